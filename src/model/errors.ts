@@ -1,0 +1,34 @@
+interface ErrorDetails {
+  /** The next step for the user. */
+  hint?: string | undefined;
+  cause?: unknown;
+}
+
+/** A failure with a stable `code`, a message that names the cause and, where one exists, a next step. */
+export class KubestowError extends Error {
+  override name = "KubestowError";
+  readonly code: string;
+  readonly hint: string | undefined;
+
+  constructor(code: string, message: string, details: ErrorDetails = {}) {
+    super(message, { cause: details.cause });
+    this.code = code;
+    this.hint = details.hint;
+  }
+}
+
+/** Wrong usage or invalid input, found before anything was written. */
+export class UsageError extends KubestowError {
+  override name = "UsageError";
+}
+
+export function messageOf(error: unknown): string {
+  const { message, errors } = (error ?? {}) as Partial<AggregateError>;
+  return message || (errors?.length ? messageOf(errors[0]) : String(error));
+}
+
+/** The `ENOENT`-style code of a system error. */
+export function codeOf(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | undefined)?.code;
+  return typeof code === "string" ? code : undefined;
+}
