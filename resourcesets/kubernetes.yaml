@@ -1,0 +1,68 @@
+# Kubernetes' own by-name links. They hold for every set.
+references:
+  # A pod's spec lies at another depth in each of these kinds, hence the **.
+  - from: &pods
+      resources:
+        - "{pods,podtemplates,replicationcontrollers}."
+        - "{deployments,statefulsets,daemonsets,replicasets}.apps"
+        - "{jobs,cronjobs}.batch"
+    path: "**.spec.serviceAccountName"
+    to: serviceaccounts
+  - { from: *pods, path: "**.spec.priorityClassName", to: priorityclasses.scheduling.k8s.io }
+  - { from: *pods, path: "**.spec.runtimeClassName", to: runtimeclasses.node.k8s.io }
+  - { from: *pods, path: "**.spec.imagePullSecrets[]", to: secrets }
+  - { from: *pods, path: "**.env[].valueFrom.secretKeyRef", to: secrets }
+  - { from: *pods, path: "**.env[].valueFrom.configMapKeyRef", to: configmaps }
+  - { from: *pods, path: "**.envFrom[].secretRef", to: secrets }
+  - { from: *pods, path: "**.envFrom[].configMapRef", to: configmaps }
+  - { from: *pods, path: "**.volumes[].*.secretName", to: secrets }
+  - { from: *pods, path: "**.volumes[].*.secretRef", to: secrets }
+  - { from: *pods, path: "**.volumes[].csi.nodePublishSecretRef", to: secrets }
+  - { from: *pods, path: "**.volumes[].configMap", to: configmaps }
+  - { from: *pods, path: "**.volumes[].projected.sources[].secret", to: secrets }
+  - { from: *pods, path: "**.volumes[].projected.sources[].configMap", to: configmaps }
+  - { from: *pods, path: "**.volumes[].persistentVolumeClaim.claimName", to: persistentvolumeclaims }
+
+  - { from: { resources: [serviceaccounts.] }, path: "imagePullSecrets[]", to: secrets }
+  - { from: { resources: [persistentvolumeclaims.] }, path: spec.volumeName, to: persistentvolumes }
+  - from: { resources: [persistentvolumes.] }
+    path: spec.csi.*
+    where: namespace!=
+    to: secrets
+    namespaceFrom: namespace
+  - from: { resources: [secrets.], fields: type=kubernetes.io/service-account-token }
+    path: metadata.annotations["kubernetes.io/service-account.name"]
+    to: serviceaccounts
+
+  - from: &bindings { resources: ["{rolebindings,clusterrolebindings}.rbac.authorization.k8s.io"] }
+    path: roleRef
+    kindFrom: kind
+  # Granting to an account that does not exist is common and harmless.
+  - { from: *bindings, path: "subjects[]", where: kind=ServiceAccount, to: serviceaccounts, namespaceFrom: namespace, optional: true }
+
+  - { from: { resources: [ingresses.networking.k8s.io] }, path: "spec.tls[].secretName", to: secrets }
+  - from: { resources: ["{validating,mutating}webhookconfigurations.admissionregistration.k8s.io"] }
+    path: webhooks[].clientConfig.service
+    to: services
+    namespaceFrom: namespace
+  - { from: { resources: [apiservices.apiregistration.k8s.io] }, path: spec.service, to: services, namespaceFrom: namespace }
+  - from: { resources: [validatingadmissionpolicybindings.admissionregistration.k8s.io] }
+    path: spec.policyName
+    to: validatingadmissionpolicies.admissionregistration.k8s.io
+
+provenance:
+  - from: { except: [{ resources: [namespaces., customresourcedefinitions.apiextensions.k8s.io] }] }
+    path: metadata.annotations["meta.helm.sh/release-name"]
+    to: secrets
+    namespace: '{metadata.annotations["meta.helm.sh/release-namespace"]}'
+    labels: owner=helm,name={value}
+    optional: true
+    why: Without its records Helm cannot list, upgrade or roll back the release
+
+usualShapes:
+  - { from: {}, path: "**.secretRef", to: secrets, namespaceFrom: namespace, optional: true }
+  - { from: {}, path: "**.secretKeyRef", to: secrets, namespaceFrom: namespace, optional: true }
+  - { from: {}, path: "**.secretName", to: secrets, namespaceFrom: secretNamespace, optional: true }
+  - { from: {}, path: "**.configMapRef", to: configmaps, namespaceFrom: namespace, optional: true }
+  - { from: {}, path: "**.configMapKeyRef", to: configmaps, namespaceFrom: namespace, optional: true }
+  - { from: {}, path: "**.configMapName", to: configmaps, optional: true }

@@ -1,0 +1,115 @@
+import { KubestowError } from "./errors.js";
+import type { Identity } from "./id.js";
+import type { JsonMap } from "./json.js";
+import type { KubeObject, RawObject } from "./object.js";
+import type { ServedType, TypeIndex } from "./resource-type.js";
+
+/** The objects of one kind, in one namespace or in all. */
+export interface Collection {
+  resource: string;
+  version: string;
+  namespace?: string | undefined;
+}
+
+export interface Address extends Collection, Identity {}
+
+export interface Discovery {
+  types: TypeIndex<ServedType>;
+  /** Groups that are registered and do not answer. */
+  unavailableGroups: string[];
+}
+
+export interface ListOptions {
+  labels?: string | undefined;
+  name?: string | undefined;
+  /** Read at exactly this revision. */
+  revision?: string | undefined;
+  metadataOnly?: boolean;
+  /** Stop after one page of at most this many objects. */
+  atMost?: number;
+  /** Called when the list has to go on at a later revision. It may then repeat objects. */
+  onRevisionLost?(): void;
+}
+
+export interface WriteOptions {
+  manager: string;
+  dryRun?: boolean;
+  subresource?: "status";
+}
+
+export interface Written {
+  object: KubeObject;
+  /** The server's `Warning` headers. */
+  warnings: string[];
+}
+
+/** A merge patch, or a list of JSON Patch operations. */
+export type Patch = JsonMap | JsonMap[];
+
+/** An API server. Passing faults are retried inside; what the server refuses is an `ApiError`. */
+export interface Cluster {
+  readonly server: string;
+  /** The most requests that are in flight at once. */
+  readonly concurrency: number;
+  version(): Promise<string>;
+  discover(): Promise<Discovery>;
+  /** The newest revision of the store behind a collection. */
+  revision(collection: Collection): Promise<string>;
+  /** Pages of objects, each with `apiVersion` and `kind`. */
+  list(collection: Collection, options?: ListOptions): AsyncIterable<Iterable<RawObject>>;
+  get(address: Address): Promise<RawObject | undefined>;
+  create(collection: Collection, object: JsonMap, options: WriteOptions): Promise<Written>;
+  replace(address: Address, object: KubeObject, options: WriteOptions): Promise<Written>;
+  patch(address: Address, patch: Patch, options: WriteOptions): Promise<Written>;
+  /** Deletes the object only if it still has this UID. */
+  delete(address: Address, uid: string): Promise<void>;
+  /** The OpenAPI schemas of an API version, by name. */
+  schemas(apiVersion: string): Promise<JsonMap>;
+  /** The same connection under another signal, or none: clean-up has to work after an abort. */
+  withSignal(signal: AbortSignal | undefined): Cluster;
+  close(): void;
+}
+
+export interface ApiStatus {
+  message?: string;
+  reason?: string;
+  details?: { kind?: string; causes?: { reason?: string; field?: string; message?: string }[] };
+  metadata?: { continue?: string };
+}
+
+/** The server answered, and refused. */
+export class ApiError extends KubestowError {
+  override name = "ApiError";
+  readonly status: number;
+  readonly body: ApiStatus;
+
+  constructor(status: number, body: ApiStatus) {
+    super(status === 403 ? "forbidden" : "api-error", body.message || `the server answered ${status}`);
+    this.status = status;
+    this.body = body;
+  }
+
+  get fields(): string[] {
+    return (this.body.details?.causes ?? []).flatMap((cause) => cause.field ?? []);
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** For `.catch()`: turns the given refusals, or any refusal, into `undefined`. */
+export function ignoring(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof ApiError && (statuses.length === 0 || statuses.includes(error.status))) return undefined;
+    throw error;
+  };
+}
+
+export async function listAll(cluster: Cluster, collection: Collection, options?: ListOptions): Promise<RawObject[]> {
+  const objects = new Map<string, RawObject>();
+  for await (const page of cluster.list(collection, options)) {
+    for (const raw of page) objects.set(`${raw.view.metadata.namespace}/${raw.view.metadata.name}`, raw);
+  }
+  return [...objects.values()];
+}

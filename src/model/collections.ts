@@ -1,0 +1,22 @@
+/** The value under `key`, made on first use. */
+export function upsert<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+  if (!map.has(key)) map.set(key, make());
+  return map.get(key) as V;
+}
+
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) upsert(groups, keyOf(item), () => []).push(item);
+  return groups;
+}
+
+export function unique<T>(items: Iterable<T>): T[] {
+  return [...new Set(items)];
+}
+
+/** The starting items and everything that `next` leads to from them. */
+export function reachable<T>(start: Iterable<T>, next: (item: T) => Iterable<T>): Set<T> {
+  const seen = new Set(start);
+  for (const item of seen) for (const neighbour of next(item)) seen.add(neighbour);
+  return seen;
+}

@@ -1,0 +1,71 @@
+/** Something that the user should know. `code` is stable; `id` names the object, where there is one. */
+export interface Warning {
+  code: string;
+  id?: string;
+  message: string;
+}
+
+export type Outcome = "created" | "updated" | "unchanged" | "skipped" | "failed" | "blocked";
+
+/** A field that was deliberately not restored as archived. */
+export interface Change {
+  path: string;
+  why: string;
+}
+
+export interface ObjectResult {
+  id: string;
+  outcome: Outcome;
+  reason?: string;
+  changes?: Change[];
+}
+
+/** What an operation tells its listener while it runs. Later releases may add types. */
+export type OperationEvent =
+  | { type: "phase"; name: string; total?: number }
+  | { type: "progress"; done: number }
+  | { type: "note"; message: string }
+  | { type: "warning"; warning: Warning }
+  | { type: "object"; result: ObjectResult };
+
+export type Listener = (event: OperationEvent) => void;
+
+/** One run's voice: passes events on, and keeps the warnings for the report. */
+export class Journal {
+  readonly warnings: Warning[] = [];
+  readonly #said = new Set<string>();
+  #whole = true;
+
+  constructor(readonly emit: Listener = () => {}) {}
+
+  get result(): "complete" | "incomplete" {
+    return this.#whole ? "complete" : "incomplete";
+  }
+
+  phase(name: string, total?: number): void {
+    this.emit(total === undefined ? { type: "phase", name } : { type: "phase", name, total });
+  }
+
+  progress(done: number): void {
+    this.emit({ type: "progress", done });
+  }
+
+  note(message: string): void {
+    this.emit({ type: "note", message });
+  }
+
+  warn(code: string, message: string, id?: string): void {
+    const key = JSON.stringify([code, id, message]);
+    if (this.#said.has(key)) return;
+    this.#said.add(key);
+    const warning = id === undefined ? { code, message } : { code, id, message };
+    this.warnings.push(warning);
+    this.emit({ type: "warning", warning });
+  }
+
+  /** A warning that makes the run incomplete. */
+  gap(code: string, message: string, id?: string): void {
+    this.#whole = false;
+    this.warn(code, message, id);
+  }
+}

@@ -1,0 +1,41 @@
+import { cloneJson, isMap, type JsonMap, own, setOwn } from "./json.js";
+import type { Path } from "./path.js";
+
+/** Applies an RFC 7386 merge patch in place. */
+export function applyMergePatch(target: JsonMap, patch: JsonMap): void {
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) {
+      delete target[key];
+    } else if (isMap(value)) {
+      if (!isMap(own(target, key))) setOwn(target, key, {});
+      applyMergePatch(target[key] as JsonMap, value);
+    } else {
+      setOwn(target, key, cloneJson(value));
+    }
+  }
+}
+
+/** The merge patch that gives the fields of `patch` the values they have in `original`, "absent" included. */
+export function inversePatch(original: unknown, patch: JsonMap): JsonMap {
+  const entries = Object.entries(patch).map(([key, value]) => {
+    const before = isMap(original) ? own(original, key) : undefined;
+    return [key, isMap(value) ? inversePatch(before, value) : (before ?? null)];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The path of each field that a merge patch sets or removes. */
+export function patchedPaths(patch: JsonMap): Path[] {
+  return Object.entries(patch).flatMap(([key, value]) =>
+    isMap(value) ? patchedPaths(value).map((rest) => [key, ...rest]) : [[key]],
+  );
+}
+
+/** One patch that sets the fields of both; `second` wins where they overlap. */
+export function combinePatches(first: JsonMap, second: JsonMap): JsonMap {
+  const entries = Object.entries(second).map(([key, value]) => {
+    const earlier = own(first, key);
+    return [key, isMap(earlier) && isMap(value) ? combinePatches(earlier, value) : value];
+  });
+  return { ...first, ...Object.fromEntries(entries) };
+}

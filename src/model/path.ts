@@ -1,0 +1,60 @@
+import { isMap, type JsonMap, own, setOwn } from "./json.js";
+
+/** The way to one value: map keys and list indexes. */
+export type Path = readonly (string | number)[];
+
+export function childOf(value: unknown, key: string | number): unknown {
+  if (typeof key === "number") return Array.isArray(value) ? value[key] : undefined;
+  return isMap(value) ? own(value, key) : undefined;
+}
+
+export function getAt(root: unknown, path: Path): unknown {
+  return path.reduce(childOf, root);
+}
+
+export function textAt(root: unknown, ...path: Path): string | undefined {
+  const value = getAt(root, path);
+  return typeof value === "string" ? value : undefined;
+}
+
+export function listAt(root: unknown, ...path: Path): unknown[] {
+  const value = getAt(root, path);
+  return Array.isArray(value) ? value : [];
+}
+
+/** Sets a value, making the maps on the way; `undefined` removes it. Does nothing below a missing list item. */
+export function setAt(root: unknown, path: Path, value: unknown): void {
+  const [key, ...rest] = path;
+  if (key === undefined) return;
+  if (rest.length === 0) {
+    setChild(root, key, value);
+    return;
+  }
+  const makesMap = value !== undefined && typeof key === "string" && typeof rest[0] === "string";
+  if (makesMap && (childOf(root, key) ?? undefined) === undefined) setChild(root, key, {});
+  setAt(childOf(root, key), rest, value);
+}
+
+function setChild(parent: unknown, key: string | number, value: unknown): void {
+  if (Array.isArray(parent) && typeof key === "number") parent[key] = value;
+  else if (isMap(parent) && value === undefined) delete parent[key];
+  else if (isMap(parent)) setOwn(parent as JsonMap, String(key), value);
+}
+
+export function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.every((key, index) => path[index] === key);
+}
+
+/** `spec.ports[0].name`, or `metadata.labels["a.b/c"]`: the notation of resource sets. */
+export function formatPath(path: Path): string {
+  const parts = path.map((key) => {
+    if (typeof key === "number") return `[${key}]`;
+    return /^[\w-]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
+  });
+  return parts.join("").replace(/^\./, "");
+}
+
+/** The RFC 6901 form of a path. */
+export function jsonPointer(path: Path): string {
+  return path.map((key) => `/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}

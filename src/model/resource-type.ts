@@ -1,0 +1,98 @@
+import { splitResource } from "./id.js";
+import type { KubeObject } from "./object.js";
+import { getAt, listAt, textAt } from "./path.js";
+
+/** A kind of object, apart from its API versions. */
+export interface ResourceType {
+  /** `<plural>[.<group>]` */
+  resource: string;
+  kind: string;
+  namespaced: boolean;
+  /** Short names, and a singular that is not the kind. */
+  aliases: string[];
+  /** The labels of the kind's CRD, where it has one that was read. */
+  crdLabels?: Record<string, string> | undefined;
+}
+
+export interface ServedVersion {
+  name: string;
+  verbs: string[];
+  hasStatus: boolean;
+}
+
+export interface ServedType extends ResourceType {
+  /** The preferred one first. */
+  versions: [ServedVersion, ...ServedVersion[]];
+}
+
+export function groupOfType(type: ResourceType): string {
+  return splitResource(type.resource).group;
+}
+
+/** Whether kubectl would take `word` for this type: a plural, kind or short name, then an optional version and group. */
+export function isNamed(type: ResourceType, word: string): boolean {
+  const { plural, group } = splitResource(type.resource);
+  const [name = "", ...qualifier] = word.toLowerCase().split(".");
+  if (name !== plural && name !== type.kind.toLowerCase() && !type.aliases.includes(name)) return false;
+  if (qualifier.length === 0 || qualifier.join(".") === group) return true;
+  return /^v\d+(?:(?:alpha|beta)\d+)?$/.test(qualifier[0] ?? "") && qualifier.slice(1).join(".") === group;
+}
+
+/** The type that a CRD defines, with its storage version first if that is served. */
+export function typeOfCrd(crd: KubeObject): ResourceType & { versions: ServedVersion[] } {
+  const served = listAt(crd, "spec", "versions").filter((version) => getAt(version, ["served"]));
+  served.sort((a, b) => Number(getAt(b, ["storage"]) === true) - Number(getAt(a, ["storage"]) === true));
+  const names = [textAt(crd, "spec", "names", "singular"), ...listAt(crd, "spec", "names", "shortNames")];
+  return {
+    resource: crd.metadata.name,
+    kind: textAt(crd, "spec", "names", "kind") ?? "",
+    namespaced: textAt(crd, "spec", "scope") === "Namespaced",
+    aliases: names.filter((name) => typeof name === "string"),
+    crdLabels: crd.metadata.labels,
+    versions: served.map((version) => ({
+      name: textAt(version, "name") ?? "",
+      verbs: ["get", "list", "create", "update", "patch", "delete"],
+      hasStatus: getAt(version, ["subresources", "status"]) !== undefined,
+    })),
+  };
+}
+
+/** Finds types by resource name, by kind, and by the words that people use for them. */
+export class TypeIndex<T extends ResourceType = ResourceType> {
+  readonly #byResource = new Map<string, T>();
+  readonly #byKind = new Map<string, T[]>();
+  readonly #byWord = new Map<string, T[]>();
+
+  /** Where two types share a resource name, the first wins. */
+  constructor(types: Iterable<T>) {
+    for (const type of types) {
+      if (this.#byResource.has(type.resource)) continue;
+      this.#byResource.set(type.resource, type);
+      this.#byKind.set(type.kind, [...this.withKind(type.kind), type]);
+    }
+  }
+
+  get all(): T[] {
+    return [...this.#byResource.values()];
+  }
+
+  get(resource: string): T | undefined {
+    return this.#byResource.get(resource);
+  }
+
+  withKind(kind: string): T[] {
+    return this.#byKind.get(kind) ?? [];
+  }
+
+  /** Some old archives name an owner's kind by its plural. */
+  ofGroupKind(group: string, kind: string): T | undefined {
+    const inGroup = (type: T) => groupOfType(type) === group;
+    return this.withKind(kind).find(inGroup) ?? this.named(kind).find(inGroup);
+  }
+
+  named(word: string): T[] {
+    const types = this.#byWord.get(word) ?? this.all.filter((type) => isNamed(type, word));
+    this.#byWord.set(word, types);
+    return types;
+  }
+}

@@ -1,0 +1,20 @@
+import type { Readable } from "node:stream";
+
+export interface StoredFile {
+  name: string;
+  size: number;
+}
+
+/** A flat place for archives and their receipts. */
+export interface Store {
+  /** The path or URL of a file, as `restore` takes it. */
+  locate(name: string): string;
+  /** Fails, naming the cause, if a file could not be written here. */
+  checkWritable(): Promise<void>;
+  /** The file appears under its name only when whole, and never replaces another. A failure leaves nothing. */
+  write(name: string, content: AsyncIterable<Uint8Array>, signal?: AbortSignal): Promise<void>;
+  read(name: string): Promise<Readable>;
+  /** The files directly in the store. */
+  list(): Promise<StoredFile[]>;
+  remove(name: string): Promise<void>;
+}

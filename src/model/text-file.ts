@@ -1,0 +1,33 @@
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
+import { codeOf, messageOf, UsageError } from "./errors.js";
+import { LIMITS } from "./limits.js";
+
+const FILE_PROBLEMS: Record<string, string> = {
+  ENOENT: "no such file",
+  EISDIR: "it is a folder",
+  EACCES: "permission denied",
+  ENOSPC: "no space left on the device",
+  EROFS: "the file system is read-only",
+  ERR_ENCODING_INVALID_ENCODED_DATA: "it is not UTF-8 text; save it as UTF-8",
+};
+
+/** A system error in plain words, without the path that Node repeats in it. */
+export function fileProblem(error: unknown): string {
+  return FILE_PROBLEMS[codeOf(error) ?? ""] ?? messageOf(error);
+}
+
+/** Reads a small file that a user wrote. `what` names it in errors, as in "the identity file". */
+export async function readTextFile(
+  path: string,
+  what: string,
+  maxBytes: number = LIMITS.userFileBytes,
+): Promise<string> {
+  try {
+    const bytes = await buffer(createReadStream(path, { end: maxBytes }));
+    if (bytes.length > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes / 1024 / 1024} MiB`);
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new UsageError("unreadable-file", `cannot read ${what} ${path}: ${fileProblem(cause)}`, { cause });
+  }
+}

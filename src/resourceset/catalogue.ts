@@ -1,0 +1,44 @@
+import { readdirSync } from "node:fs";
+import { UsageError } from "../model/errors.js";
+import { packagePath } from "../model/package.js";
+import { likely } from "../model/words.js";
+
+export interface CatalogueEntry {
+  name: string;
+  /** Oldest first. */
+  versions: number[];
+}
+
+/** The built-in sets: `resourcesets/<name>/v<N>.yaml`. */
+export function catalogue(): CatalogueEntry[] {
+  const folders = readdirSync(packagePath("resourcesets"), { withFileTypes: true }).filter((entry) =>
+    entry.isDirectory(),
+  );
+  const entries = folders.map(({ name }) => {
+    const files = readdirSync(packagePath(`resourcesets/${name}`));
+    const versions = files.flatMap((file) => /^v(\d+)\.yaml$/.exec(file)?.[1] ?? []).map(Number);
+    return { name, versions: versions.sort((a, b) => a - b) };
+  });
+  return entries.filter(({ versions }) => versions.length > 0).sort((a, b) => a.name.localeCompare(b.name, "en"));
+}
+
+/** The file of `name` or `name@version`, or `undefined` where no built-in set has that name. */
+export function builtinSetPath(specifier: string): string | undefined {
+  const [name, pin, ...rest] = specifier.split("@");
+  const entry = catalogue().find((candidate) => candidate.name === name);
+  if (!entry || rest.length > 0) return undefined;
+  const version = pin === undefined ? entry.versions.at(-1) : entry.versions.find((known) => `${known}` === pin);
+  if (version === undefined) {
+    const hint = `use ${entry.versions.map((known) => `${name}@${known}`).join(" or ")}`;
+    throw new UsageError("unknown-set", `the set ${name} has no version ${pin}`, { hint });
+  }
+  return packagePath(`resourcesets/${name}/v${version}.yaml`);
+}
+
+export function unknownSet(specifier: string): UsageError {
+  const names = catalogue().map(({ name }) => name);
+  const guess = likely(specifier.replace(/@.*/, ""), names);
+  return new UsageError("unknown-set", `"${specifier}" is neither a built-in set nor a file`, {
+    hint: guess ? `did you mean "${guess}"?` : `the built-in sets are ${names.join(", ")}`,
+  });
+}

@@ -1,0 +1,31 @@
+import { isEmpty, isMap } from "../model/json.js";
+import { findAll, parsePathPattern } from "../model/path-pattern.js";
+
+const TERM = /((?:[^=!,[]|\[[^\]]*\])+)(==|=|!=)((?:[^,\\]|\\.)*)(?:,(?!$)|$)/y;
+
+/**
+ * Compiles `type=Opaque,spec.ports[].port!=80`; throws a SyntaxError. An absent field equals the empty
+ * string, as on the server. Where a path leads to several values, `=` needs one of them and `!=` none.
+ */
+export function fieldMatcher(selector: string): (root: unknown) => boolean {
+  const text = selector.trim();
+  const tests: ((root: unknown) => boolean)[] = [];
+  TERM.lastIndex = 0;
+  while (TERM.lastIndex < text.length) {
+    const [, path, operator, operand = ""] = TERM.exec(text) ?? [];
+    if (!path)
+      throw new SyntaxError(`"${selector}" is not a field selector; write it like type=Opaque,spec.replicas!=0`);
+    const pattern = parsePathPattern(path.trim().replace(/^\./, ""));
+    const expected = operand.trim().replace(/\\(.)/g, "$1");
+    tests.push((root) => {
+      const values = findAll(root, pattern).map(({ value }) => asText(value));
+      return (values.length > 0 ? values : [""]).includes(expected) === (operator !== "!=");
+    });
+  }
+  return (root) => tests.every((test) => test(root));
+}
+
+function asText(value: unknown): string | undefined {
+  if (isEmpty(value)) return "";
+  return isMap(value) || Array.isArray(value) ? undefined : String(value);
+}

@@ -1,0 +1,54 @@
+import { braceExpand, Minimatch } from "minimatch";
+
+// Object names may start with a dot, # or !, and mean nothing by it.
+const OPTIONS = { dot: true, nocomment: true, nonegate: true, platform: "linux" } as const;
+const MAX_LENGTH = 512;
+const MAX_ALTERNATIVES = 256;
+const MAX_STARS = 6;
+
+export function isLiteral(glob: string): boolean {
+  return !/[*?[\]{}\\]|[+@!]\(/.test(glob);
+}
+
+/** Throws a SyntaxError for a glob that is broken, or whose matching could take unbounded time. */
+export function checkGlob(glob: string): void {
+  if (glob.length > MAX_LENGTH) throw new SyntaxError(`a glob may have at most ${MAX_LENGTH} characters`);
+  const bare = glob.replace(/\\./g, "");
+  if (/\[[^\]]*$/.test(bare) || occurrences(bare, "{") !== occurrences(bare, "}")) {
+    throw new SyntaxError(`the glob "${glob}" has an unclosed bracket; close it, or escape it with \\`);
+  }
+  if (/^\^|\$$/.test(bare))
+    throw new SyntaxError(`"${glob}" looks like a regular expression; write a glob, such as shop-*`);
+  if (bare.includes("/")) throw new SyntaxError(`the glob "${glob}" has a /, which no name has`);
+  if (/[*+]\(|[?@!]\([^)]*\(/.test(bare))
+    throw new SyntaxError(`the glob "${glob}" repeats or nests a group; use {a,b} or *`);
+  const alternatives = alternativesOf(glob);
+  if (alternatives.length > MAX_ALTERNATIVES) {
+    throw new SyntaxError(`the glob "${glob}" expands to more than ${MAX_ALTERNATIVES} names; use *`);
+  }
+  if (alternatives.some((one) => (one.match(/\*+|[?@!]\(/g) ?? []).length > MAX_STARS)) {
+    throw new SyntaxError(`the glob "${glob}" has more than ${MAX_STARS} wildcards; split it`);
+  }
+}
+
+function occurrences(text: string, character: string): number {
+  return text.split(character).length - 1;
+}
+
+/** `{a,b}-*` is `a-*` and `b-*`. */
+export function alternativesOf(glob: string): string[] {
+  return braceExpand(glob, { braceExpandMax: MAX_ALTERNATIVES + 1 });
+}
+
+/** The names in a list of globs, unless one of them has a wildcard. */
+export function literalsOf(globs: readonly string[] | undefined): string[] | undefined {
+  const names = globs?.flatMap(alternativesOf);
+  return names?.every(isLiteral) ? names : undefined;
+}
+
+export function globMatcher(globs: readonly string[]): (text: string) => boolean {
+  const alternatives = globs.flatMap(alternativesOf);
+  const literals = new Set(alternatives.filter(isLiteral));
+  const patterns = alternatives.filter((glob) => !isLiteral(glob)).map((glob) => new Minimatch(glob, OPTIONS));
+  return (text) => literals.has(text) || patterns.some((pattern) => pattern.match(text));
+}

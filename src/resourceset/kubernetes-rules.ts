@@ -1,0 +1,32 @@
+import * as z from "zod";
+import { packagePath } from "../model/package.js";
+import { readTextFile } from "../model/text-file.js";
+import { builtinSetPath } from "./catalogue.js";
+import { type Reference, reference, setFile } from "./schema.js";
+import type { Selector } from "./selector-schema.js";
+import { YamlFile } from "./yaml-file.js";
+
+/** What holds in every cluster, whatever the set. */
+export interface KubernetesRules {
+  references: Reference[];
+  /** Links to the installer's records; only an object that a rule selected has them. */
+  provenance: Reference[];
+  /** Guesses for kinds with no declared links. */
+  usualShapes: Reference[];
+  madeByCluster: Selector[];
+}
+
+const links = z.array(reference);
+const linksFile = z.strictObject({ references: links, provenance: links, usualShapes: links });
+
+export async function loadKubernetesRules(): Promise<KubernetesRules> {
+  const cluster = await readBuiltin(builtinSetPath("cluster") ?? "", setFile);
+  return {
+    ...(await readBuiltin(packagePath("resourcesets/kubernetes.yaml"), linksFile)),
+    madeByCluster: cluster.spec.exclude,
+  };
+}
+
+export async function readBuiltin<T extends z.ZodType>(path: string, schema: T): Promise<z.infer<T>> {
+  return new YamlFile(path, await readTextFile(path, "the built-in file"), "invalid-set").parse(schema);
+}

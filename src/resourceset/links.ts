@@ -1,0 +1,132 @@
+import { upsert } from "../model/collections.js";
+import { formatId, type Identity, isLegalName, isLegalNamespace } from "../model/id.js";
+import { isMap } from "../model/json.js";
+import { groupOf, type KubeObject } from "../model/object.js";
+import { getAt, type Path, textAt } from "../model/path.js";
+import { type Found, findAll, parsePathPattern } from "../model/path-pattern.js";
+import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
+import { fieldMatcher } from "./field-selector.js";
+import { globMatcher } from "./glob.js";
+import { compileRegex } from "./regex.js";
+import type { Reference } from "./schema.js";
+import { matcherOf } from "./selector.js";
+import { compileTemplate } from "./template.js";
+
+/** One reference, found in one object. */
+export interface Link {
+  /** The target; its name is empty where `labels` finds it instead. */
+  target: Identity;
+  labels?: string | undefined;
+  path: Path;
+  /** The field that spells out the target's namespace, if one does. */
+  namespacePath?: Path | undefined;
+  optional: boolean;
+  output: boolean;
+  /** The target's kind is not among the known types, so `target.resource` is only what the reference calls it. */
+  unknownKind: boolean;
+}
+
+export function describeTarget({ target, labels }: Pick<Link, "target" | "labels">): string {
+  return formatId(labels === undefined ? target : { ...target, name: `{${labels}}` });
+}
+
+type Extractor = (type: ResourceType, object: KubeObject) => Link[];
+
+/** Finds the by-name links of objects. */
+export class LinkFinder {
+  readonly #rules: { reference: Reference; extract: Extractor }[];
+  readonly #byType = new Map<string, Extractor[]>();
+
+  constructor(references: readonly Reference[], settings: Record<string, string>, types: TypeIndex) {
+    this.#rules = references.map((reference) => ({ reference, extract: extractor(reference, settings, types) }));
+  }
+
+  linksOf(type: ResourceType, object: KubeObject): Link[] {
+    const extractors = upsert(this.#byType, type.resource, () =>
+      this.#rules.filter(({ reference }) => matcherOf(reference.from).coversType(type)).map(({ extract }) => extract),
+    );
+    return extractors.flatMap((extract) => extract(type, object));
+  }
+
+  /** Whether some reference names this kind, rather than applying to all kinds. */
+  declares(type: ResourceType): boolean {
+    return this.#rules.some(
+      ({ reference: { from } }) => (from.resources ?? from.crdLabels) !== undefined && matcherOf(from).coversType(type),
+    );
+  }
+}
+
+function extractor(reference: Reference, settings: Record<string, string>, types: TypeIndex): Extractor {
+  const pattern = parsePathPattern(reference.path);
+  const applies = fieldMatcher(reference.where ?? "");
+  const split = splitter(reference.pattern);
+  const typeOf = targetTypeFinder(reference, types);
+  const nameOf = compileTemplate(reference.name ?? "{value}");
+  const namespaceOf = compileTemplate(reference.namespace ?? "{metadata.namespace}");
+  const labelsOf = reference.labels === undefined ? undefined : compileTemplate(reference.labels);
+
+  const linkAt = (found: Found, from: ResourceType, object: KubeObject): Link | undefined => {
+    const holder = isMap(found.value) ? found.value : found.parent;
+    const parts = split(isMap(found.value) ? found.value.name : found.value);
+    const type = parts && applies(holder) ? typeOf(holder, from) : undefined;
+    if (!parts || !type) return undefined;
+
+    const scope = { value: parts.name, object, settings };
+    const key = reference.namespaceFrom;
+    const stated = key && textAt(holder, key);
+    const namespace = type.namespaced ? parts.namespace || stated || namespaceOf(scope) : undefined;
+    const name = nameOf(scope);
+    if (!isLegalName(name) || (type.namespaced && !isLegalNamespace(namespace))) return undefined;
+    const holderPath = isMap(found.value) ? found.path : found.path.slice(0, -1);
+    return {
+      target: { resource: type.resource, namespace, name: labelsOf ? "" : name },
+      labels: labelsOf?.(scope),
+      path: found.path,
+      namespacePath: parts.namespace ? found.path : key && stated ? [...holderPath, key] : undefined,
+      optional: Boolean(reference.optional || reference.output) || getAt(holder, ["optional"]) === true,
+      output: reference.output ?? false,
+      unknownKind: !types.get(type.resource),
+    };
+  };
+
+  return (type, object) => {
+    const found = findAll(object, pattern);
+    if (found.length === 0 || !matcherOf(reference.from).matches(type, object)) return [];
+    return found.flatMap((one) => linkAt(one, type, object) ?? []).filter((link) => link.target.name || link.labels);
+  };
+}
+
+function splitter(source: string | undefined): (value: unknown) => { name: string; namespace?: string } | undefined {
+  const regex = source === undefined ? undefined : compileRegex(source);
+  return (value) => {
+    if (typeof value !== "string" || value === "") return undefined;
+    if (!regex) return { name: value };
+    const match = regex.matcher(value);
+    if (!match.matches()) return undefined;
+    const group = (name: string) => (name in regex.namedGroups() && match.group(name)) || "";
+    return { name: group("name") || value, namespace: group("namespace") };
+  };
+}
+
+type TargetType = Pick<ResourceType, "resource" | "namespaced">;
+
+function targetTypeFinder(reference: Reference, types: TypeIndex) {
+  const inDefaultGroup = globMatcher([reference.group ?? "*"]);
+  return (holder: unknown, from: ResourceType): TargetType | undefined => {
+    const kind = reference.kindFrom && textAt(holder, reference.kindFrom);
+    const unknown = (resource: string) => ({ resource, namespaced: from.namespaced });
+    if (!kind) return reference.to ? (nearest(types.named(reference.to), from) ?? unknown(reference.to)) : undefined;
+
+    const apiVersion = textAt(holder, "apiVersion");
+    const group = apiVersion ? groupOf(apiVersion) : textAt(holder, "apiGroup") || textAt(holder, "group") || undefined;
+    if (group !== undefined) return types.ofGroupKind(group, kind) ?? unknown(group ? `${kind}.${group}` : kind);
+    const candidates = types.withKind(kind).filter((type) => !reference.group || inDefaultGroup(groupOfType(type)));
+    return nearest(candidates, from) ?? unknown(kind);
+  };
+}
+
+/** Of several kinds with one name: Kubernetes' core, else the referrer's own group, else the first. */
+function nearest(candidates: ResourceType[], from: ResourceType): ResourceType | undefined {
+  const inGroup = (group: string) => candidates.find((type) => groupOfType(type) === group);
+  return inGroup("") ?? inGroup(groupOfType(from)) ?? candidates[0];
+}

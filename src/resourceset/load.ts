@@ -1,0 +1,98 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { UsageError } from "../model/errors.js";
+import { canonicalJson } from "../model/json.js";
+import { listAt, textAt } from "../model/path.js";
+import { readTextFile } from "../model/text-file.js";
+import { builtinSetPath, unknownSet } from "./catalogue.js";
+import { rancherSetFile } from "./rancher-format.js";
+import { type Layer, layerOfNative, layerOfRancher, resolveLayers } from "./resolve.js";
+import { type RestoreRules, rulesFile } from "./restore-schema.js";
+import { type ResolvedSet, setFile } from "./schema.js";
+import { YamlFile } from "./yaml-file.js";
+
+const MAX_EXTENDS_DEPTH = 32;
+
+export interface LoadedSet {
+  set: ResolvedSet;
+  /** A sentence for each deprecated set that it is made of. */
+  deprecations: string[];
+}
+
+/** Loads `name`, `name@version` or a file, with everything that it extends. */
+export async function loadSet(specifier: string): Promise<LoadedSet> {
+  const layers = new Map<string, Layer>();
+  const top = await loadLayer(locate(specifier, "."), [], layers);
+  const deprecations = [...layers.values()].flatMap(({ own: { name, version, deprecated } }) => {
+    const reason = deprecated?.why ? `: ${deprecated.why}` : "";
+    return deprecated ? [`the set ${name}@${version} is deprecated in favour of ${deprecated.use}${reason}`] : [];
+  });
+  return { set: resolveLayers(top), deprecations };
+}
+
+export async function loadRules(path: string): Promise<RestoreRules> {
+  return new YamlFile(path, await readTextFile(path, "the rules file"), "invalid-rules").parse(rulesFile).spec;
+}
+
+/** Covers the rules, and not their comments or layout. An empty list counts as absent, so new keys change no digest. */
+export function digestOf(set: ResolvedSet): string {
+  const restore = Object.fromEntries(Object.entries(set.restore).filter(([, rules]) => rules.length > 0));
+  const hash = createHash("sha256").update(canonicalJson({ ...set, restore }));
+  return `sha256:${hash.digest("hex")}`;
+}
+
+function locate(specifier: string, folder: string): string {
+  const path = builtinSetPath(specifier) ?? (isAbsolute(specifier) ? specifier : join(folder, specifier));
+  if (specifier === "" || (!existsSync(path) && !/[/\\]|\.(?:ya?ml|json)$/.test(specifier)))
+    throw unknownSet(specifier);
+  return path;
+}
+
+async function loadLayer(path: string, trail: string[], layers: Map<string, Layer>): Promise<Layer> {
+  const known = layers.get(resolve(path));
+  if (known) return known;
+
+  const file = new YamlFile(path, await readTextFile(path, "the resource set"), "invalid-set");
+  const { own, parents } = parseLayer(file);
+  const layer: Layer = { own, extends: [], borrows: [], adopts: [] };
+  for (const key of ["extends", "borrows", "adopts"] as const) {
+    for (const [index, specifier] of parents[key].entries()) {
+      try {
+        layer[key].push(await loadLayer(locateParent(specifier, [...trail, path]), [...trail, path], layers));
+      } catch (error) {
+        const isOwnFault = error instanceof UsageError && error.code !== file.code;
+        throw isOwnFault ? file.errorAt(["spec", key, index], error.message, error.hint) : error;
+      }
+    }
+  }
+  layers.set(resolve(path), layer);
+  return layer;
+}
+
+function locateParent(specifier: string, trail: string[]): string {
+  const path = locate(specifier, dirname(trail.at(-1) ?? "."));
+  if (trail.length > MAX_EXTENDS_DEPTH || trail.some((earlier) => resolve(earlier) === resolve(path))) {
+    const message = `the sets extend each other in a loop: ${[...trail, path].join(" -> ")}`;
+    throw new UsageError("extends-loop", message, { hint: "move the shared rules into a set that both extend" });
+  }
+  return path;
+}
+
+function parseLayer(file: YamlFile): ReturnType<typeof layerOfNative> {
+  const value = file.value();
+  // `kubectl get -o yaml` wraps what it prints in a List.
+  const isList = textAt(value, "kind")?.endsWith("List");
+  if (isList && listAt(value, "items").length !== 1) {
+    const message = `the list holds ${listAt(value, "items").length} sets`;
+    throw file.errorAt(["items"], message, "save one of them: kubectl get resourceset NAME -o yaml");
+  }
+  const base = isList ? ["items", 0] : [];
+  if (textAt(value, ...base, "apiVersion")?.startsWith("resources.cattle.io/")) {
+    return layerOfRancher(file.parse(rancherSetFile, base));
+  }
+  if (textAt(value, ...base, "kind") === "RestoreRules") {
+    throw file.errorAt([...base, "kind"], "this is a rules file, not a resource set", "pass it to --rules");
+  }
+  return layerOfNative(file.parse(setFile, base));
+}

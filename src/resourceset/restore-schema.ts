@@ -1,0 +1,103 @@
+import * as z from "zod";
+import { isMap, type JsonMap } from "../model/json.js";
+import { parsePathPattern } from "../model/path-pattern.js";
+import { DURATION } from "../model/words.js";
+import { expression, glob, selector, why } from "./selector-schema.js";
+
+/** The stage of the objects that no named stage takes. */
+export const LAST_STAGE = "rest";
+
+const path = expression(parsePathPattern);
+const pointer = z.string().regex(/^\//, "a JSON pointer starts with /, as in /spec/replicas");
+// Passed through as it is: zod's records drop a __proto__ key.
+const mergePatch = z.custom<JsonMap>(isMap, "expected a map").meta({ type: "object" });
+const list = <T extends z.ZodType>(item: T, description: string) => z.array(item).default([]).describe(description);
+
+const jsonOperation = z
+  .strictObject({
+    op: z.enum(["add", "remove", "replace", "move", "copy", "test"]),
+    path: pointer,
+    from: pointer.optional(),
+    value: z.unknown().optional(),
+  })
+  .refine(({ op, from }) => from !== undefined || (op !== "move" && op !== "copy"), 'this operation needs "from"')
+  .refine(
+    ({ op, value }) => value !== undefined || !["add", "replace", "test"].includes(op),
+    'this operation needs "value"',
+  );
+
+const patch = z
+  .strictObject({
+    match: selector,
+    replace: z.strictObject({ from: z.string().min(1), to: z.string() }).optional(),
+    merge: mergePatch.optional(),
+    json: z.array(jsonOperation).min(1).optional(),
+    increment: path.optional(),
+    why,
+  })
+  .refine(
+    ({ replace, merge, json, increment }) => [replace, merge, json, increment].filter(Boolean).length === 1,
+    "a patch needs exactly one of replace, merge, json and increment",
+  );
+
+const controller = z.strictObject({
+  resource: z.string().min(1),
+  namespace: glob,
+  name: glob,
+  manages: z.array(selector).min(1).optional().describe("It is stopped only while these are restored; default: all"),
+  why,
+});
+
+const stage = z.strictObject({
+  name: z
+    .string()
+    .regex(/^[\w.-]+$/, "a stage's name has letters, digits, dots and dashes")
+    .refine((name) => name !== LAST_STAGE, `"${LAST_STAGE}" is the name of the stage that takes everything else`),
+  match: z.array(selector).min(1),
+  waitFor: z.literal("Ready").optional(),
+  timeout: z.string().regex(DURATION, "write a duration such as 90s or 10m").optional(),
+  needs: z.array(selector).optional().describe("The controllers that the gate waits for, in the target or the archive"),
+  why,
+});
+
+const field = z.strictObject({ match: selector, path, why });
+
+export const restoreRules = z.strictObject({
+  skip: list(selector, "Never restored"),
+  keepExisting: list(selector, "Created where absent, but the target's own is never changed"),
+  preserve: list(selector, "Never deleted, never recreated"),
+  neverPrune: list(selector, "Deleting one would destroy something real"),
+  busy: list(selector, "`migrate` waits while any object in the held source matches"),
+  patches: list(patch, "Changes made to objects on their way into the target"),
+  holds: list(
+    z.strictObject({ match: selector, merge: mergePatch, why }),
+    "In force until the object's stage is whole",
+  ),
+  controllers: list(controller, "Workloads kept at 0 replicas meanwhile"),
+  stages: list(stage, "Restored in this order; everything else comes after"),
+  uids: list(field, "Fields that hold another object's UID"),
+  generations: list(field, "Status fields that start with the object's generation"),
+  tolerateDenials: list(
+    z.strictObject({ match: selector, webhook: glob, why }),
+    "A denial by this webhook is a warning, not a failure",
+  ),
+});
+
+export type RestoreRules = z.infer<typeof restoreRules>;
+export type PatchRule = z.infer<typeof patch>;
+export type ControllerRule = z.infer<typeof controller>;
+export type StageRule = z.infer<typeof stage>;
+
+export const rulesFile = z.strictObject({
+  apiVersion: z.literal("kubestow/v1"),
+  kind: z.literal("RestoreRules"),
+  metadata: z.looseObject({ name: z.string().optional() }).optional(),
+  spec: restoreRules,
+});
+
+export function combineRules(all: readonly Partial<RestoreRules>[]): RestoreRules {
+  const keys = Object.keys(restoreRules.shape) as (keyof RestoreRules)[];
+  return Object.fromEntries(
+    keys.map((key) => [key, all.flatMap((rules): unknown[] => rules[key] ?? [])]),
+  ) as RestoreRules;
+}

@@ -1,0 +1,84 @@
+import * as z from "zod";
+import { parsePathPattern } from "../model/path-pattern.js";
+import { fieldMatcher } from "./field-selector.js";
+import { rancherSelector } from "./rancher-format.js";
+import { compileRegex } from "./regex.js";
+import { restoreRules } from "./restore-schema.js";
+import { expression, glob, selector, selectorShape, why } from "./selector-schema.js";
+import { compileTemplate } from "./template.js";
+
+const template = expression(compileTemplate);
+const setName = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.-]{0,99}$/, "a set's name has up to 100 letters, digits, dots, dashes and underscores");
+
+const referenceShape = {
+  from: selector.describe("The objects that hold the reference"),
+  path: expression(parsePathPattern).describe("Leads to a name, or to a map with a `name`"),
+  where: expression(fieldMatcher).optional().describe("A field selector on the map that holds the name"),
+  to: z.string().min(1).optional().describe("The target's kind; with `kindFrom`, the default"),
+  kindFrom: z.string().optional().describe("The key beside the name that holds the target's kind"),
+  group: glob.optional().describe("With `kindFrom`: the group, where the reference does not give one"),
+  namespaceFrom: z.string().optional().describe("The key beside the name that may hold the target's namespace"),
+  namespace: template.optional().describe("The target's namespace otherwise; default: the referrer's"),
+  pattern: expression(compileRegex).optional().describe("Splits the value into the groups `name` and `namespace`"),
+  name: template.optional().describe("Builds the target's name, as in {value}-kubeconfig"),
+  labels: template.optional().describe("Finds the targets by label instead of by name"),
+  optional: z.boolean().optional().describe("A missing target is normal"),
+  output: z.boolean().optional().describe("The referrer would generate the target anew, so the target goes first"),
+  why,
+};
+
+const hasTarget = ({ to, kindFrom }: { to?: unknown; kindFrom?: unknown }) => Boolean(to ?? kindFrom);
+export const reference = z.strictObject(referenceShape).refine(hasTarget, 'a reference needs "to" or "kindFrom"');
+export type Reference = z.infer<typeof reference>;
+
+const about = {
+  version: z.int().min(1).default(1).describe("A released version never changes; a change is a new version"),
+  description: z.string().optional(),
+  carriesControllers: z.boolean().optional().describe("Whether the set takes its product's controllers too"),
+  deprecated: z.strictObject({ use: z.string(), why }).optional().describe("Names the set to use instead"),
+  settings: z.record(z.string(), z.string()).default({}).describe("Values for {settings.NAME} in references"),
+};
+
+export const setFile = z.strictObject({
+  apiVersion: z.literal("kubestow/v1"),
+  kind: z.literal("ResourceSet"),
+  metadata: z.strictObject({
+    name: setName,
+    labels: z.record(z.string(), z.string()).optional(),
+    annotations: z.record(z.string(), z.string()).optional(),
+  }),
+  spec: z.strictObject({
+    ...about,
+    extends: z.array(z.string()).default([]).describe("Sets whose rules all apply: name, name@version or a path"),
+    borrows: z
+      .array(z.string())
+      .default([])
+      .describe("Sets whose references and safeguards apply, but not their selection"),
+    include: z.array(selector).default([]).describe("An object is taken if any selector matches"),
+    dependents: z.array(selector).default([]).describe("Taken if one of their owners is"),
+    exclude: z.array(selector).default([]).describe("Beats include, dependents and references"),
+    references: z.array(reference).default([]).describe("By-name links: they drive following, coverage and order"),
+    restore: restoreRules.prefault({}),
+  }),
+});
+export type SetFile = z.infer<typeof setFile>;
+
+/** A selector that knows where it was written, as in `rancher-full@1 include[3]`. */
+const rule = z.strictObject({ ...selectorShape, origin: z.string(), rancher: rancherSelector.optional() });
+export type Rule = z.infer<typeof rule>;
+
+/** A set with everything that it extends folded in. Archives carry this form, so it may only grow optional keys. */
+export const resolvedSet = z.strictObject({
+  name: setName,
+  ...about,
+  /** `false` for a foreign set, whose links are only reported unless the user asks. */
+  follow: z.boolean(),
+  include: z.array(rule),
+  dependents: z.array(rule),
+  exclude: z.array(rule),
+  references: z.array(reference),
+  restore: restoreRules,
+});
+export type ResolvedSet = z.infer<typeof resolvedSet>;

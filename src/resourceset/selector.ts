@@ -1,0 +1,95 @@
+import { type Identity, identityOf } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { isNamed, type ResourceType } from "../model/resource-type.js";
+import { fieldMatcher } from "./field-selector.js";
+import { alternativesOf, globMatcher, isLiteral, literalsOf } from "./glob.js";
+import { labelMatcher } from "./label-selector.js";
+import { type Matcher, perType } from "./matcher.js";
+import { type RancherSelector, rancherMatcher } from "./rancher-format.js";
+import type { Selector } from "./selector-schema.js";
+
+type AnySelector = Selector & { rancher?: RancherSelector | undefined };
+
+const compiled = new WeakMap<AnySelector, Matcher>();
+
+export function matcherOf(selector: AnySelector): Matcher {
+  let matcher = compiled.get(selector);
+  if (!matcher) {
+    matcher = selector.rancher ? rancherMatcher(selector.rancher) : nativeMatcher(selector);
+    compiled.set(selector, matcher);
+  }
+  return matcher;
+}
+
+export function matches(selector: AnySelector, type: ResourceType, object: KubeObject): boolean {
+  return matcherOf(selector).matches(type, object);
+}
+
+export function firstMatch<S extends AnySelector>(
+  selectors: readonly S[],
+  type: ResourceType,
+  object: KubeObject,
+): S | undefined {
+  return selectors.find((selector) => matches(selector, type, object));
+}
+
+/** The rules whose `match` takes the object. */
+export function rulesFor<R extends { match: Selector }>(
+  rules: readonly R[],
+  type: ResourceType,
+  object: KubeObject,
+): R[] {
+  return rules.filter((rule) => matches(rule.match, type, object));
+}
+
+export function resourceMatcher(resources: readonly string[]): (type: ResourceType) => boolean {
+  const words = resources.flatMap(alternativesOf);
+  const matchesGlob = globMatcher(words.filter((word) => !isLiteral(word)).map((glob) => glob.toLowerCase()));
+  const literals = words.filter(isLiteral);
+  return (type) => matchesGlob(type.resource) || literals.some((word) => isNamed(type, word));
+}
+
+const always = () => true;
+
+function nativeMatcher(selector: Selector): Matcher {
+  const { resources, namespaces, names, labels, fields, crdLabels } = selector;
+  const isResource = resources ? resourceMatcher(resources) : always;
+  const coversNamespace = namespaces ? globMatcher(namespaces) : always;
+  const isName = names ? globMatcher(names) : always;
+  const hasLabels = labelMatcher(labels ?? "");
+  const hasFields = fieldMatcher(fields ?? "");
+  const hasCrdLabels = labelMatcher(crdLabels ?? "");
+  const exceptions = (selector.except ?? []).map(matcherOf);
+
+  const coversType = perType(
+    (type) =>
+      isResource(type) &&
+      (type.namespaced || !namespaces) &&
+      hasCrdLabels(type.crdLabels) &&
+      !exceptions.some((exception) => exception.coversWholeType(type)),
+  );
+  const coversId = (type: ResourceType, { namespace, name }: Identity) =>
+    coversType(type) && coversNamespace(namespace ?? "") && isName(name);
+
+  return {
+    coversType,
+    coversNamespace,
+    coversWholeType: (type) =>
+      coversType(type) &&
+      !(namespaces ?? names ?? labels ?? fields) &&
+      !exceptions.some((exception) => exception.coversType(type)),
+    matchesId(type, identity) {
+      if (!coversId(type, identity)) return false;
+      const excepted = exceptions.map((exception) => exception.matchesId(type, identity));
+      if (excepted.includes(true)) return false;
+      return labels || fields || excepted.includes(undefined) ? undefined : true;
+    },
+    matches: (type, object) =>
+      coversType(type) &&
+      coversId(type, identityOf(type.resource, object)) &&
+      hasLabels(object.metadata.labels) &&
+      hasFields(object) &&
+      !exceptions.some((exception) => exception.matches(type, object)),
+    narrowing: { namespaces: literalsOf(namespaces), names: literalsOf(names), labels: labels?.trim() || undefined },
+  };
+}
