@@ -1,0 +1,33 @@
+import { execFile } from "node:child_process";
+import { basename } from "node:path";
+import { promisify } from "node:util";
+import { messageOf } from "../model/errors.js";
+import { type Env, findOnPath } from "./executables.js";
+
+export async function findConda(env: Env): Promise<string | undefined> {
+  const found = await Promise.all(["micromamba", "mamba", "conda"].map((name) => findOnPath(name, env)));
+  return found.find(Boolean);
+}
+
+interface CondaRequest {
+  conda: string;
+  prefix: string;
+  packages: readonly string[];
+  env: Env;
+  signal?: AbortSignal | undefined;
+}
+
+export async function condaCreate({ conda, prefix, packages, env, signal }: CondaRequest): Promise<void> {
+  const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge"];
+  const running = promisify(execFile)(conda, [...args, ...packages], { env, signal, maxBuffer: 2 ** 26 });
+  const closed = new Promise((resolve) => running.child.once("close", resolve));
+  try {
+    await running;
+  } catch (error) {
+    // An abort rejects at once, while the installer may still write into the prefix.
+    await closed;
+    const output = (error as { stderr?: string }).stderr?.trim() || messageOf(error);
+    const lastLines = output.split(/\s*\n\s*/).slice(-3);
+    throw new Error(`${basename(conda)} failed: ${lastLines.join(" ")}`, { cause: error });
+  }
+}

@@ -1,0 +1,27 @@
+import { access, constants, stat } from "node:fs/promises";
+import { delimiter, isAbsolute, join } from "node:path";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+export async function isExecutable(path: string): Promise<boolean> {
+  try {
+    await access(path, constants.X_OK);
+    return (await stat(path)).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** Those of `names` that `folder` does not hold as executables. */
+export async function missingFrom(folder: string, names: readonly string[]): Promise<string[]> {
+  const found = await Promise.all(names.map((name) => isExecutable(join(folder, name))));
+  return names.filter((_, index) => !found[index]);
+}
+
+/** Relative entries are passed over, so the current folder never supplies a program. */
+export async function findOnPath(name: string, env: Env): Promise<string | undefined> {
+  for (const folder of (env.PATH ?? "").split(delimiter).filter(isAbsolute)) {
+    if (await isExecutable(join(folder, name))) return join(folder, name);
+  }
+  return undefined;
+}
