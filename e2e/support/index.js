@@ -1,0 +1,10 @@
+export { writeKubeconfig } from "./accounts.js";
+export { cleanUp, onCleanUp } from "./cleanup.js";
+export { connect, freshCluster, freshPair, SERVICE_CIDRS, sharedClusters } from "./cluster.js";
+export { eventually } from "./eventually.js";
+export { CLI, fixture, ROOT, sharedData } from "./paths.js";
+export { kubestow, mustRun, run, spawnKubestow, start, testEnv, UNREACHABLE } from "./run.js";
+export { crd, isExcluded, loadCrds, loadScene, readObjects } from "./scene.js";
+export { scratch, unique } from "./scratch.js";
+export { withSharedData } from "./shared-data.js";
+export { programs, tool } from "./tools.js";

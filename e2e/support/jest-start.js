@@ -1,0 +1,9 @@
+import { cleanUp } from "./cleanup.js";
+import { freshPair } from "./cluster.js";
+
+export default async function start() {
+  // jest-stop.js may get its own copy of the modules, but it shares the globals.
+  globalThis.stopSharedClusters = cleanUp;
+  // Workers inherit the environment; JSON keeps the addresses and drops the functions.
+  process.env.KUBESTOW_TEST_CLUSTERS = JSON.stringify(await freshPair());
+}

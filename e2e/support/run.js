@@ -1,0 +1,64 @@
+import { spawn } from "node:child_process";
+import { onCleanUp } from "./cleanup.js";
+import { CLI } from "./paths.js";
+import { scratch } from "./scratch.js";
+
+/** Nothing listens on this loopback port. */
+export const UNREACHABLE = "127.0.0.1:1";
+
+const OUTWARD = /^(KUBERNETES_SERVICE_.*|(HTTPS?|ALL|NO)_PROXY|AWS_.*|FORCE_COLOR)$/i;
+
+/** The caller's environment without any way to a real cluster or host. `undefined` removes a variable. */
+export function testEnv(overrides = {}) {
+  return {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !OUTWARD.test(name))),
+    KUBECONFIG: "/dev/null",
+    KUBESTOW_DOWNLOAD_MIRROR: `http://${UNREACHABLE}`,
+    AWS_EC2_METADATA_DISABLED: "true",
+    ...overrides,
+  };
+}
+
+/** Starts a program. `output` grows as it prints; `done` resolves to `{ code, signal, stdout, stderr, report }`. */
+export function start(program, args, { cluster, cwd = scratch(), env, input } = {}) {
+  const child = spawn(program, args, {
+    cwd,
+    env: testEnv({ ...(cluster && { KUBECONFIG: cluster.kubeconfig }), ...env }),
+  });
+  const output = { stdout: "", stderr: "" };
+  for (const stream of ["stdout", "stderr"]) {
+    child[stream].setEncoding("utf8").on("data", (text) => {
+      output[stream] += text;
+    });
+  }
+  // A program may exit without reading its input.
+  child.stdin.on("error", () => {}).end(input);
+  const done = new Promise((resolve, reject) => {
+    child.on("error", reject);
+    child.on("close", (code, signal) => resolve({ code, signal, ...output, report: parsed(output.stdout) }));
+  });
+  onCleanUp(() => child.kill("SIGKILL"));
+  return { child, output, done, kill: (signal) => child.kill(signal) };
+}
+
+export const run = (program, args, options) => start(program, args, options).done;
+
+/** Like `run`, for steps that must work: throws with the program's output unless it exits 0. */
+export async function mustRun(program, args, options) {
+  const result = await run(program, args, options);
+  if (result.code === 0) return result;
+  throw new Error(
+    `${program} ${args.join(" ")} ended with ${result.code ?? result.signal}\n${result.stderr}${result.stdout}`,
+  );
+}
+
+export const spawnKubestow = (args, options) => start(process.execPath, [CLI, ...args], options);
+export const kubestow = (args, options) => spawnKubestow(args, options).done;
+
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,71 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { parseAllDocuments } from "yaml";
+import { applyOne, resourceOf, untilServed } from "./objects.js";
+import { sharedData } from "./paths.js";
+
+const OWNER = "scene.example.test/owner";
+const EXPECT = "scene.example.test/expect";
+
+export const isExcluded = (object) => object.metadata.annotations?.[EXPECT] === "excluded";
+
+/** The objects in a YAML file, or in all those below a folder. */
+export function readObjects(path) {
+  if (statSync(path).isDirectory()) {
+    const files = readdirSync(path, { recursive: true }).filter((name) => /\.ya?ml$/.test(name));
+    return files.sort().flatMap((name) => readObjects(join(path, name)));
+  }
+  return parseAllDocuments(readFileSync(path, "utf8"), { merge: true }).flatMap((document) => {
+    if (document.errors.length > 0) throw new Error(`${path}: ${document.errors[0].message}`);
+    return document.toJS({ maxAliasCount: -1 }) ?? [];
+  });
+}
+
+/** Applies the CRDs below `folders` (absolute, or relative to the shared `crds`) and waits until they are served. */
+export async function loadCrds(cluster, folders) {
+  const files = [folders].flat().flatMap((folder) => ["-f", sharedData("crds", folder)]);
+  // kubectl reads megabytes of YAML many times faster than we do under jest, and keeps bounds such as 2^63-1.
+  const output = await cluster.kubectl("apply", "--server-side", "--validate=false", "-R", ...files, "-o", "json");
+  const applied = JSON.parse(output);
+  const crds = applied.items ?? [applied];
+  await untilServed(cluster, crds);
+  return crds;
+}
+
+/** Applies objects (or a YAML file), writes their status, and links their annotated owners. Returns them live. */
+export async function loadScene(cluster, scene) {
+  const objects = typeof scene === "string" ? readObjects(scene) : scene;
+  await cluster.apply(objects);
+  for (const object of objects) {
+    if (object.status && (await resourceOf(cluster, object)).hasStatus) {
+      await applyOne(cluster, object, { subresource: "status" });
+    }
+    await linkOwners(cluster, object);
+  }
+  return Promise.all(objects.map(cluster.read));
+}
+
+async function linkOwners(cluster, object) {
+  const { annotations, namespace } = object.metadata;
+  if (!annotations?.[OWNER]) return;
+  const ownerReferences = [];
+  for (const owner of annotations[OWNER].split(";")) {
+    const [apiVersion, kind, name] = owner.trim().split(",");
+    const live = await cluster.get(await cluster.pathOf({ apiVersion, kind, metadata: { name, namespace } }));
+    ownerReferences.push({ apiVersion, kind, name, uid: live.metadata.uid });
+  }
+  await cluster.patch(await cluster.pathOf(object), { metadata: { ownerReferences } });
+}
+
+/** A CRD that accepts any content and has a status subresource. `spec` overrides keys of its spec. */
+export function crd(group, kind, spec = {}) {
+  const plural = spec.names?.plural ?? `${kind.toLowerCase()}s`;
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  const versions = [{ name: "v1", served: true, storage: true, schema, subresources: { status: {} } }];
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope: "Namespaced", versions, ...spec, names: { kind, plural, ...spec.names } },
+  };
+}

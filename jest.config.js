@@ -1,0 +1,25 @@
+const shared = {
+  testEnvironment: "node",
+  extensionsToTreatAsEsm: [".ts"],
+  transform: { "\\.ts$": ["@swc/jest", { jsc: { parser: { syntax: "typescript" }, target: "es2022" } }] },
+  // Sources import each other by the names they have once compiled.
+  moduleNameMapper: { "^(\\.{1,2}/.*)\\.js$": "$1" },
+};
+
+export default {
+  // Each control plane needs much of a core to itself.
+  maxWorkers: 2,
+  testTimeout: 30_000,
+  projects: [
+    { ...shared, displayName: "unit", roots: ["<rootDir>/src"], testMatch: ["**/*.test.ts"] },
+    {
+      ...shared,
+      displayName: "e2e",
+      roots: ["<rootDir>/e2e"],
+      testMatch: ["**/*.test.ts"],
+      globalSetup: "<rootDir>/e2e/support/jest-start.js",
+      globalTeardown: "<rootDir>/e2e/support/jest-stop.js",
+      setupFilesAfterEnv: ["<rootDir>/e2e/support/jest-each-file.js"],
+    },
+  ],
+};
