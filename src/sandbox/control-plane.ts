@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import pRetry from "p-retry";
+import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../model/errors.js";
 import { FILES, writeKubeconfig, writeServerFiles } from "./files.js";
 import { apiServerFlags, controllerManagerFlags, etcdFlags } from "./flags.js";
@@ -10,6 +10,7 @@ import { type Endpoint, waitUntilServed } from "./readiness.js";
 import { type Supervised, supervise } from "./supervise.js";
 
 const DEFAULT_QUOTA_BYTES = 2 * 2 ** 30;
+const PORT_ATTEMPTS = 6;
 const DEFAULT_SERVICE_CIDR = "10.96.0.0/16";
 
 export interface ControlPlaneOptions {
@@ -133,6 +134,13 @@ class Sandbox {
 }
 
 /** Another process can take a port between our choosing it and the server's binding it. */
-function retryingTakenPort<T>(start: () => Promise<T>): Promise<T> {
-  return pRetry(start, { retries: 5, minTimeout: 100, shouldRetry: ({ error }) => codeOf(error) === "sandbox-port" });
+async function retryingTakenPort<T>(start: () => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await start();
+    } catch (error) {
+      if (codeOf(error) !== "sandbox-port" || attempt === PORT_ATTEMPTS) throw error;
+      await sleep(200 * attempt);
+    }
+  }
 }
