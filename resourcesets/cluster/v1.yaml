@@ -6,6 +6,7 @@ spec:
   version: 1
   description: Everything that people and operators put into a cluster, controllers included
   carriesControllers: true
+  borrows: [cluster-api@1, rancher-full@1, cert-manager@1, external-secrets@1, flux@1, sylva@1]
   include:
     - resources: ["*"]
       why: Every kind that the cluster stores
@@ -77,3 +78,20 @@ spec:
     - resources: [apiservices.apiregistration.k8s.io]
       labels: kube-aggregator.kubernetes.io/automanaged
       why: The API server registers its own groups and those of CRDs
+
+  # Unlike `exclude`, these apply to this set alone, so they may know products.
+  restore:
+    skip:
+      - resources: [certificaterequests.cert-manager.io, "{orders,challenges}.acme.cert-manager.io"]
+        why: Steps of one issuance; restoring them would repeat it
+    keepExisting:
+      - resources: [secrets.]
+        names: ["*-serving-cert", "*webhook-{service,server}-cert", "*-webhook-{ca,tls}", "*external-secrets{,-operator}-webhook"]
+        why: A webhook of the target serves this certificate
+      - resources: ["*.toolkit.fluxcd.io", secrets.]
+        namespaces: [flux-system]
+        names: [flux-system]
+        why: The target was bootstrapped with its own path and deploy key
+      - resources: [deployments.apps]
+        namespaces: [flux-system, cert-manager, external-secrets, "cap*-system"]
+        why: A controller that the target runs

@@ -1,11 +1,12 @@
 import { isEmpty, isMap } from "../model/json.js";
 import { findAll, parsePathPattern } from "../model/path-pattern.js";
 
-const TERM = /((?:[^=!,[]|\[[^\]]*\])+)(==|=|!=)((?:[^,\\]|\\.)*)(?:,(?!$)|$)/y;
+const TERM = /((?:[^=!?,[]|\[[^\]]*\])+)(?:(==|=|!=)((?:[^,\\]|\\.)*)|\?\s*)(?:,(?!$)|$)/y;
 
 /**
  * Compiles `type=Opaque,spec.ports[].port!=80`; throws a SyntaxError. An absent field equals the empty
  * string, as on the server. Where a path leads to several values, `=` needs one of them and `!=` none.
+ * `path?` asks whether the field is there at all, since some annotations mean something when empty.
  */
 export function fieldMatcher(selector: string): (root: unknown) => boolean {
   const text = selector.trim();
@@ -19,6 +20,7 @@ export function fieldMatcher(selector: string): (root: unknown) => boolean {
     const expected = operand.trim().replace(/\\(.)/g, "$1");
     tests.push((root) => {
       const values = findAll(root, pattern).map(({ value }) => asText(value));
+      if (!operator) return values.length > 0;
       return (values.length > 0 ? values : [""]).includes(expected) === (operator !== "!=");
     });
   }
