@@ -1,0 +1,75 @@
+import { cpSync, existsSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { fixture, freshCluster, isExcluded, loadScene, mustRun, ROOT, scratch } from "./support/index.js";
+
+// Everything comes from the cache that installing this checkout filled.
+const OFFLINE = { npm_config_offline: "true", npm_config_audit: "false", npm_config_update_notifier: "false" };
+const npm = (cwd, ...args) => mustRun("npm", args, { cwd, env: OFFLINE });
+const git = (cwd, ...args) => mustRun("git", args, { cwd, env: { GIT_CONFIG_GLOBAL: "/dev/null" } });
+
+/** The working tree without ignored files. Packing the checkout itself would rebuild dist/ under the other tests. */
+async function copyOfProject() {
+  const copy = scratch();
+  const { stdout } = await git(ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard");
+  for (const file of stdout.split("\0")) {
+    if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(copy, file));
+  }
+  return copy;
+}
+
+async function tarball() {
+  const copy = await copyOfProject();
+  symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
+  const { stdout } = await npm(copy, "pack", "--silent");
+  return join(copy, stdout.trim().split("\n").at(-1));
+}
+
+async function gitUrl() {
+  const copy = await copyOfProject();
+  await git(copy, "init");
+  await git(copy, "add", ".");
+  await git(copy, "-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "-m", "Snapshot");
+  return `git+file://${copy}`;
+}
+
+/** Our lock file only suggests cached versions: npm drops each entry that the package does not ask for. */
+async function installElsewhere(spec) {
+  const lock = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
+  const manifest = { name: "consumer", private: true };
+  const cwd = scratch({
+    "package.json": JSON.stringify(manifest),
+    "package-lock.json": JSON.stringify({ ...lock, name: "consumer", packages: { ...lock.packages, "": manifest } }),
+  });
+  await npm(cwd, "install", spec);
+  expect(existsSync(join(cwd, "node_modules/typescript"))).toBe(false);
+  return cwd;
+}
+
+let source;
+let originals;
+
+beforeAll(async () => {
+  source = await freshCluster({ controllers: false });
+  originals = await loadScene(source, fixture("rancher.yaml"));
+});
+
+test.each([
+  ["npm pack", tarball],
+  ["a git URL", gitUrl],
+])("installed from %s, it migrates a cluster and can be imported", async (_, makeSpec) => {
+  const [cwd, target] = await Promise.all([makeSpec().then(installElsewhere), freshCluster({ controllers: false })]);
+  const bin = (cluster, ...args) => mustRun(join(cwd, "node_modules/.bin/kubestow"), args, { cwd, cluster });
+
+  const recipient = (await bin(undefined, "keygen", "key.txt")).stdout.trim();
+  const { report } = await bin(source, "backup", "--set", "rancher-full", "-r", recipient, "-o", "json");
+  await bin(target, "restore", report.archive, "-i", "key.txt");
+  const restored = await Promise.all(originals.map(target.read));
+  const names = (objects) => objects.map(({ kind, metadata }) => `${kind}/${metadata.name}`);
+  expect(names(restored.filter(Boolean))).toEqual(names(originals.filter((object) => !isExcluded(object))));
+  await target.stop();
+
+  const script = `import { backup, keygen, restore } from "kubestow"; console.log(typeof backup, typeof keygen, typeof restore)`;
+  const imported = await mustRun(process.execPath, ["--input-type=module", "-e", script], { cwd });
+  expect(imported.stdout).toBe("function function function\n");
+  expect(existsSync(join(cwd, "node_modules/kubestow/dist/index.d.ts"))).toBe(true);
+});
