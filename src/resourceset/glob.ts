@@ -1,7 +1,7 @@
 import { braceExpand, Minimatch } from "minimatch";
 
-// Object names may start with a dot, # or !, and mean nothing by it.
-const OPTIONS = { dot: true, nocomment: true, nonegate: true, platform: "linux" } as const;
+// Object names may start with a dot, # or !, and mean nothing by it. Braces are expanded beforehand, and only once.
+const OPTIONS = { dot: true, nobrace: true, nocomment: true, nonegate: true, platform: "linux" } as const;
 const MAX_LENGTH = 512;
 const MAX_ALTERNATIVES = 256;
 const MAX_STARS = 6;
@@ -19,6 +19,8 @@ export function checkGlob(glob: string): void {
   }
   if (/^\^|\$$/.test(bare))
     throw new SyntaxError(`"${glob}" looks like a regular expression; write a glob, such as shop-*`);
+  if (/[,|]/.test(bare.replace(/\{.*\}|[*+?@!]\(.*\)|\[.*\]/g, "")))
+    throw new SyntaxError(`"${glob}" is read as one name; write a list, or {a,b}`);
   if (bare.includes("/")) throw new SyntaxError(`the glob "${glob}" has a /, which no name has`);
   if (/[*+]\(|[?@!]\([^)]*\(/.test(bare))
     throw new SyntaxError(`the glob "${glob}" repeats or nests a group; use {a,b} or *`);

@@ -7,6 +7,7 @@ import { type Found, findAll, parsePathPattern } from "../model/path-pattern.js"
 import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
 import { fieldMatcher } from "./field-selector.js";
 import { globMatcher } from "./glob.js";
+import { labelMatcher } from "./label-selector.js";
 import { compileRegex } from "./regex.js";
 import type { Reference } from "./schema.js";
 import { matcherOf } from "./selector.js";
@@ -77,10 +78,12 @@ function extractor(reference: Reference, settings: Record<string, string>, types
     const namespace = type.namespaced ? parts.namespace || stated || namespaceOf(scope) : undefined;
     const name = nameOf(scope);
     if (!isLegalName(name) || (type.namespaced && !isLegalNamespace(namespace))) return undefined;
+    const labels = labelsOf?.(scope);
+    if (labelsOf && !isLabelSelector(labels)) return undefined;
     const holderPath = isMap(found.value) ? found.path : found.path.slice(0, -1);
     return {
       target: { resource: type.resource, namespace, name: labelsOf ? "" : name },
-      labels: labelsOf?.(scope),
+      labels,
       path: found.path,
       namespacePath: parts.namespace ? found.path : key && stated ? [...holderPath, key] : undefined,
       optional: Boolean(reference.optional || reference.output) || getAt(holder, ["optional"]) === true,
@@ -92,8 +95,17 @@ function extractor(reference: Reference, settings: Record<string, string>, types
   return (type, object) => {
     const found = findAll(object, pattern);
     if (found.length === 0 || !matcherOf(reference.from).matches(type, object)) return [];
-    return found.flatMap((one) => linkAt(one, type, object) ?? []).filter((link) => link.target.name || link.labels);
+    return found.flatMap((one) => linkAt(one, type, object) ?? []);
   };
+}
+
+/** The text comes from an object, and could be anything. */
+function isLabelSelector(text: string | undefined): boolean {
+  try {
+    return Boolean(text?.trim() && labelMatcher(text));
+  } catch {
+    return false;
+  }
 }
 
 function splitter(source: string | undefined): (value: unknown) => { name: string; namespace?: string } | undefined {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isMap } from "../model/json.js";
 import { getAt, type Path } from "../model/path.js";
 import { likely } from "../model/words.js";
 
@@ -29,6 +30,8 @@ export function describeIssue(issue: z.core.$ZodIssue, schema: z.ZodType, root: 
     return { path: [...path, key], message: `unknown key "${key}"`, hint };
   }
   if (issue.code !== "custom" && getAt(root, path) === undefined) return { path, message: "this key is missing" };
+  if (issue.code === "invalid_type" && issue.expected === "string" && isMap(getAt(root, path)))
+    return { path, message: "expected text", hint: 'quote text that starts with {, as in "{a,b}"' };
   if (issue.code === "invalid_type")
     return { path, message: `expected ${TYPE_WORDS[issue.expected] ?? issue.expected}` };
   if (issue.code === "invalid_value") return { path, message: `expected ${issue.values.map(String).join(" or ")}` };

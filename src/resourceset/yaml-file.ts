@@ -4,6 +4,7 @@ import { messageOf, UsageError } from "../model/errors.js";
 import { exactNumber, mapLeaves } from "../model/json.js";
 import { formatPath, getAt, type Path } from "../model/path.js";
 import { describeIssue } from "./schema-issues.js";
+import { expansionProblem, QUOTE_STAR, TOO_DEEP } from "./yaml-expansion.js";
 
 /** One YAML or JSON document that a user wrote. Its errors name the file and the line. */
 export class YamlFile {
@@ -19,11 +20,14 @@ export class YamlFile {
     const options = { lineCounter: this.#lines, merge: true, intAsBigInt: true, prettyErrors: false, stringKeys: true };
     const documents = parseAllDocuments(text, options);
     const problem = documents.flatMap((document) => [...document.errors, ...document.warnings])[0];
+    if (problem?.code === "RESOURCE_EXHAUSTION") throw this.#errorAtOffset(problem.pos[0], TOO_DEEP);
     if (problem) throw this.#errorAtOffset(problem.pos[0], problem.message, YAML_HINTS[problem.code]);
 
     const [first, second] = documents.filter(({ contents }) => !(isScalar(contents) && contents.value === null));
     if (!first) throw this.#errorAtOffset(0, "the file is empty");
     if (second) throw this.#errorAtOffset(second.range[0], "a second document starts here", "keep one per file");
+    const excess = expansionProblem(first);
+    if (excess) throw this.#errorAtOffset(excess.offset, excess.message, excess.hint);
     this.#document = first;
   }
 
@@ -33,9 +37,7 @@ export class YamlFile {
       const value = this.#document.toJS({ maxAliasCount: 1000 });
       return mapLeaves(value, (leaf) => (typeof leaf === "bigint" ? exactNumber(String(leaf)) : leaf));
     } catch (error) {
-      const reason =
-        error instanceof RangeError ? "it is nested too deeply, or an alias contains itself" : messageOf(error);
-      throw this.#errorAtOffset(0, reason, "quote a glob that starts with *, and keep aliases few and flat");
+      throw this.#errorAtOffset(0, messageOf(error));
     }
   }
 
@@ -89,7 +91,7 @@ export class YamlFile {
 
 const YAML_HINTS: Record<string, string> = {
   TAB_AS_INDENT: "indent with spaces",
-  BAD_ALIAS: 'quote a glob that starts with *, as in "*"',
+  BAD_ALIAS: QUOTE_STAR,
   TAG_RESOLVE_FAILED: "quote a value that starts with !",
   DUPLICATE_KEY: "join the two into one",
 };
