@@ -38,14 +38,26 @@ references:
     path: roleRef
     kindFrom: kind
   # Granting to an account that does not exist is common and harmless.
-  - { from: *bindings, path: "subjects[]", where: kind=ServiceAccount, to: serviceaccounts, namespaceFrom: namespace, optional: true }
+  - {
+      from: *bindings,
+      path: "subjects[]",
+      where: kind=ServiceAccount,
+      to: serviceaccounts,
+      namespaceFrom: namespace,
+      optional: true,
+    }
 
   - { from: { resources: [ingresses.networking.k8s.io] }, path: "spec.tls[].secretName", to: secrets }
   - from: { resources: ["{validating,mutating}webhookconfigurations.admissionregistration.k8s.io"] }
     path: webhooks[].clientConfig.service
     to: services
     namespaceFrom: namespace
-  - { from: { resources: [apiservices.apiregistration.k8s.io] }, path: spec.service, to: services, namespaceFrom: namespace }
+  - {
+      from: { resources: [apiservices.apiregistration.k8s.io] },
+      path: spec.service,
+      to: services,
+      namespaceFrom: namespace,
+    }
   - from: { resources: [validatingadmissionpolicybindings.admissionregistration.k8s.io] }
     path: spec.policyName
     to: validatingadmissionpolicies.admissionregistration.k8s.io

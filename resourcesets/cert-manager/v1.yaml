@@ -40,10 +40,21 @@ spec:
       to: secrets
       namespace: "{metadata.namespace|settings.clusterResourceNamespace}"
       why: The authority's key
-    - { <<: *issuerSecret, path: spec.acme.privateKeySecretRef, output: true, why: Without it a new ACME account is registered }
+    - {
+        <<: *issuerSecret,
+        path: spec.acme.privateKeySecretRef,
+        output: true,
+        why: Without it a new ACME account is registered,
+      }
     - { <<: *issuerSecret, path: spec.acme.externalAccountBinding.keySecretRef, why: Binds the ACME account }
     - { <<: *issuerSecret, path: "spec.acme.solvers[].dns01.*.*.name", why: The login to a DNS provider }
-    - { <<: *issuerSecret, path: "spec.acme.solvers[].dns01.webhook.config.**.name", where: key!=, optional: true, why: The login of a DNS webhook }
+    - {
+        <<: *issuerSecret,
+        path: "spec.acme.solvers[].dns01.webhook.config.**.name",
+        where: key!=,
+        optional: true,
+        why: The login of a DNS webhook,
+      }
     - { <<: *issuerSecret, path: spec.vault.*.name, why: Certificates for the connection to Vault }
     - { <<: *issuerSecret, path: spec.vault.auth.tokenSecretRef, why: The login to Vault }
     - { <<: *issuerSecret, path: spec.vault.auth.*.secretRef, why: The login to Vault }

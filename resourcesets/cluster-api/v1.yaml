@@ -29,7 +29,10 @@ spec:
   dependents:
     - { resources: *core, why: Made for an object that moves }
     - { crdLabels: *installed, why: A provider's object that belongs to one that moves }
-    - { resources: ["*.k-orc.cloud", "*.azure.com"], why: Cloud resources that a provider manages through another operator }
+    - {
+        resources: ["*.k-orc.cloud", "*.azure.com"],
+        why: Cloud resources that a provider manages through another operator,
+      }
 
   # v1beta1 gives a reference an apiVersion and a namespace, v1beta2 an apiGroup; `kindFrom` reads both.
   references:
@@ -39,22 +42,81 @@ spec:
       namespaceFrom: namespace
       why: The cluster's network and load balancer
     - { from: *cluster, path: spec.controlPlaneRef, kindFrom: kind, namespaceFrom: namespace, why: Its control plane }
-    - { from: *cluster, path: spec.topology.classRef, to: &classes clusterclasses.cluster.x-k8s.io, namespaceFrom: namespace, why: Its class }
-    - { from: *cluster, path: spec.topology.class, to: *classes, namespaceFrom: classNamespace, why: Its class in v1beta1 }
+    - {
+        from: *cluster,
+        path: spec.topology.classRef,
+        to: &classes clusterclasses.cluster.x-k8s.io,
+        namespaceFrom: namespace,
+        why: Its class,
+      }
+    - {
+        from: *cluster,
+        path: spec.topology.class,
+        to: *classes,
+        namespaceFrom: classNamespace,
+        why: Its class in v1beta1,
+      }
     # Tied by name alone. One that a user supplied has no owner and no label.
-    - { from: *cluster, path: metadata.name, name: "{value}-kubeconfig", to: secrets, optional: true, why: The way into the cluster }
+    - {
+        from: *cluster,
+        path: metadata.name,
+        name: "{value}-kubeconfig",
+        to: secrets,
+        optional: true,
+        why: The way into the cluster,
+      }
     - { from: *cluster, path: metadata.name, name: "{value}-ca", to: secrets, optional: true, why: Its authority }
-    - { from: *cluster, path: metadata.name, name: "{value}-etcd", to: secrets, optional: true, why: Its etcd authority }
-    - { from: *cluster, path: metadata.name, name: "{value}-proxy", to: secrets, optional: true, why: Its front proxy authority }
-    - { from: *cluster, path: metadata.name, name: "{value}-sa", to: secrets, optional: true, why: Its token signing key }
-    - { from: *cluster, path: metadata.name, name: "{value}-apiserver-etcd-client", to: secrets, optional: true, why: Its login to an external etcd }
+    - {
+        from: *cluster,
+        path: metadata.name,
+        name: "{value}-etcd",
+        to: secrets,
+        optional: true,
+        why: Its etcd authority,
+      }
+    - {
+        from: *cluster,
+        path: metadata.name,
+        name: "{value}-proxy",
+        to: secrets,
+        optional: true,
+        why: Its front proxy authority,
+      }
+    - {
+        from: *cluster,
+        path: metadata.name,
+        name: "{value}-sa",
+        to: secrets,
+        optional: true,
+        why: Its token signing key,
+      }
+    - {
+        from: *cluster,
+        path: metadata.name,
+        name: "{value}-apiserver-etcd-client",
+        to: secrets,
+        optional: true,
+        why: Its login to an external etcd,
+      }
 
     - from: &templated { resources: ["{clusters,clusterclasses,machinehealthchecks}.cluster.x-k8s.io"] }
       path: spec.**.templateRef
       kindFrom: kind
       why: The templates of a class, and of remediation
-    - { from: *templated, path: spec.**.remediationTemplate, kindFrom: kind, namespaceFrom: namespace, why: Remediation in v1beta1 }
-    - { from: { resources: [*classes] }, path: spec.**.ref, kindFrom: kind, namespaceFrom: namespace, why: A class's templates in v1beta1 }
+    - {
+        from: *templated,
+        path: spec.**.remediationTemplate,
+        kindFrom: kind,
+        namespaceFrom: namespace,
+        why: Remediation in v1beta1,
+      }
+    - {
+        from: { resources: [*classes] },
+        path: spec.**.ref,
+        kindFrom: kind,
+        namespaceFrom: namespace,
+        why: A class's templates in v1beta1,
+      }
 
     # A Machine has these under spec, the others under spec.template.spec.
     - from: &machines
@@ -67,8 +129,20 @@ spec:
       kindFrom: kind
       namespaceFrom: namespace
       why: The real machine or its template
-    - { from: *machines, path: spec.**.bootstrap.configRef, kindFrom: kind, namespaceFrom: namespace, why: How a node joins }
-    - { from: *machines, path: spec.**.bootstrap.dataSecretName, to: secrets, optional: true, why: The rendered bootstrap data }
+    - {
+        from: *machines,
+        path: spec.**.bootstrap.configRef,
+        kindFrom: kind,
+        namespaceFrom: namespace,
+        why: How a node joins,
+      }
+    - {
+        from: *machines,
+        path: spec.**.bootstrap.dataSecretName,
+        to: secrets,
+        optional: true,
+        why: The rendered bootstrap data,
+      }
     - from:
         resources:
           - "{machines,machinesets,machinedeployments,machinepools,machinehealthchecks}.cluster.x-k8s.io"
@@ -80,8 +154,18 @@ spec:
       path: spec.resources[]
       kindFrom: kind
       why: The manifests that it applies
-    - { from: { resources: ["{ipaddressclaims,ipaddresses}.ipam.cluster.x-k8s.io"] }, path: spec.poolRef, kindFrom: kind, why: The address pool }
-    - { from: { resources: [ipaddresses.ipam.cluster.x-k8s.io] }, path: spec.claimRef, to: ipaddressclaims.ipam.cluster.x-k8s.io, why: Its claim }
+    - {
+        from: { resources: ["{ipaddressclaims,ipaddresses}.ipam.cluster.x-k8s.io"] },
+        path: spec.poolRef,
+        kindFrom: kind,
+        why: The address pool,
+      }
+    - {
+        from: { resources: [ipaddresses.ipam.cluster.x-k8s.io] },
+        path: spec.claimRef,
+        to: ipaddressclaims.ipam.cluster.x-k8s.io,
+        why: Its claim,
+      }
     - from: { resources: [extensionconfigs.runtime.cluster.x-k8s.io] }
       path: spec.clientConfig.service
       to: services
@@ -110,19 +194,49 @@ spec:
       to: secrets
       namespaceFrom: namespace
       why: The login to the cloud
-    - { from: *infrastructure, path: spec.clientSecret, to: secrets, namespaceFrom: namespace, optional: true, why: An identity's password }
+    - {
+        from: *infrastructure,
+        path: spec.clientSecret,
+        to: secrets,
+        namespaceFrom: namespace,
+        optional: true,
+        why: An identity's password,
+      }
     - from: &providers { resources: ["*.{infrastructure,bootstrap,controlplane}.cluster.x-k8s.io"] }
       path: spec.**.secretRef
       to: secrets
       namespaceFrom: namespace
       optional: true
       why: A provider's Secret by its usual name
-    - { from: *providers, path: spec.**.secretName, to: secrets, optional: true, why: A provider's Secret by its usual name }
+    - {
+        from: *providers,
+        path: spec.**.secretName,
+        to: secrets,
+        optional: true,
+        why: A provider's Secret by its usual name,
+      }
 
-    - { from: &hosts { resources: [baremetalhosts.metal3.io] }, path: spec.bmc.credentialsName, to: secrets, why: The login to the host's controller }
-    - { from: *hosts, path: spec.preprovisioningNetworkDataName, to: secrets, why: The host's network while it is inspected }
+    - {
+        from: &hosts { resources: [baremetalhosts.metal3.io] },
+        path: spec.bmc.credentialsName,
+        to: secrets,
+        why: The login to the host's controller,
+      }
+    - {
+        from: *hosts,
+        path: spec.preprovisioningNetworkDataName,
+        to: secrets,
+        why: The host's network while it is inspected,
+      }
     - { from: *hosts, path: spec.userData, to: secrets, namespaceFrom: namespace, optional: true, why: First-boot data }
-    - { from: *hosts, path: spec.networkData, to: secrets, namespaceFrom: namespace, optional: true, why: First-boot data }
+    - {
+        from: *hosts,
+        path: spec.networkData,
+        to: secrets,
+        namespaceFrom: namespace,
+        optional: true,
+        why: First-boot data,
+      }
     - { from: *hosts, path: spec.metaData, to: secrets, namespaceFrom: namespace, optional: true, why: First-boot data }
 
   restore:

@@ -16,7 +16,8 @@ spec:
   exclude:
     - resources: [events., events.events.k8s.io, componentstatuses.]
       why: It describes the past of the source cluster
-    - resources: [nodes., "{csinodes,volumeattachments,csistoragecapacities}.storage.k8s.io", resourceslices.resource.k8s.io]
+    - resources:
+        [nodes., "{csinodes,volumeattachments,csistoragecapacities}.storage.k8s.io", resourceslices.resource.k8s.io]
       why: Nodes and their drivers register themselves
     - resources: ["{leases,leasecandidates}.coordination.k8s.io"]
       why: A lease belongs to a running process
@@ -63,7 +64,13 @@ spec:
     - resources: [serviceaccounts.]
       namespaces: [kube-system]
       fields: metadata.managedFields=
-      names: ["*-controller", "*-cleaner", "*-publisher", "{bootstrap-signer,generic-garbage-collector,horizontal-pod-autoscaler,persistent-volume-binder,pod-garbage-collector}"]
+      names:
+        [
+          "*-controller",
+          "*-cleaner",
+          "*-publisher",
+          "{bootstrap-signer,generic-garbage-collector,horizontal-pod-autoscaler,persistent-volume-binder,pod-garbage-collector}",
+        ]
       why: The controller manager makes the accounts of its own controllers
     - resources: ["*.rbac.authorization.k8s.io"]
       labels: kubernetes.io/bootstrapping=rbac-defaults
@@ -86,7 +93,13 @@ spec:
         why: Steps of one issuance; restoring them would repeat it
     keepExisting:
       - resources: [secrets.]
-        names: ["*-serving-cert", "*webhook-{service,server}-cert", "*-webhook-{ca,tls}", "*external-secrets{,-operator}-webhook"]
+        names:
+          [
+            "*-serving-cert",
+            "*webhook-{service,server}-cert",
+            "*-webhook-{ca,tls}",
+            "*external-secrets{,-operator}-webhook",
+          ]
         why: A webhook of the target serves this certificate
       - resources: ["*.toolkit.fluxcd.io", secrets.]
         namespaces: [flux-system]

@@ -32,9 +32,25 @@ spec:
       group: external-secrets.io
       to: secretstores.external-secrets.io
       why: The store that it reads
-    - { <<: *store, from: &users { resources: ["{,cluster}{external,push}secrets.external-secrets.io"] }, path: spec.**.storeRef, why: One entry's store }
-    - { <<: *store, from: &pushers { resources: ["{,cluster}pushsecrets.external-secrets.io"] }, path: "spec.**.secretStoreRefs[]", why: A store that it writes }
-    - { from: *users, path: spec.**.generatorRef, kindFrom: kind, group: generators.external-secrets.io, why: What makes its values }
+    - {
+        <<: *store,
+        from: &users { resources: ["{,cluster}{external,push}secrets.external-secrets.io"] },
+        path: spec.**.storeRef,
+        why: One entry's store,
+      }
+    - {
+        <<: *store,
+        from: &pushers { resources: ["{,cluster}pushsecrets.external-secrets.io"] },
+        path: "spec.**.secretStoreRefs[]",
+        why: A store that it writes,
+      }
+    - {
+        from: *users,
+        path: spec.**.generatorRef,
+        kindFrom: kind,
+        group: generators.external-secrets.io,
+        why: What makes its values,
+      }
     - { from: *users, path: "spec.**.templateFrom[].configMap", to: configmaps, why: Its template }
     - { from: *users, path: "spec.**.templateFrom[].secret", to: secrets, why: Its template }
     - { from: *pushers, path: spec.**.selector.secret, to: secrets, why: What it pushes }
@@ -62,10 +78,34 @@ spec:
     - { <<: *keyless, path: spec.**.certSecretRef }
     - { <<: *keyless, path: spec.**.keySecretRef }
     - { <<: *keyless, path: spec.**.awsCredentialsSecretRef }
-    - { from: *providers, path: spec.**.credConfig, to: configmaps, namespaceFrom: namespace, why: The federation's configuration }
-    - { from: *providers, path: spec.**.caProvider, kindFrom: type, namespaceFrom: namespace, why: The provider's authority }
-    - { from: *providers, path: spec.**.serviceAccountRef, to: serviceaccounts, namespaceFrom: namespace, why: The account that logs in }
-    - { from: *providers, path: spec.**.auth.serviceAccount, to: serviceaccounts, namespaceFrom: namespace, why: The account that logs in }
+    - {
+        from: *providers,
+        path: spec.**.credConfig,
+        to: configmaps,
+        namespaceFrom: namespace,
+        why: The federation's configuration,
+      }
+    - {
+        from: *providers,
+        path: spec.**.caProvider,
+        kindFrom: type,
+        namespaceFrom: namespace,
+        why: The provider's authority,
+      }
+    - {
+        from: *providers,
+        path: spec.**.serviceAccountRef,
+        to: serviceaccounts,
+        namespaceFrom: namespace,
+        why: The account that logs in,
+      }
+    - {
+        from: *providers,
+        path: spec.**.auth.serviceAccount,
+        to: serviceaccounts,
+        namespaceFrom: namespace,
+        why: The account that logs in,
+      }
 
   restore:
     controllers:

@@ -15,7 +15,14 @@ spec:
     # What a Kustomization applied is not taken: Flux applies it again.
     - labels: helm.toolkit.fluxcd.io/name
       except:
-        - resources: [pods., endpoints., endpointslices.discovery.k8s.io, certificaterequests.cert-manager.io, "*.acme.cert-manager.io"]
+        - resources:
+            [
+              pods.,
+              endpoints.,
+              endpointslices.discovery.k8s.io,
+              certificaterequests.cert-manager.io,
+              "*.acme.cert-manager.io",
+            ]
           why: Their controllers make them, and copy the label
       why: Helm's record says that it is installed, so Flux would not install it again
 
@@ -26,10 +33,21 @@ spec:
       group: &sources source.toolkit.fluxcd.io
       namespaceFrom: namespace
       why: Where its manifests come from
-    - { from: *kustomizations, path: "spec.dependsOn[]", to: kustomizations.kustomize.toolkit.fluxcd.io, namespaceFrom: namespace, why: It waits for this one }
+    - {
+        from: *kustomizations,
+        path: "spec.dependsOn[]",
+        to: kustomizations.kustomize.toolkit.fluxcd.io,
+        namespaceFrom: namespace,
+        why: It waits for this one,
+      }
     - { from: *kustomizations, path: "spec.postBuild.substituteFrom[]", kindFrom: kind, why: Its variables }
     - { from: *kustomizations, path: spec.decryption.secretRef, to: secrets, why: The key to the Secrets in Git }
-    - { from: *kustomizations, path: spec.decryption.serviceAccountName, to: serviceaccounts, why: The account that decrypts }
+    - {
+        from: *kustomizations,
+        path: spec.decryption.serviceAccountName,
+        to: serviceaccounts,
+        why: The account that decrypts,
+      }
 
     - from: &releases { resources: [helmreleases.helm.toolkit.fluxcd.io] }
       path: spec.chart.spec.sourceRef
@@ -37,14 +55,27 @@ spec:
       group: *sources
       namespaceFrom: namespace
       why: Where its chart comes from
-    - { from: *releases, path: spec.chartRef, kindFrom: kind, group: *sources, namespaceFrom: namespace, why: Its chart }
+    - {
+        from: *releases,
+        path: spec.chartRef,
+        kindFrom: kind,
+        group: *sources,
+        namespaceFrom: namespace,
+        why: Its chart,
+      }
     - from: *releases
       path: spec.chart.spec.verify.secretRef
       to: secrets
       namespace: "{spec.chart.spec.sourceRef.namespace|metadata.namespace}"
       why: The keys that verify the chart, read beside its source
     - { from: *releases, path: "spec.valuesFrom[]", kindFrom: kind, why: Its values }
-    - { from: *releases, path: "spec.dependsOn[]", to: helmreleases.helm.toolkit.fluxcd.io, namespaceFrom: namespace, why: It waits for this one }
+    - {
+        from: *releases,
+        path: "spec.dependsOn[]",
+        to: helmreleases.helm.toolkit.fluxcd.io,
+        namespaceFrom: namespace,
+        why: It waits for this one,
+      }
     # With a kubeConfig, the records and the account are in the remote cluster.
     - from: { <<: *releases, fields: spec.kubeConfig= }
       path: metadata.name
@@ -59,7 +90,12 @@ spec:
       to: secrets
       why: The way into a remote cluster
     - { from: *appliers, path: spec.kubeConfig.configMapRef, to: configmaps, why: The way into a remote cluster }
-    - { from: { <<: *appliers, fields: spec.kubeConfig= }, path: spec.serviceAccountName, to: serviceaccounts, why: The account that applies }
+    - {
+        from: { <<: *appliers, fields: spec.kubeConfig= },
+        path: spec.serviceAccountName,
+        to: serviceaccounts,
+        why: The account that applies,
+      }
 
     # These kinds name their Secrets alike, some also under `verify` or `sts`.
     - from: &clients { resources: ["*.{source,notification,image}.toolkit.fluxcd.io"] }
@@ -70,7 +106,14 @@ spec:
     - { from: *clients, path: spec.proxySecretRef, to: secrets, why: The proxy's address and login }
     - { from: *clients, path: spec.verify.trustedRootSecretRef, to: secrets, why: The root that verifies signatures }
     - { from: *clients, path: spec.serviceAccountName, to: serviceaccounts, why: The account that logs in }
-    - { from: *clients, path: spec.sourceRef, kindFrom: kind, to: &git gitrepositories.source.toolkit.fluxcd.io, namespaceFrom: namespace, why: Its source }
+    - {
+        from: *clients,
+        path: spec.sourceRef,
+        kindFrom: kind,
+        to: &git gitrepositories.source.toolkit.fluxcd.io,
+        namespaceFrom: namespace,
+        why: Its source,
+      }
     - { from: { resources: [*git] }, path: "spec.include[].repository", to: *git, why: A repository that it includes }
     - from: { resources: [alerts.notification.toolkit.fluxcd.io] }
       path: spec.providerRef

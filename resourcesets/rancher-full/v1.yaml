@@ -39,15 +39,17 @@ spec:
     - resources: [namespaces.]
       labels: app.kubernetes.io/managed-by=rancher
       why: A Fleet workspace can have any name
-    - resources: [serviceaccounts., "{roles,rolebindings}.rbac.authorization.k8s.io"]
+    - resources: [serviceaccounts.]
       namespaces: *own
       except:
-        - { namespaces: ["cattle-*"], names: ["rancher-csp-adapter*"], except: [{ namespaces: &fleet ["cattle-fleet-*", "fleet-*"] }] }
-      why: Permissions within Rancher's namespaces; the billing adapter's chart brings its own
-    - resources: [serviceaccounts.]
-      namespaces: ["cattle-*"]
-      names: ["rancher-csp-adapter?*"]
-      why: Only the billing adapter's main account comes from its chart
+        - namespaces: &billing [cattle-system, cattle-csp-adapter-system]
+          names: [rancher-csp-adapter]
+          why: The billing adapter's chart brings its own
+      why: The accounts of agents, users and operators
+    - resources: ["{roles,rolebindings}.rbac.authorization.k8s.io"]
+      namespaces: *own
+      except: [{ namespaces: *billing, names: ["rancher-csp-adapter*"] }]
+      why: Permissions within Rancher's namespaces
     - resources: [configmaps.]
       namespaces: [cattle-system, "cattle-fleet-*", "fleet-*"]
       why: The configuration of Rancher and Fleet
@@ -58,7 +60,13 @@ spec:
 
     # Cluster-wide permissions
     - resources: [clusterroles.rbac.authorization.k8s.io]
-      names: ["{cattle,fleet,c,p,u,user,local,project}-*", create-ns, gitjob, &operators "{aks,eks,gke,elemental,rancher}-operator"]
+      names:
+        [
+          "{cattle,fleet,c,p,u,user,local,project}-*",
+          create-ns,
+          gitjob,
+          &operators "{aks,eks,gke,elemental,rancher}-operator",
+        ]
       why: The roles that Rancher derives from its templates, and those of its operators
     - resources: [clusterrolebindings.rbac.authorization.k8s.io]
       names: ["{cattle,fleet,gitjob,clusterrolebinding,crb,grb-u,globaladmin-user}-*", *operators]
@@ -69,7 +77,7 @@ spec:
       names: ["{aks,eks,gke}-config-operator", "{elemental,rancher}-operator"]
       why: The operators of hosted and Elemental clusters
     - resources: [deployments.apps, services.]
-      namespaces: *fleet
+      namespaces: &fleet ["cattle-fleet-*", "fleet-*"]
       names: ["fleet-*", gitjob]
       why: Fleet's controllers
     - resources: [priorityclasses.scheduling.k8s.io]
@@ -79,11 +87,12 @@ spec:
     # Secrets. The references below find the others, whatever their names.
     - resources: [secrets.]
       namespaces: ["{cattle,c,p,u,user}-*", local]
-      except: [{ names: ["rancher-csp-adapter*", csp-adapter-cache], except: [{ namespaces: *fleet }] }]
+      labels: owner!=helm
+      except: [{ namespaces: *billing, names: ["rancher-csp-adapter*", csp-adapter-cache] }]
       why: Cloud credentials, certificates, and the Secrets of clusters, projects and users
     - resources: [secrets.]
       namespaces: *fleet
-      labels: fleet.cattle.io/managed=true
+      labels: fleet.cattle.io/managed=true,owner!=helm
       except: [{ names: ["import-token*"] }]
       why: Fleet's own Secrets, but for the import tokens that it issues anew
     - resources: [secrets.]
@@ -109,6 +118,7 @@ spec:
   exclude:
     - resources: [secrets.]
       namespaces: *own
+      names: ["sh.helm.release.*"]
       labels: owner=helm
       except: &marked
         - { resources: [secrets.], labels: resources.cattle.io/backup=true }
@@ -142,9 +152,19 @@ spec:
       path: spec.**.machineSelectorFiles[].fileSources[].secret
       to: secrets
       why: Files for the nodes, the rendered Pod Security template among them
-    - { from: *rke, path: "spec.**.machineSelectorFiles[].fileSources[].configMap", to: configmaps, why: Files for the nodes }
+    - {
+        from: *rke,
+        path: "spec.**.machineSelectorFiles[].fileSources[].configMap",
+        to: configmaps,
+        why: Files for the nodes,
+      }
     - { from: *rke, path: spec.**.registries.configs.*.authConfigSecretName, to: secrets, why: A registry's login }
-    - { from: *rke, path: spec.**.registries.configs.*.tlsSecretName, to: secrets, why: A registry's client certificate }
+    - {
+        from: *rke,
+        path: spec.**.registries.configs.*.tlsSecretName,
+        to: secrets,
+        why: A registry's client certificate,
+      }
     - from: *rke
       path: spec.**.etcd.s3.cloudCredentialName
       to: secrets
@@ -187,11 +207,39 @@ spec:
       path: spec.defaultPodSecurityAdmissionConfigurationTemplateName
       to: podsecurityadmissionconfigurationtemplates.management.cattle.io
       why: Rancher's webhook refuses a Cluster whose template is missing
-    - { from: *cluster, path: spec.defaultClusterRoleForProjectMembers, to: roletemplates.management.cattle.io, why: The members' role }
-    - { from: *cluster, path: spec.clusterAPIConfig.clusterName, to: clusters.cluster.x-k8s.io, why: An adopted cluster }
-    - { from: *cluster, path: status.clusterName, to: clusters.management.cattle.io, optional: true, why: Its management record }
-    - { from: *cluster, path: status.clientSecretName, to: secrets, optional: true, why: The kubeconfig that Rancher makes }
-    - { from: *cluster, path: status.fleetWorkspaceName, to: fleetworkspaces.management.cattle.io, optional: true, why: Its workspace }
+    - {
+        from: *cluster,
+        path: spec.defaultClusterRoleForProjectMembers,
+        to: roletemplates.management.cattle.io,
+        why: The members' role,
+      }
+    - {
+        from: *cluster,
+        path: spec.clusterAPIConfig.clusterName,
+        to: clusters.cluster.x-k8s.io,
+        why: An adopted cluster,
+      }
+    - {
+        from: *cluster,
+        path: status.clusterName,
+        to: clusters.management.cattle.io,
+        optional: true,
+        why: Its management record,
+      }
+    - {
+        from: *cluster,
+        path: status.clientSecretName,
+        to: secrets,
+        optional: true,
+        why: The kubeconfig that Rancher makes,
+      }
+    - {
+        from: *cluster,
+        path: status.fleetWorkspaceName,
+        to: fleetworkspaces.management.cattle.io,
+        optional: true,
+        why: Its workspace,
+      }
     - from: { resources: [etcdsnapshots.rke.cattle.io] }
       path: snapshotFile.s3.cloudCredentialName
       to: secrets
@@ -218,16 +266,31 @@ spec:
       why: The repository's login
 
     # A Bundle's valuesFrom is no link: it is read in the downstream cluster.
-    - { from: &git { resources: [gitrepos.fleet.cattle.io] }, path: spec.clientSecretName, to: secrets, why: The Git login }
+    - {
+        from: &git { resources: [gitrepos.fleet.cattle.io] },
+        path: spec.clientSecretName,
+        to: secrets,
+        why: The Git login,
+      }
     - { from: *git, path: spec.helmSecretNameForPaths, to: secrets, why: Chart logins by path }
     - { from: *git, path: spec.ociRegistrySecret, to: secrets, why: The login to the bundle registry }
     - { from: *git, path: spec.webhookSecret, to: secrets, why: Verifies Git's webhooks }
-    - { from: { resources: ["{gitrepos,helmops}.fleet.cattle.io"] }, path: spec.helmSecretName, to: secrets, why: The chart login }
+    - {
+        from: { resources: ["{gitrepos,helmops}.fleet.cattle.io"] },
+        path: spec.helmSecretName,
+        to: secrets,
+        why: The chart login,
+      }
     - from: { resources: ["{bundles,helmops}.fleet.cattle.io"] }
       path: spec.downstreamResources[]
       kindFrom: kind
       why: Copied to the downstream clusters
-    - { from: { resources: [imagescans.fleet.cattle.io] }, path: spec.secretRef, to: secrets, why: The registry's login }
+    - {
+        from: { resources: [imagescans.fleet.cattle.io] },
+        path: spec.secretRef,
+        to: secrets,
+        why: The registry's login,
+      }
     - from: { resources: [clusters.fleet.cattle.io] }
       path: spec.kubeConfigSecret
       to: secrets
@@ -272,9 +335,11 @@ spec:
         webhook: rancher.cattle.io.settings*
         why: Some settings are read-only, or fixed by the installation
     neverPrune:
-      - resources: ["{clusters,nodes,nodepools}.management.cattle.io", "*.{provisioning,rke,rke-machine,aks,eks,gke}.cattle.io"]
+      - resources:
+          ["{clusters,nodes,nodepools}.management.cattle.io", "*.{provisioning,rke,rke-machine,aks,eks,gke}.cattle.io"]
         why: Deleting one tears down a real cluster, machine or snapshot
-      - resources: ["{projects,fleetworkspaces}.management.cattle.io", "{clusters,gitrepos,helmops,bundles}.fleet.cattle.io"]
+      - resources:
+          ["{projects,fleetworkspaces}.management.cattle.io", "{clusters,gitrepos,helmops,bundles}.fleet.cattle.io"]
         why: Deleting one removes workloads from downstream clusters
       - resources: [machineinventories.elemental.cattle.io]
         why: Deleting one can reset the host

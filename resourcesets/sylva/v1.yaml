@@ -12,10 +12,22 @@ spec:
     - resources: ["*.sylva"]
       why: The releases of the units operator, and Sylva's other kinds
     - labels: kustomize.toolkit.fluxcd.io/name
-      except: [{ resources: [pods., endpoints., endpointslices.discovery.k8s.io], why: Their controllers make them and copy the label }]
+      except:
+        [
+          {
+            resources: [pods., endpoints., endpointslices.discovery.k8s.io],
+            why: Their controllers make them and copy the label,
+          },
+        ]
       why: What the units applied, Flux itself included
     - labels: app.kubernetes.io/part-of=flux
-      except: [{ resources: [pods., endpoints., endpointslices.discovery.k8s.io, replicasets.apps], why: Their controllers make them }]
+      except:
+        [
+          {
+            resources: [pods., endpoints., endpointslices.discovery.k8s.io, replicasets.apps],
+            why: Their controllers make them,
+          },
+        ]
       why: Flux, where no unit has adopted it yet
     - resources: [secrets., configmaps.]
       namespaces: [sylva-system]
@@ -58,7 +70,12 @@ spec:
     - { from: *vault, path: spec.**.valueFrom.configMapKeyRef, to: configmaps, why: Its environment }
     - { from: *vault, path: "spec.volumes[].secret.secretName", to: secrets, why: A mounted Secret }
     - { from: *vault, path: "spec.volumes[].configMap", to: configmaps, why: A mounted ConfigMap }
-    - { from: *vault, path: "spec.volumes[].persistentVolumeClaim.claimName", to: persistentvolumeclaims, why: Its data }
+    - {
+        from: *vault,
+        path: "spec.volumes[].persistentVolumeClaim.claimName",
+        to: persistentvolumeclaims,
+        why: Its data,
+      }
 
   restore:
     stages:
