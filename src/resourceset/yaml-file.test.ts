@@ -1,0 +1,111 @@
+import fc from "fast-check";
+import { parse } from "yaml";
+import { loadSet } from "./load.js";
+import { setFile } from "./schema.js";
+import { SEED, useFiles } from "./sets.fixture.js";
+import { YamlFile } from "./yaml-file.js";
+
+const files = useFiles();
+
+const HEAD = "apiVersion: kubestow/v1\nkind: ResourceSet\nmetadata: {name: shop}\nspec:\n";
+const PLAIN = `${HEAD}  include:\n    - namespaces: [shop]\n`;
+const read = (text) => new YamlFile("set.yaml", text, "invalid-set").parse(setFile);
+
+function refusal(text) {
+  try {
+    read(text);
+  } catch (error) {
+    return error.name === "UsageError" ? `${error.message} (${error.hint})` : `crash: ${error}`;
+  }
+  return "accepted";
+}
+
+describe("YAML as people save it", () => {
+  test.each([
+    ["CRLF", PLAIN.replaceAll("\n", "\r\n")],
+    ["a BOM", `\uFEFF${PLAIN}`],
+    ["a BOM before ---", `\uFEFF---\n${PLAIN}`],
+    ["leading and trailing ---", `---\n# Source: chart\n---\n${PLAIN}---\n`],
+    ["an end marker", `${PLAIN}...\n`],
+    ["JSON with tabs", JSON.stringify(parse(PLAIN), null, "\t")],
+  ])("%s", async (_, text) => {
+    expect((await loadSet(files({ "set.yaml": text }))).set.include).toMatchObject([{ namespaces: ["shop"] }]);
+  });
+
+  test("UTF-16 is named as the cause", async () => {
+    const path = files({ "set.yaml": Buffer.from(`\uFEFF${PLAIN}`, "utf16le") });
+    await expect(loadSet(path)).rejects.toThrow(/save it as UTF-8/);
+  });
+
+  test("names that look like numbers or booleans keep their spelling, through anchors and merges too", () => {
+    const namespaces = ["123", "no", "true", "007", "1e3", "0x1f"];
+    const { spec } = read(`${HEAD}  include:\n  - &a {namespaces: &n [${namespaces}]}\n  - {<<: *a, names: *n}\n`);
+    expect(spec.include).toEqual([{ namespaces }, { namespaces, names: namespaces }]);
+  });
+});
+
+test.each([
+  ["  include:\n  - resource: [a]", /^set.yaml:6: spec.include\[0\].resource: unknown key .*did you mean "resources"/],
+  ["  include:\n  - except:\n    - name: [a]", /:7: .*did you mean "names"/],
+  ["  zzzzzz: 1", /:5: .*the keys here are version, /],
+  ["  references:\n  - from: {}\n    pth: a\n    to: b", /:7: .*did you mean "path"/],
+  ["  references:\n  - {from: {}, to: b}", /:6: spec.references\[0\].path: this key is missing/],
+  ["  references:\n  - {from: {}, path: a}", /:6: .*needs "to" or "kindFrom"/],
+  ["  include:\n  - names: a", /:6: .*expected a list/],
+  ["  include:\n  - names:", /:6: .*expected a list/],
+  ["  include:\n  - names: []", /:6: .*would match nothing/],
+  ["  include:\n  - names:\n    - a\n    - b[", /:8: spec.include\[0\].names\[1\]: .*unclosed/],
+  ["  include:\n  - labels: a in b", /:6: .*not a label selector/],
+  ["  include:\n  - labels: !legacy", /:6: .*quote a value that starts with !/],
+  ["  include:\n  - names: [*]", /:6: .*quote a glob/],
+  ["  include:\n  - resources:\n    - *.example.test", /:7: .*quote a glob/],
+  ["  include:\n  - names: [{a,b}]", /:6: .*quote text that starts with \{/],
+  ["  include: []\n  include: []", /:6: .*join the two/],
+  ["\tinclude: []", /:5: .*indent with spaces/],
+  ["  include: []\n---\na: b", /:6: a second document/],
+  ["  include: &a\n  - except: *a", /:6: this alias is inside/],
+])("%j is refused with its line", (body, expected) => {
+  expect(refusal(HEAD + body)).toMatch(expected);
+  expect(refusal((HEAD + body).replaceAll("\n", "\r\n"))).toMatch(expected);
+});
+
+test("a file of comments is empty", () => {
+  expect(refusal("# nothing\n---\n")).toMatch(/the file is empty/);
+});
+
+const tower = (seed, level, height = 12) =>
+  `a0: &a0 ${seed}\n${Array.from({ length: height }, (_, i) => `a${i + 1}: &a${i + 1} ${level(`*a${i}`)}\n`).join("")}`;
+const nine = (alias) => `[${Array(9).fill(alias)}]`;
+
+test.each([
+  ["an alias bomb", tower("[x]", nine), /too many values/],
+  ["a bomb of empty lists", tower("[]", nine), /too many values/],
+  ["a bomb of merges", tower("{}", (alias) => `{<<: ${nine(alias)}}`), /too many values/],
+  ["depth through aliases", tower("[]", (alias) => `[${alias}]`, 500), /levels deep/],
+  ["deep exceptions", `${HEAD}  include: ${"[{except: ".repeat(150)}[]${"}]".repeat(150)}`, /levels deep/],
+  ["depth beyond the stack", "[".repeat(5000) + "]".repeat(5000), /levels deep/],
+])("%s is refused quickly", (_, text, expected) => {
+  const start = performance.now();
+  expect(refusal(text)).toMatch(expected);
+  expect(performance.now() - start).toBeLessThan(5000);
+});
+
+test("a damaged file is read, or refused with a line", () => {
+  const sample = `${PLAIN}      except: [&a {labels: "a=b"}, *a]\n  references:\n    - {from: *a, path: a.b, to: c}\n`;
+  const noise = fc.constantFrom(
+    ..."\n\t :-[]{}&*!|>'\"#%,?1",
+    "",
+    "<<: ",
+    "---\n",
+    "!!binary ",
+    "!!set ",
+    "null",
+    "__proto__",
+  );
+  const edits = fc.array(fc.tuple(fc.nat(sample.length), fc.nat(4), noise), { minLength: 1, maxLength: 3 });
+  const property = fc.property(edits, (all) => {
+    const text = all.reduce((text, [at, cut, insert]) => text.slice(0, at) + insert + text.slice(at + cut), sample);
+    expect(refusal(text)).toMatch(/^(?:accepted$|set.yaml:\d+: )/);
+  });
+  fc.assert(property, SEED);
+});
