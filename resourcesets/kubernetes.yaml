@@ -78,3 +78,8 @@ usualShapes:
   - { from: {}, path: "**.configMapRef", to: configmaps, namespaceFrom: namespace, optional: true }
   - { from: {}, path: "**.configMapKeyRef", to: configmaps, namespaceFrom: namespace, optional: true }
   - { from: {}, path: "**.configMapName", to: configmaps, optional: true }
+
+holds:
+  - match: { resources: [cronjobs.batch] }
+    merge: { spec: { suspend: true } }
+    why: A job would run against half-restored state, or in both clusters at once

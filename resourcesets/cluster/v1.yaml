@@ -85,6 +85,9 @@ spec:
     - resources: [apiservices.apiregistration.k8s.io]
       labels: kube-aggregator.kubernetes.io/automanaged
       why: The API server registers its own groups and those of CRDs
+    - resources: [configmaps.]
+      labels: kubestow/state
+      why: It is kubestow's record of what it holds in the source cluster
 
   # Unlike `exclude`, these apply to this set alone, so they may know products.
   restore:

@@ -65,8 +65,8 @@ export interface Cluster {
   delete(address: Address, uid: string): Promise<void>;
   /** The OpenAPI schemas of an API version, by name. */
   schemas(apiVersion: string): Promise<JsonMap>;
-  /** The same connection under another signal, or none: clean-up has to work after an abort. */
-  withSignal(signal: AbortSignal | undefined): Cluster;
+  /** The same connection under another signal, as for clean-up after an abort. `urgent` requests wait in no queue. */
+  withSignal(signal: AbortSignal | undefined, urgent?: boolean): Cluster;
   close(): void;
 }
 
@@ -94,14 +94,15 @@ export class ApiError extends KubestowError {
   }
 }
 
+/** Whether this is one of the given refusals or, with none given, any refusal. */
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
-  return error instanceof ApiError && statuses.includes(error.status);
+  return error instanceof ApiError && (statuses.length === 0 || statuses.includes(error.status));
 }
 
 /** For `.catch()`: turns the given refusals, or any refusal, into `undefined`. */
 export function ignoring(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {
-    if (error instanceof ApiError && (statuses.length === 0 || statuses.includes(error.status))) return undefined;
+    if (hasStatus(error, ...statuses)) return undefined;
     throw error;
   };
 }

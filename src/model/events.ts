@@ -20,12 +20,45 @@ export interface ObjectResult {
   changes?: Change[];
 }
 
+/** One field that differs, with a Secret's values hidden. A side that lacks the field is absent. */
+export interface FieldDifference {
+  path: string;
+  from?: unknown;
+  to?: unknown;
+}
+
+export interface PlannedObject {
+  id: string;
+  /** `finish` completes the work of an interrupted run; `block` means that something it needs will fail. */
+  action: "create" | "update" | "finish" | "unchanged" | "skip" | "fail" | "block";
+  reason?: string;
+  /** From the target's object to the archived one. */
+  differences?: FieldDifference[];
+  held?: true;
+}
+
+/** An object that the target has and the archive lacks. */
+export interface PruneResult {
+  id: string;
+  outcome: "deleted" | "kept" | "failed";
+  reason?: string;
+}
+
+/** What a restore is about to do. */
+export interface PlanReport {
+  stages: { name: string; waitFor?: string; objects: PlannedObject[] }[];
+  /** The IDs of the target's workloads that are scaled to 0 meanwhile. */
+  controllers: string[];
+  pruned: PruneResult[];
+}
+
 /** What an operation tells its listener while it runs. Later releases may add types. */
 export type OperationEvent =
   | { type: "phase"; name: string; total?: number }
   | { type: "progress"; done: number }
   | { type: "note"; message: string }
   | { type: "warning"; warning: Warning }
+  | { type: "plan"; plan: PlanReport }
   | { type: "object"; result: ObjectResult };
 
 export type Listener = (event: OperationEvent) => void;

@@ -19,7 +19,7 @@ export function applyMergePatch(target: JsonMap, patch: JsonMap): void {
 export function inversePatch(original: unknown, patch: JsonMap): JsonMap {
   const entries = Object.entries(patch).map(([key, value]) => {
     const before = isMap(original) ? own(original, key) : undefined;
-    return [key, isMap(value) ? inversePatch(before, value) : (before ?? null)];
+    return [key, isMap(value) && isMap(before) ? inversePatch(before, value) : (before ?? null)];
   });
   return Object.fromEntries(entries);
 }

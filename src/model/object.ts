@@ -1,4 +1,5 @@
 import { type JsonMap, parseJson } from "./json.js";
+import { listAt } from "./path.js";
 
 export interface OwnerReference {
   apiVersion: string;
@@ -58,4 +59,18 @@ export function versionOf(apiVersion: string): string {
 
 export function apiVersionOf(group: string, version: string): string {
   return group ? `${group}/${version}` : version;
+}
+
+export interface Condition {
+  type?: string;
+  status?: string;
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+}
+
+export function conditionOf(object: KubeObject | undefined, type: string): Condition | undefined {
+  return (
+    (listAt(object, "status", "conditions") as (Condition | null)[]).find((one) => one?.type === type) ?? undefined
+  );
 }

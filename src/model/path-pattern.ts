@@ -11,7 +11,7 @@ export interface Found {
   parent: unknown;
 }
 
-const STEP = /(?:^|(?<!^)\.)([^.[\]"'\s]+)|\[(\d{1,9}|"(?:[^"\\]|\\.)*"|'[^']*'|\*?)\]/y;
+const STEP = /(?:^|(?<!^)\.)([^.[\]"'\s]+)|\[(0|[1-9]\d{0,8}|"(?:[^"\\\p{Cc}]|\\["\\])*"|'[^']*'|\*?)\]/uy;
 
 /** Parses `spec.volumes[].secret.name` or `metadata.labels["a.b/c"]`; throws a SyntaxError. */
 export function parsePathPattern(text: string): PathPattern {
@@ -69,5 +69,7 @@ export function findAll(root: unknown, pattern: PathPattern): Found[] {
 function keysFor(step: PatternStep, value: unknown): Iterable<string | number> {
   if (typeof step !== "object") return [step];
   if (Array.isArray(value)) return step.each === "value" ? [] : value.keys();
-  return isMap(value) && step.each !== "item" ? Object.keys(value) : [];
+  if (!isMap(value) || step.each === "item") return [];
+  // Often the larger half of an object, and never a place for a value.
+  return Object.keys(value).filter((key) => step.each === "value" || key !== "managedFields");
 }

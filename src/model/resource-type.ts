@@ -96,3 +96,8 @@ export class TypeIndex<T extends ResourceType = ResourceType> {
     return types;
   }
 }
+
+export function schemaOfCrd(crd: KubeObject | undefined, version: string): unknown {
+  const entry = listAt(crd, "spec", "versions").find((one) => textAt(one, "name") === version);
+  return getAt(entry, ["schema", "openAPIV3Schema"]);
+}

@@ -30,3 +30,16 @@ export function durationMs(text: string): number {
   const parts = [...text.matchAll(/([\d.]+)([a-z]+)/g)];
   return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
 }
+
+/** `3 minutes`, `2 days` */
+export function age(since: string, now = Date.now()): string {
+  const seconds = Math.max(0, (now - Date.parse(since)) / 1000);
+  const units = { day: 86_400, hour: 3600, minute: 60 };
+  const [unit, size] = Object.entries(units).find(([, one]) => seconds >= 2 * one) ?? ["second", 1];
+  return count(Math.floor(seconds / size), unit);
+}
+
+/** Quotes a word for a POSIX shell, if it needs it. */
+export function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

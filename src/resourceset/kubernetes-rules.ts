@@ -2,6 +2,7 @@ import * as z from "zod";
 import { packagePath } from "../model/package.js";
 import { readTextFile } from "../model/text-file.js";
 import { builtinSetPath } from "./catalogue.js";
+import { type RestoreRules, restoreRules } from "./restore-schema.js";
 import { type Reference, reference, setFile } from "./schema.js";
 import type { Selector } from "./selector-schema.js";
 import { YamlFile } from "./yaml-file.js";
@@ -13,11 +14,17 @@ export interface KubernetesRules {
   provenance: Reference[];
   /** Guesses for kinds with no declared links. */
   usualShapes: Reference[];
+  holds: RestoreRules["holds"];
   madeByCluster: Selector[];
 }
 
 const links = z.array(reference);
-const linksFile = z.strictObject({ references: links, provenance: links, usualShapes: links });
+const linksFile = z.strictObject({
+  references: links,
+  provenance: links,
+  usualShapes: links,
+  holds: restoreRules.shape.holds,
+});
 
 export async function loadKubernetesRules(): Promise<KubernetesRules> {
   const cluster = await readBuiltin(builtinSetPath("cluster") ?? "", setFile);

@@ -33,3 +33,18 @@ function termMatcher(term: string): { key: string; test(value: string | undefine
   const wanted = operator !== "!=" && operator !== "notin";
   return { key, test: (value) => (value !== undefined && values.includes(value)) === wanted };
 }
+
+/** A label selector as objects hold it. */
+export interface LabelSelector {
+  matchLabels?: Record<string, string> | null | undefined;
+  matchExpressions?: { key: string; operator: string; values?: string[] | null | undefined }[] | null | undefined;
+}
+
+export function labelText({ matchLabels, matchExpressions }: LabelSelector): string {
+  const equalities = Object.entries(matchLabels ?? {}).map(([key, value]) => `${key}=${value}`);
+  const expressions = (matchExpressions ?? []).map(({ key, operator, values }) => {
+    if (operator === "Exists") return key;
+    return operator === "DoesNotExist" ? `!${key}` : `${key} ${operator.toLowerCase()} (${(values ?? []).join(",")})`;
+  });
+  return [...equalities, ...expressions].join(",");
+}

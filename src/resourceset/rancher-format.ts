@@ -3,7 +3,7 @@ import { type Identity, identityOf, splitResource } from "../model/id.js";
 import { groupOf, versionOf } from "../model/object.js";
 import type { ResourceType, ServedType } from "../model/resource-type.js";
 import { fieldMatcher } from "./field-selector.js";
-import { labelMatcher } from "./label-selector.js";
+import { labelMatcher, labelText } from "./label-selector.js";
 import { type Matcher, perType } from "./matcher.js";
 import { compileRegex } from "./regex.js";
 import { expression } from "./selector-schema.js";
@@ -124,13 +124,4 @@ function listOrRegex(list: string[] | null | undefined, source: string | null | 
   if (!list?.length && !source) return () => true;
   const pattern = source ? compileRegex(source) : undefined;
   return (text) => Boolean(list?.includes(text) || pattern?.test(text));
-}
-
-function labelText({ matchLabels, matchExpressions }: z.infer<typeof labelSelectorShape>): string {
-  const equalities = Object.entries(matchLabels ?? {}).map(([key, value]) => `${key}=${value}`);
-  const expressions = (matchExpressions ?? []).map(({ key, operator, values }) => {
-    if (operator === "Exists") return key;
-    return operator === "DoesNotExist" ? `!${key}` : `${key} ${operator.toLowerCase()} (${(values ?? []).join(",")})`;
-  });
-  return [...equalities, ...expressions].join(",");
 }

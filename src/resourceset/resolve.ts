@@ -77,3 +77,14 @@ function ancestry(top: Layer, parentsOf: (layer: Layer) => Layer[]): Layer[] {
   visit(top);
   return [...ordered];
 }
+
+/** A set that only selects, for reading a cluster with the collector. */
+export function setOf(
+  include: readonly Selector[],
+  exclude: readonly Selector[] = [],
+  name = "selection",
+): ResolvedSet {
+  const located = (selectors: readonly Selector[]) => selectors.map((selector) => ({ ...selector, origin: name }));
+  const rules = { include: located(include), exclude: located(exclude), dependents: [], references: [] };
+  return { name, version: 1, settings: {}, follow: false, ...rules, restore: combineRules([]) };
+}

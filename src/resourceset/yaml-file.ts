@@ -1,4 +1,4 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
 import type * as z from "zod";
 import { messageOf, UsageError } from "../model/errors.js";
 import { exactNumber, mapLeaves } from "../model/json.js";
@@ -39,6 +39,19 @@ export class YamlFile {
     } catch (error) {
       throw this.#errorAtOffset(0, messageOf(error));
     }
+  }
+
+  /** As `value`, but no number is respelt: 1.10 keeps its zero, and 0123, which JSON cannot say, is text. */
+  exactValue(): unknown {
+    visit(this.#document, {
+      Scalar(_, node) {
+        const { value, source = "" } = node;
+        if (typeof value !== "number" && typeof value !== "bigint") return;
+        const exact = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/.test(source) ? exactNumber(source) : source;
+        node.toJSON = () => exact;
+      },
+    });
+    return this.value();
   }
 
   /** The value at `base`, checked against a schema. */

@@ -1,0 +1,35 @@
+# Tools that keep objects in line with a source of their own. This holds for every set: it drives `preserve`, the
+# guards of --prune and the warnings about rewrites, and never changes what is backed up or how it arrives.
+managers:
+  - resource: kustomizations.kustomize.toolkit.fluxcd.io
+    nameLabel: kustomize.toolkit.fluxcd.io/name
+    namespaceLabel: kustomize.toolkit.fluxcd.io/namespace
+    inventory: { path: "status.inventory.entries[].id", format: "{namespace}_{name}_{group}_{kind}" }
+    reverts: Flux will set it back to what Git says, so change it there too
+    spares:
+      - labels: kustomize.toolkit.fluxcd.io/prune=disabled
+      - fields: metadata.annotations["kustomize.toolkit.fluxcd.io/prune"]=disabled
+      - fields: metadata.annotations["kustomize.toolkit.fluxcd.io/reconcile"]=disabled
+    disarm:
+      - when: spec.prune=true
+        merge: { spec: { prune: false } }
+      # With these two policies, deleting the Kustomization deletes its objects whatever spec.prune says.
+      - when: spec.deletionPolicy=Delete
+        merge: { spec: { deletionPolicy: Orphan } }
+      - when: spec.deletionPolicy=WaitForTermination
+        merge: { spec: { deletionPolicy: Orphan } }
+
+  # No `disarm`: deleting a HelmRelease always uninstalls it.
+  - resource: helmreleases.helm.toolkit.fluxcd.io
+    nameLabel: helm.toolkit.fluxcd.io/name
+    namespaceLabel: helm.toolkit.fluxcd.io/namespace
+    reverts: Flux will set it back at the release's next upgrade, so change its values too
+    spares:
+      - fields: metadata.annotations["helm.sh/resource-policy"]=keep
+
+# A change to the spec of one of these replaces machines.
+rollouts:
+  - resources: ["*templates.*.cluster.x-k8s.io", "*.rke-machine-config.cattle.io"]
+    why: machines that were made from the old template may be replaced
+  - resources: ["*.controlplane.cluster.x-k8s.io", "{machinedeployments,machinepools}.cluster.x-k8s.io"]
+    why: Cluster API replaces the nodes whose configuration no longer matches

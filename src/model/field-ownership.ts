@@ -1,0 +1,54 @@
+import { cloneJson, isEmpty, isMap, type JsonMap, sameJson } from "./json.js";
+import { applyMergePatch } from "./merge-patch.js";
+import type { FieldsEntry, KubeObject } from "./object.js";
+import { getAt, type Path, setAt } from "./path.js";
+
+/** The field manager of writes whose ownership has yet to be handed on. It never stays on a finished object. */
+export const OWN_MANAGER = "kubestow";
+
+export function ownersOf(object: KubeObject): FieldsEntry[] {
+  return object.metadata.managedFields ?? [];
+}
+
+export function isOwnEntry({ manager, operation }: FieldsEntry): boolean {
+  return manager === OWN_MANAGER && operation === "Update";
+}
+
+export function isSameManager(a: FieldsEntry, b: FieldsEntry): boolean {
+  return a.manager === b.manager && a.operation === b.operation && (a.subresource ?? "") === (b.subresource ?? "");
+}
+
+/** Whether the same managers own the same fields. */
+export function sameOwnership(a: readonly FieldsEntry[], b: readonly FieldsEntry[]): boolean {
+  const hasTwin = (entry: FieldsEntry) =>
+    b.some((other) => isSameManager(entry, other) && sameJson(entry.fieldsV1, other.fieldsV1));
+  return a.length === b.length && a.every(hasTwin);
+}
+
+/** The entries that own any of these fields, cut down to them. */
+export function claimsOn(object: KubeObject, paths: readonly Path[]): FieldsEntry[] {
+  return ownersOf(object).flatMap((entry) => {
+    const fieldsV1: JsonMap = {};
+    for (const path of paths.map((steps) => steps.map((step) => `f:${step}`))) {
+      setAt(fieldsV1, path, getAt(entry.fieldsV1, path));
+    }
+    return isEmpty(fieldsV1) || isOwnEntry(entry) ? [] : [{ ...entry, fieldsV1 }];
+  });
+}
+
+/** The entries without kubestow's own, and with the claims given back to their managers. */
+export function withClaims(entries: readonly FieldsEntry[], claims: readonly FieldsEntry[]): FieldsEntry[] {
+  const result = cloneJson(entries.filter((entry) => !isOwnEntry(entry)));
+  for (const claim of claims) {
+    const fields = result.find((entry) => isSameManager(entry, claim))?.fieldsV1;
+    if (isMap(fields)) applyMergePatch(fields, claim.fieldsV1 ?? {});
+    else result.push(claim);
+  }
+  return result;
+}
+
+/** The merge patch that sets an object's managers. The server ignores an empty list, and clears it for `[{}]`. */
+export function ownershipPatch(object: KubeObject, entries: readonly FieldsEntry[]): JsonMap {
+  const { resourceVersion } = object.metadata;
+  return { metadata: { resourceVersion, managedFields: entries.length > 0 ? entries : [{}] } };
+}

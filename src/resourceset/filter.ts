@@ -1,0 +1,87 @@
+import { messageOf, UsageError } from "../model/errors.js";
+import { type Identity, identityOf, parseId } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { isNamed, type ResourceType } from "../model/resource-type.js";
+import { checkGlob } from "./glob.js";
+import { labelMatcher } from "./label-selector.js";
+import type { Matcher } from "./matcher.js";
+import { matcherOf } from "./selector.js";
+
+/** Narrows an operation to the objects that pass every given test. */
+export interface Filter {
+  /** Globs. */
+  namespaces?: string[] | undefined;
+  /** Kinds as kubectl names them, or globs over `<plural>[.<group>]`. */
+  resources?: string[] | undefined;
+  /** Globs. */
+  names?: string[] | undefined;
+  /** A label selector. */
+  labels?: string | undefined;
+  ids?: string[] | undefined;
+}
+
+interface Candidate extends Identity {
+  type: ResourceType;
+}
+
+export class ObjectFilter {
+  readonly #matcher: Matcher;
+  readonly #ids: Map<string, Identity>;
+
+  private constructor({ ids, ...selector }: Filter) {
+    for (const globs of [selector.namespaces, selector.resources, selector.names]) checkGlobs(globs);
+    asUsage(() => labelMatcher(selector.labels ?? ""));
+    this.#matcher = matcherOf(selector);
+    this.#ids = new Map(ids?.map((id) => [id, parseId(id)]));
+  }
+
+  /** `undefined` for a filter that narrows nothing. */
+  static from({ namespaces, resources, names, labels, ids }: Filter = {}): ObjectFilter | undefined {
+    const given = (list: string[] | undefined) => (list?.length ? list : undefined);
+    const filter = {
+      namespaces: given(namespaces),
+      resources: given(resources),
+      names: given(names),
+      ids: given(ids),
+      labels,
+    };
+    return Object.values(filter).some((value) => value !== undefined) ? new ObjectFilter(filter) : undefined;
+  }
+
+  matches(type: ResourceType, object: KubeObject): boolean {
+    return this.#passesIds({ ...identityOf(type.resource, object), type }) && this.#matcher.matches(type, object);
+  }
+
+  /** The candidates that pass. Fails if there are none, or if one of the IDs names none. */
+  choose<T extends Candidate>(candidates: Iterable<T>, read: (candidate: T) => KubeObject): T[] {
+    const passes = (one: T) =>
+      this.#passesIds(one) && (this.#matcher.matchesId(one.type, one) ?? this.#matcher.matches(one.type, read(one)));
+    const chosen = [...candidates].filter(passes);
+    const [unknown] = [...this.#ids].find(([, wanted]) => !chosen.some((one) => isSame(wanted, one))) ?? [];
+    if (chosen.length > 0 && unknown === undefined) return chosen;
+    const message = unknown ? `the filter matches no object with the ID ${unknown}` : "the filter matches no object";
+    throw new UsageError("no-match", message, { hint: "`kubestow inspect` shows what an archive holds" });
+  }
+
+  #passesIds(candidate: Candidate): boolean {
+    return this.#ids.size === 0 || [...this.#ids.values()].some((wanted) => isSame(wanted, candidate));
+  }
+}
+
+function isSame(wanted: Identity, { name, namespace, type }: Candidate): boolean {
+  return wanted.name === name && wanted.namespace === namespace && isNamed(type, wanted.resource);
+}
+
+/** Checks globs that came from flags or options. */
+export function checkGlobs(globs: readonly string[] | undefined): void {
+  if (globs?.includes("")) throw new UsageError("invalid-filter", "a filter is empty");
+  for (const glob of globs ?? []) asUsage(() => checkGlob(glob));
+}
+
+function asUsage(check: () => unknown): void {
+  try {
+    check();
+  } catch (cause) {
+    throw new UsageError("invalid-filter", messageOf(cause), { cause });
+  }
+}
