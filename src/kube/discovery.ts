@@ -1,0 +1,109 @@
+import pMap from "p-map";
+import { type Discovery, ignoring } from "../model/cluster.js";
+import { joinResource } from "../model/id.js";
+import { apiVersionOf } from "../model/object.js";
+import { type ServedType, TypeIndex } from "../model/resource-type.js";
+import type { Fetch } from "./paging.js";
+
+interface Resource {
+  resource: string;
+  responseKind?: { kind: string };
+  scope: string;
+  singularResource?: string | undefined;
+  shortNames?: string[] | undefined;
+  verbs?: string[] | undefined;
+  subresources?: { subresource: string }[];
+}
+
+interface Group {
+  metadata?: { name?: string };
+  /** The preferred one first. */
+  versions?: { version: string; freshness?: string; resources?: Resource[] | undefined }[];
+}
+
+interface Root {
+  items?: Group[];
+  versions?: string[];
+  groups?: { name: string; versions: { version: string }[] }[];
+}
+
+interface PlainResource {
+  name: string;
+  kind: string;
+  namespaced: boolean;
+  singularName?: string;
+  shortNames?: string[];
+  verbs?: string[];
+}
+
+const AGGREGATED = ["v2", "v2beta1"].map(
+  (v) => `application/json;g=apidiscovery.k8s.io;v=${v};as=APIGroupDiscoveryList`,
+);
+
+export async function discover(fetch: Fetch): Promise<Discovery> {
+  const groups = (await Promise.all(["/api", "/apis"].map((path) => groupsAt(fetch, path)))).flat();
+  const unavailable = groups.filter((group) => group.versions?.some(({ freshness }) => freshness === "Stale"));
+  return {
+    types: new TypeIndex(groups.flatMap(typesOf)),
+    unavailableGroups: unavailable.map((group) => group.metadata?.name ?? ""),
+  };
+}
+
+function getJson<T>(fetch: Fetch, path: string, accept?: string): Promise<T> {
+  return fetch({ method: "GET", path, accept }, (body) => JSON.parse(body.toString()) as T);
+}
+
+async function groupsAt(fetch: Fetch, path: string): Promise<Group[]> {
+  const root = await getJson<Root>(fetch, path, [...AGGREGATED, "application/json"].join(","));
+  if (root.items) return root.items;
+  // Before Kubernetes 1.27, each group version has to be asked by itself.
+  const groups = root.groups ?? [{ name: "", versions: (root.versions ?? []).map((version) => ({ version })) }];
+  return pMap(groups, async ({ name, versions }) => ({
+    metadata: { name },
+    versions: await pMap(versions, async ({ version }) => {
+      const location = `${path}/${apiVersionOf(name, version)}`;
+      const list = await getJson<{ resources: PlainResource[] }>(fetch, location).catch(ignoring());
+      return { version, freshness: list ? "Current" : "Stale", resources: list && nest(list.resources) };
+    }),
+  }));
+}
+
+function nest(resources: PlainResource[]): Resource[] {
+  const names = new Set(resources.map(({ name }) => name));
+  return resources
+    .filter(({ name }) => !name.includes("/"))
+    .map(({ name, kind, namespaced, singularName, shortNames, verbs }) => ({
+      resource: name,
+      responseKind: { kind },
+      scope: namespaced ? "Namespaced" : "Cluster",
+      singularResource: singularName,
+      shortNames,
+      verbs,
+      subresources: names.has(`${name}/status`) ? [{ subresource: "status" }] : [],
+    }));
+}
+
+function typesOf(group: Group): ServedType[] {
+  const types = new Map<string, ServedType>();
+  for (const { version: name, resources } of group.versions ?? []) {
+    for (const { resource, responseKind, scope, singularResource, shortNames, verbs, subresources } of resources ??
+      []) {
+      if (!responseKind?.kind) continue;
+      const hasStatus = subresources?.some(({ subresource }) => subresource === "status") ?? false;
+      const version = { name, verbs: verbs ?? [], hasStatus };
+      const known = types.get(resource);
+      known?.versions.push(version);
+      types.set(
+        resource,
+        known ?? {
+          resource: joinResource(resource, group.metadata?.name ?? ""),
+          kind: responseKind.kind,
+          namespaced: scope === "Namespaced",
+          aliases: [...(singularResource ? [singularResource] : []), ...(shortNames ?? [])],
+          versions: [version],
+        },
+      );
+    }
+  }
+  return [...types.values()];
+}

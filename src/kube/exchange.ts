@@ -1,0 +1,95 @@
+import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { pipeline, type Readable } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { KubestowError } from "../model/errors.js";
+import { VERSION } from "../model/package.js";
+import { type Credentials, isLoopback } from "./credentials.js";
+
+export interface Request {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** With its query. */
+  path: string;
+  accept?: string | undefined;
+  contentType?: string;
+  body?: string;
+  maxBytes?: number;
+  /** Goes past the queue of waiting requests. */
+  urgent?: boolean;
+}
+
+export interface Response {
+  status: number;
+  headers: IncomingHttpHeaders;
+  /** The text of each `Warning` header. */
+  warnings: string[];
+  body: Buffer;
+}
+
+export class ResponseTooLarge extends KubestowError {
+  constructor(request: Request, limit: number) {
+    super("too-large", `the answer to ${request.path} is larger than the limit of ${limit / 1024 / 1024} MiB`);
+  }
+}
+
+const MAX_RESPONSE_BYTES = 128 * 1024 * 1024;
+/** A server that drips bytes never falls silent, so an exchange also has this many timeouts in all. */
+const TIMEOUTS_PER_EXCHANGE = 10;
+
+/** One request and its whole answer. Rejects only where there is no whole answer. */
+export function exchange({ url, options }: Credentials, request: Request, timeoutMs: number): Exchange {
+  const outgoing = (url.protocol === "https:" ? httpsRequest : httpRequest)({
+    ...options,
+    hostname: url.hostname.replace(/^\[|\]$/g, ""),
+    port: url.port,
+    method: request.method,
+    path: url.pathname.replace(/\/$/, "") + request.path,
+    headers: { ...options.headers, ...headersOf(request, url) },
+    timeout: timeoutMs,
+  });
+  const stall = () => outgoing.destroy(Object.assign(new Error("it did not answer in time"), { code: "ETIMEDOUT" }));
+  const deadline = setTimeout(stall, timeoutMs * TIMEOUTS_PER_EXCHANGE);
+  const answer = new Promise<Response>((resolve, reject) => {
+    outgoing.on("timeout", stall).on("error", reject);
+    outgoing.on("response", (incoming) => readAnswer(incoming, request, resolve, reject));
+    outgoing.end(request.body);
+  });
+  return { answer: answer.finally(() => clearTimeout(deadline)), cancel: () => outgoing.destroy() };
+}
+
+export interface Exchange {
+  answer: Promise<Response>;
+  cancel(): void;
+}
+
+function headersOf({ accept, contentType, body }: Request, url: URL): Record<string, string | number> {
+  const headers = { accept: accept ?? "application/json", "user-agent": `kubestow/${VERSION}` };
+  // Over loopback, compressing costs more than it saves.
+  if (body === undefined) return isLoopback(url) ? headers : { ...headers, "accept-encoding": "gzip" };
+  return { ...headers, "content-type": contentType ?? "application/json", "content-length": Buffer.byteLength(body) };
+}
+
+function readAnswer(
+  incoming: IncomingMessage,
+  request: Request,
+  resolve: (response: Response) => void,
+  reject: (error: unknown) => void,
+): void {
+  const { statusCode: status = 0, headers } = incoming;
+  const limit = request.maxBytes ?? MAX_RESPONSE_BYTES;
+  const body: Readable =
+    headers["content-encoding"] === "gzip" ? pipeline(incoming, createGunzip(), () => {}) : incoming;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  body.on("error", reject).on("data", (chunk: Buffer) => {
+    size += chunk.length;
+    chunks.push(chunk);
+    if (size > limit) body.destroy(new ResponseTooLarge(request, limit));
+  });
+  body.on("end", () => resolve({ status, headers, warnings: warningsOf(headers), body: Buffer.concat(chunks, size) }));
+}
+
+function warningsOf({ warning }: IncomingHttpHeaders): string[] {
+  const quoted = warning?.matchAll(/\d{3} \S+ "((?:[^"\\]|\\.)*)"/g) ?? [];
+  return [...quoted].map(([, text = ""]) => Buffer.from(text.replace(/\\(.)/g, "$1"), "latin1").toString());
+}

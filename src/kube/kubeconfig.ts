@@ -1,0 +1,104 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { parseDocument } from "yaml";
+import { UsageError } from "../model/errors.js";
+import { isMap, type JsonMap } from "../model/json.js";
+import { getAt, listAt, setAt, textAt } from "../model/path.js";
+import { readTextFile } from "../model/text-file.js";
+import { likely, some } from "../model/words.js";
+
+export type Environment = Record<string, string | undefined>;
+
+/** Which cluster to talk to, as in kubectl. */
+export interface ClusterChoice {
+  /** A kubeconfig file. Default: `KUBECONFIG`, then `~/.kube/config`, then the pod's own credentials. */
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
+}
+
+/** The `cluster` and `user` entries of one context, with absolute paths. */
+export interface Context {
+  cluster: JsonMap;
+  user: JsonMap;
+}
+
+const MAX_BYTES = 16 * 1024 * 1024;
+const POD_CREDENTIALS = "/var/run/secrets/kubernetes.io/serviceaccount";
+const PATH_KEYS = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+
+export async function loadContext(choice: ClusterChoice, env: Environment): Promise<Context> {
+  const paths = choice.kubeconfig ? [choice.kubeconfig] : defaultPaths(env).filter((path) => existsSync(path));
+  const files = await Promise.all(paths.map(readKubeconfig));
+  const name = choice.context ?? files.map((file) => textAt(file, "current-context")).find(Boolean);
+  if (name !== undefined) return contextNamed(name, files);
+  if (!choice.kubeconfig && env.KUBERNETES_SERVICE_HOST && existsSync(`${POD_CREDENTIALS}/token`))
+    return podContext(env);
+
+  const message =
+    paths.length > 0 ? `${some(paths)} has no current context` : `no kubeconfig found at ${some(defaultPaths(env))}`;
+  throw invalid(message, paths.length > 0 ? "choose one with --context" : "pass --kubeconfig, or set KUBECONFIG");
+}
+
+function defaultPaths(env: Environment): string[] {
+  return env.KUBECONFIG ? env.KUBECONFIG.split(delimiter).filter(Boolean) : [join(homedir(), ".kube", "config")];
+}
+
+async function readKubeconfig(path: string): Promise<unknown> {
+  const document = parseDocument(await readTextFile(path, "the kubeconfig", MAX_BYTES), {
+    uniqueKeys: false,
+    merge: true,
+  });
+  const [error] = document.errors;
+  // The parser's own message quotes the line, which may hold a token.
+  if (error) throw invalid(`${path}:${error.linePos?.[0].line ?? 1}: the kubeconfig is not valid YAML`);
+  const file: unknown = document.toJS();
+  const entries = [...listAt(file, "clusters"), ...listAt(file, "users")];
+  for (const entry of entries.map((one) => getAt(one, ["cluster"]) ?? getAt(one, ["user"]))) {
+    const isPathCommand = /[/\\]/.test(textAt(entry, "exec", "command") ?? "");
+    for (const key of [...PATH_KEYS.map((one) => [one]), ...(isPathCommand ? [["exec", "command"]] : [])]) {
+      const relative = textAt(entry, ...key);
+      if (relative) setAt(entry, key, resolve(dirname(path), relative));
+    }
+  }
+  return file;
+}
+
+function contextNamed(name: string, files: unknown[]): Context {
+  const entries = (kind: string) => files.flatMap((file) => listAt(file, `${kind}s`));
+  // As in kubectl, the first file to use a name wins.
+  const find = (kind: string, wanted: unknown) =>
+    getAt(
+      entries(kind).find((entry) => String(getAt(entry, ["name"])) === String(wanted)),
+      [kind],
+    );
+  const context = find("context", name);
+  if (!isMap(context)) {
+    const names = entries("context").map((entry) => String(getAt(entry, ["name"])));
+    const guess = likely(name, names);
+    const hint = guess
+      ? `did you mean "${guess}"?`
+      : names.length > 0
+        ? `it has ${some(names, 10)}`
+        : "pass --kubeconfig";
+    throw invalid(`the kubeconfig has no context "${name}"`, hint);
+  }
+  const [cluster, user] = [find("cluster", context.cluster), find("user", context.user)];
+  if (!isMap(cluster) || !URL.canParse(String(cluster.server)) || !/^https?:/.test(String(cluster.server))) {
+    throw invalid(`the context "${name}" names no cluster with an https:// server`);
+  }
+  return { cluster, user: isMap(user) ? user : {} };
+}
+
+function podContext(env: Environment): Context {
+  const host = env.KUBERNETES_SERVICE_HOST ?? "";
+  const server = `https://${host.includes(":") ? `[${host}]` : host}:${env.KUBERNETES_SERVICE_PORT ?? 443}`;
+  return {
+    cluster: { server, "certificate-authority": `${POD_CREDENTIALS}/ca.crt` },
+    user: { tokenFile: `${POD_CREDENTIALS}/token` },
+  };
+}
+
+function invalid(message: string, hint?: string): UsageError {
+  return new UsageError("invalid-kubeconfig", message, { hint });
+}

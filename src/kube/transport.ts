@@ -1,0 +1,148 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ApiError, type ApiStatus } from "../model/cluster.js";
+import { codeOf, KubestowError, messageOf } from "../model/errors.js";
+import type { Credentials } from "./credentials.js";
+import { exchange, type Request, type Response } from "./exchange.js";
+import type { Throttle } from "./throttle.js";
+
+/** How many request timeouts one request may spend on an outage or on 429s: long enough for a server to restart. */
+const PATIENCE = 2;
+const MIN_PATIENCE_MS = 20_000;
+const SERVER_ERROR_ATTEMPTS = 7;
+/** This many requests in a row that got only 5xx mean that the server is broken, and not just one of its APIs. */
+const BROKEN_AFTER = 64;
+/** A server that has just started denies and misses things until its caches are filled. */
+const WARM_UP_MS = 3000;
+const FIRST_CONTACT_MS = 10_000;
+const PASSING_FAULTS = /^(?:ECONNRESET|EPIPE|EAI_AGAIN|Z_\w+)$/;
+
+/** Sends requests, and retries those that met a passing fault. Any request may therefore arrive twice. */
+export class Transport {
+  #credentials: Promise<Credentials>;
+  #reached = false;
+  #isDown = false;
+  #backSince = Number.NEGATIVE_INFINITY;
+  #exhaustedInARow = 0;
+
+  constructor(
+    readonly server: string,
+    readonly throttle: Throttle,
+    readonly timeoutMs: number,
+    first: Credentials,
+    readonly renew: () => Promise<Credentials>,
+  ) {
+    this.#credentials = Promise.resolve(first);
+  }
+
+  async send(request: Request, signal: AbortSignal | undefined): Promise<Response> {
+    const giveUpAt = performance.now() + Math.max(this.timeoutMs * PATIENCE, MIN_PATIENCE_MS);
+    const seen = { 401: 0, serverErrors: 0 };
+    for (let attempt = 1; ; attempt++) {
+      const credentials = this.#credentials;
+      const outOfTime = () => performance.now() > giveUpAt;
+      const response = await this.#attempt(await credentials, request, signal).catch((error: unknown) => {
+        signal?.throwIfAborted();
+        if (error instanceof KubestowError) throw error;
+        const mayPass = this.#reached ? !outOfTime() : attempt < 4 && PASSING_FAULTS.test(codeOf(error) ?? "");
+        if (!mayPass) throw this.#unreachable(error);
+        this.#isDown ||= codeOf(error) === "ECONNREFUSED";
+        return undefined;
+      });
+      if (response && response.status < 300) return response;
+      if (response) {
+        const error = new ApiError(response.status, statusOf(response));
+        if (error.status === 401) this.#renewCredentials(credentials, ++seen[401]);
+        else if (isServerError(error)) await this.#judgeServerError(error, ++seen.serverErrors, outOfTime(), signal);
+        else if (!this.#mayPass(error) || outOfTime()) throw error;
+      }
+      await sleep(pauseMs(attempt, response), undefined, { signal });
+    }
+  }
+
+  close(): void {
+    this.#credentials.then(({ options }) => options.agent.destroy()).catch(() => {});
+  }
+
+  async #attempt(credentials: Credentials, request: Request, signal: AbortSignal | undefined): Promise<Response> {
+    const send = async () => {
+      signal?.throwIfAborted();
+      const timeoutMs = this.#reached ? this.timeoutMs : Math.min(this.timeoutMs, FIRST_CONTACT_MS);
+      const { answer, cancel } = exchange(credentials, request, timeoutMs);
+      if (signal) setMaxListeners(0, signal);
+      signal?.addEventListener("abort", cancel);
+      return answer.finally(() => signal?.removeEventListener("abort", cancel));
+    };
+    const response = await (request.urgent ? send() : this.throttle.run(send, signal));
+    if (this.#isDown) this.#backSince = performance.now();
+    this.#reached = true;
+    this.#isDown = false;
+    if (response.status === 429) this.throttle.backOff();
+    else if (response.status < 500) this.throttle.recover();
+    if (response.status < 300 && request.path !== "/version" && !request.urgent) this.#exhaustedInARow = 0;
+    return response;
+  }
+
+  #mayPass(error: ApiError): boolean {
+    if (error.status === 429) return !namesWebhook(error);
+    return (error.status === 403 || error.status === 404) && performance.now() - this.#backSince < WARM_UP_MS;
+  }
+
+  #renewCredentials(used: Promise<Credentials>, refusals: number): void {
+    if (refusals > 2) {
+      const hint = "log in again, and check that kubectl works with the same kubeconfig";
+      throw new KubestowError("unauthorized", `${this.server} does not accept the credentials`, { hint });
+    }
+    if (this.#credentials !== used) return;
+    this.#credentials = this.renew();
+    this.#credentials.catch(() => {});
+  }
+
+  /** Throws once it is clear that waiting will not help. */
+  async #judgeServerError(error: ApiError, attempts: number, outOfTime: boolean, signal?: AbortSignal): Promise<void> {
+    if (attempts < SERVER_ERROR_ATTEMPTS && !outOfTime) return;
+    // A load balancer answers 5xx for a server that is away; then /version fails too.
+    const probe = await this.#attempt(await this.#credentials, { method: "GET", path: "/version" }, signal).catch(
+      () => {},
+    );
+    const isUp = probe !== undefined && probe.status < 500;
+    if (isUp && ++this.#exhaustedInARow < BROKEN_AFTER) throw error;
+    if (isUp || outOfTime) throw this.#unreachable(error);
+  }
+
+  #unreachable(cause: unknown): KubestowError {
+    const reason = codeOf(cause) === "ECONNREFUSED" ? "connection refused" : messageOf(cause);
+    const [verb, hint] = this.#reached
+      ? ["lost", "run the same command again once the cluster answers"]
+      : ["cannot reach", "check the kubeconfig's server, and that kubectl can reach it"];
+    return new KubestowError("cluster-unreachable", `${verb} the cluster at ${this.server}: ${reason}`, {
+      cause,
+      hint,
+    });
+  }
+}
+
+function namesWebhook({ message }: ApiError): boolean {
+  return /webhook/i.test(message);
+}
+
+/** A 5xx that the same request might not meet again. A dead webhook or a bad object is not one. */
+function isServerError(error: ApiError): boolean {
+  return (
+    error.status >= 500 && !namesWebhook(error) && !/too large|larger than max|failed to allocate/i.test(error.message)
+  );
+}
+
+function pauseMs(attempt: number, response: Response | undefined): number {
+  const asked = Number(response?.headers["retry-after"]) * 1000;
+  const base = asked > 0 ? Math.min(asked, 30_000) : Math.min(50 * 2 ** attempt, 2000);
+  return base * (1 + Math.random() / 4);
+}
+
+function statusOf({ status, body }: Response): ApiStatus {
+  try {
+    return { ...JSON.parse(body.toString()) };
+  } catch {
+    return { message: `the server answered ${status} ${body.toString("utf8", 0, 200).trim()}`.trim() };
+  }
+}
