@@ -1,0 +1,76 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Cluster, type Discovery, ignoring, listAll } from "../model/cluster.js";
+import type { Journal } from "../model/events.js";
+import { idOf } from "../model/id.js";
+import { type KubeObject, parseObject } from "../model/object.js";
+import { getAt } from "../model/path.js";
+import type { ResourceType } from "../model/resource-type.js";
+import { isLiteral } from "../resourceset/glob.js";
+import { labelText } from "../resourceset/label-selector.js";
+import type { ControllerRule } from "../resourceset/restore-schema.js";
+import { matcherOf } from "../resourceset/selector.js";
+import { controllerSelector } from "./hold.js";
+
+export interface Controller {
+  id: string;
+  type: ResourceType;
+  version: string;
+  object: KubeObject;
+  rule: ControllerRule;
+}
+
+const STOP_TIMEOUT_MS = 60_000;
+const POLL_MS = 250;
+
+/** The workloads in a cluster that the rules name, once per rule. */
+export async function findControllers(
+  cluster: Cluster,
+  { types }: Discovery,
+  rules: readonly ControllerRule[],
+): Promise<Controller[]> {
+  const found = rules.flatMap((rule) => {
+    const matcher = matcherOf(controllerSelector(rule));
+    return types.all.filter(matcher.coversType).map(async (type) => {
+      const version = type.versions[0].name;
+      const collection = {
+        resource: type.resource,
+        version,
+        namespace: isLiteral(rule.namespace) ? rule.namespace : undefined,
+      };
+      const objects = await listAll(cluster, collection, { name: isLiteral(rule.name) ? rule.name : undefined });
+      const matching = objects.filter(({ view }) => matcher.matches(type, view) && !view.metadata.deletionTimestamp);
+      return matching.map(({ bytes, view }) => ({
+        id: idOf(type.resource, view),
+        type,
+        version,
+        object: parseObject(bytes),
+        rule,
+      }));
+    });
+  });
+  return (await Promise.all(found)).flat();
+}
+
+/** A pod goes on working until it is gone, which its workload's status does not show. */
+export async function awaitStopped(
+  cluster: Cluster,
+  { id, object }: Controller,
+  journal: Journal,
+  signal?: AbortSignal,
+): Promise<void> {
+  const labels = labelText(getAt(object, ["spec", "selector"]) ?? {});
+  if (labels === "") return;
+  const collection = { resource: "pods", version: "v1", namespace: object.metadata.namespace };
+  const mayRun = ({ view }: { view: KubeObject }) =>
+    getAt(view, ["spec", "nodeName"]) && !["Succeeded", "Failed"].includes(String(getAt(view, ["status", "phase"])));
+  for (const deadline = performance.now() + STOP_TIMEOUT_MS; performance.now() < deadline; ) {
+    const pods = await listAll(cluster, collection, { labels }).catch(ignoring(403));
+    if (!pods?.some(mayRun)) return;
+    await sleep(POLL_MS, undefined, { signal });
+  }
+  journal.warn(
+    "controller-running",
+    `${id} is scaled to 0, but still has pods after ${STOP_TIMEOUT_MS / 1000} seconds`,
+    id,
+  );
+}

@@ -1,0 +1,108 @@
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Address, type Cluster, hasStatus, ignoring } from "../model/cluster.js";
+import { KubestowError } from "../model/errors.js";
+import type { Journal } from "../model/events.js";
+import { OWN_MANAGER } from "../model/field-ownership.js";
+import type { KubeObject } from "../model/object.js";
+import { textAt } from "../model/path.js";
+import { STATE_LABELS } from "./record.js";
+
+const LEASE_SECONDS = 10;
+const RENEW_MS = 2000;
+const WATCH_MS = 500;
+const RELEASE_MS = 3000;
+
+/** A Lease that keeps two runs from writing to one cluster at once. */
+export class Lock {
+  readonly #holder = `${hostname()}-${randomBytes(4).toString("hex")}`;
+  readonly #lost = new AbortController();
+  readonly #done = new AbortController();
+  readonly #address: Address;
+  #lease: KubeObject | undefined;
+
+  constructor(
+    private readonly cluster: Cluster,
+    namespace: string,
+  ) {
+    this.#address = { resource: "leases.coordination.k8s.io", version: "v1", namespace, name: "kubestow" };
+  }
+
+  /** Aborts if another run takes the lock over. */
+  get lost(): AbortSignal {
+    return this.#lost.signal;
+  }
+
+  /** Takes over from a holder that has stopped renewing, which it judges by this machine's clock alone. */
+  async acquire(journal: Journal): Promise<void> {
+    let first: { lease: KubeObject; seenAt: number } | undefined;
+    while (!this.#lease) {
+      const lease = (await this.cluster.get(this.#address))?.view;
+      if (!lease || holderOf(lease) === this.#holder || !holderOf(lease)) {
+        await this.#claim(lease);
+      } else if (!first) {
+        first = { lease, seenAt: performance.now() };
+        journal.note(`${holderOf(lease)} holds the lock; waiting up to ${LEASE_SECONDS} seconds to see if it is alive`);
+      } else if (lease.metadata.resourceVersion !== first.lease.metadata.resourceVersion) {
+        const message = `another kubestow run (${holderOf(lease)}) is writing to ${this.cluster.server}`;
+        throw new KubestowError("locked", message, { hint: "wait for it to end, or stop it" });
+      } else if (performance.now() - first.seenAt > LEASE_SECONDS * 1000) {
+        await this.#claim(lease);
+      } else {
+        await sleep(WATCH_MS);
+      }
+    }
+    this.#keepRenewing().catch(() => {});
+  }
+
+  async release(): Promise<void> {
+    this.#done.abort();
+    if (!this.#lease || this.lost.aborted) return;
+    // A lock that cannot be removed runs out by itself.
+    const cluster = this.cluster.withSignal(AbortSignal.timeout(RELEASE_MS));
+    await cluster.delete(this.#address, this.#lease.metadata.uid ?? "").catch(() => {});
+  }
+
+  async #claim(current: KubeObject | undefined, cluster = this.cluster): Promise<void> {
+    const { name, namespace = "" } = this.#address;
+    const renewTime = new Date().toISOString().replace("Z", "000Z");
+    const body = {
+      apiVersion: "coordination.k8s.io/v1",
+      kind: "Lease",
+      metadata: { name, namespace, labels: STATE_LABELS, ...current?.metadata },
+      spec: { holderIdentity: this.#holder, leaseDurationSeconds: LEASE_SECONDS, renewTime },
+    };
+    const options = { manager: OWN_MANAGER };
+    const writing = current
+      ? cluster.replace(this.#address, body, options)
+      : cluster.create(this.#address, body, options);
+    this.#lease = (await writing.catch(ignoring(409)))?.object ?? this.#lease;
+  }
+
+  async #keepRenewing(): Promise<void> {
+    for (;;) {
+      await sleep(RENEW_MS, undefined, { signal: this.#done.signal });
+      // A renewal that stalls is dropped for the next, which still comes within the lease's time.
+      const cluster = this.cluster.withSignal(
+        AbortSignal.any([this.#done.signal, AbortSignal.timeout(RENEW_MS * 1.5)]),
+        true,
+      );
+      try {
+        const lease = (await cluster.get(this.#address))?.view;
+        if (!lease || holderOf(lease) !== this.#holder) break;
+        await this.#claim(lease, cluster);
+      } catch (error) {
+        if (hasStatus(error, 404)) break;
+      }
+    }
+    const hint = "let that run finish, then run this one again";
+    this.#lost.abort(
+      new KubestowError("lock-lost", "another kubestow run has taken over the cluster's lock", { hint }),
+    );
+  }
+}
+
+function holderOf(lease: KubeObject): string | undefined {
+  return textAt(lease, "spec", "holderIdentity");
+}
