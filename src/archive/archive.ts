@@ -1,0 +1,109 @@
+import * as z from "zod";
+import { upsert } from "../model/collections.js";
+import { KubestowError } from "../model/errors.js";
+import { formatId, type Identity, isLegalName, isLegalNamespace, splitResource } from "../model/id.js";
+import { LIMITS } from "../model/limits.js";
+import { groupOf, type KubeObject, parseObject, versionOf } from "../model/object.js";
+import { formatPath, type Path } from "../model/path.js";
+import type { ResourceType } from "../model/resource-type.js";
+import { type BodyHandle, BodyStore } from "./body-store.js";
+import type { Closing, Manifest, Signature } from "./format.js";
+import { checkNesting } from "./nesting.js";
+import { overLimit } from "./tar.js";
+
+/** What is known of an archived object without reading its body. */
+export interface Entry extends Identity {
+  id: string;
+  type: ResourceType;
+  version: string;
+  uid: string | undefined;
+  body: BodyHandle;
+}
+
+/** An archive that has been read to its end and found whole. Close its objects after use. */
+export interface Archive {
+  location: string;
+  /** `kubestow`, or the tool that wrote it. */
+  format: string;
+  manifest: Manifest;
+  closing: Closing;
+  signature: Signature | undefined;
+  objects: ObjectTable;
+}
+
+// The shape that the restorer relies on. The server checks the rest.
+const texts = z.record(z.string(), z.string()).nullish();
+const objectSchema = z.object({
+  apiVersion: z.string().regex(/^(?:[a-z0-9.-]+\/)?[a-z0-9]+$/),
+  kind: z.string().min(1),
+  metadata: z.object({
+    name: z.custom(isLegalName),
+    namespace: z.custom((name) => name === "" || isLegalNamespace(name)).optional(),
+    uid: z.string().optional(),
+    labels: texts,
+    annotations: texts,
+    ownerReferences: z.array(z.object({ apiVersion: z.string(), kind: z.string(), name: z.string() })).nullish(),
+    managedFields: z.array(z.object({ manager: z.string().optional() })).nullish(),
+  }),
+});
+
+/** Objects by ID, with their bodies put away. */
+export class ObjectTable {
+  readonly entries = new Map<string, Entry>();
+  /** By resource name. Each is shared by its entries, so a reader can complete it later. */
+  readonly types = new Map<string, ResourceType>();
+  readonly bodies = new BodyStore();
+
+  /** Checks a body and adds it. `member` names it in errors. */
+  add(member: string, resource: string, bytes: Buffer): Entry {
+    const { apiVersion, kind, metadata } = checkedObject(member, bytes);
+    const namespace = metadata.namespace || undefined;
+    const namespaced = namespace !== undefined;
+    const type = upsert(this.types, resource, () => ({ resource, kind, namespaced, aliases: [] }));
+    if (groupOf(apiVersion) !== splitResource(resource).group || kind !== type.kind || namespaced !== type.namespaced) {
+      throw contradiction(member);
+    }
+    const { name, uid } = metadata;
+    const id = formatId({ resource, namespace, name });
+    if (this.entries.has(id)) throw invalidArchive(`it holds ${id} twice`);
+    if (this.entries.size >= LIMITS.objects) throw overLimit(`it holds more than ${LIMITS.objects} objects`);
+    const body = this.bodies.put(bytes);
+    const entry = { id, resource: type.resource, namespace, name, type, version: versionOf(apiVersion), uid, body };
+    this.entries.set(id, entry);
+    return entry;
+  }
+
+  /** A fresh copy, which the caller may change. */
+  read(entry: Entry): KubeObject {
+    return parseObject(this.bodies.get(entry.body));
+  }
+
+  close(): void {
+    this.bodies.close();
+  }
+}
+
+function checkedObject(member: string, bytes: Buffer): KubeObject {
+  checkNesting(member, bytes);
+  let object: unknown;
+  try {
+    object = JSON.parse(bytes.toString());
+  } catch {
+    // The parser's message would quote the body.
+    throw invalidArchive(`its member ${member} is not JSON`);
+  }
+  const issue = objectSchema.safeParse(object).error?.issues[0];
+  if (!issue) return object as KubeObject;
+  throw invalidArchive(
+    `its member ${member} is not a Kubernetes object: bad ${formatPath(issue.path as Path) || "body"}`,
+  );
+}
+
+export function contradiction(member: string): KubestowError {
+  return invalidArchive(`the object in its member ${member} is not the one that the member's name says`);
+}
+
+/** `reason` completes "cannot read ARCHIVE: ". */
+export function invalidArchive(reason: string): KubestowError {
+  return new KubestowError("invalid-archive", reason, { hint: "use another copy of the archive, or an earlier one" });
+}

@@ -1,0 +1,26 @@
+import { Decrypter, Encrypter } from "age-encryption";
+import { KubestowError, messageOf } from "../model/errors.js";
+
+export type Bytes = AsyncIterable<Uint8Array>;
+
+export async function* encrypt(plaintext: Bytes, recipients: readonly string[]): Bytes {
+  const encrypter = new Encrypter();
+  for (const recipient of recipients) encrypter.addRecipient(recipient);
+  yield* await encrypter.encrypt(webStream(plaintext));
+}
+
+/** Yields the early chunks of a damaged file before it fails, so trust nothing until the end. */
+export async function* decrypt(ciphertext: Bytes, identities: readonly string[], location: string): Bytes {
+  const decrypter = new Decrypter();
+  for (const identity of identities) decrypter.addIdentity(identity);
+  yield* await decrypter.decrypt(webStream(ciphertext)).catch((cause: unknown) => {
+    if (!messageOf(cause).startsWith("no identity matched")) throw cause;
+    const hint = "pass the identity file of a recipient that the backup was made for";
+    throw new KubestowError("wrong-key", `none of the given keys opens ${location}`, { cause, hint });
+  });
+}
+
+/** Pulls only on demand; `Readable.toWeb` on Node 20 would queue without bound. */
+function webStream(bytes: Bytes): ReadableStream<Uint8Array> {
+  return (ReadableStream as unknown as { from(source: Bytes): ReadableStream<Uint8Array> }).from(bytes);
+}

@@ -1,0 +1,102 @@
+import type * as z from "zod";
+import { BUILTIN_TYPES } from "../model/builtin-types.js";
+import { KubestowError } from "../model/errors.js";
+import { parseJson } from "../model/json.js";
+import { formatPath, getAt, type Path } from "../model/path.js";
+import { type Archive, contradiction, invalidArchive, type ObjectTable } from "./archive.js";
+import {
+  FORMAT_VERSION,
+  MANIFEST,
+  type Manifest,
+  MemberDigest,
+  manifestSchema,
+  SIGNATURE,
+  SUMMARY,
+  type Summary,
+  signatureSchema,
+  summarySchema,
+} from "./format.js";
+import { memberName, resourceOfMember } from "./member-name.js";
+import { checkNesting } from "./nesting.js";
+import { isValidSignature } from "./signature.js";
+import type { Member } from "./tar.js";
+
+export type Contents = Omit<Archive, "location" | "objects">;
+
+/** Reads the members of a kubestow archive into `objects`, and checks that they are all there and unaltered. */
+export async function readNative(members: AsyncIterable<Member>, objects: ObjectTable): Promise<Contents> {
+  const digest = new MemberDigest();
+  const last: Member[] = [];
+  let manifest: Manifest | undefined;
+  for await (const member of members) {
+    if (!manifest) {
+      manifest = parseManifest(member);
+    } else if (member.name === [SUMMARY, SIGNATURE][last.length]) {
+      last.push(member);
+      continue;
+    } else {
+      addObject(member, objects, last.length > 0);
+    }
+    digest.add(member.name, member.content);
+  }
+
+  const [summaryMember, signatureMember] = last;
+  if (!manifest || !summaryMember) throw invalidArchive(`it ends before its ${SUMMARY}`);
+  const summary = parseMember(summaryMember, summarySchema);
+  if (summary.counts.objects !== objects.entries.size) {
+    throw invalidArchive(`it holds ${objects.entries.size} objects, and was written with ${summary.counts.objects}`);
+  }
+  if (summary.digest !== digest.finish()) throw invalidArchive("it was altered: its digest does not match its members");
+  const signature = signatureMember && parseMember(signatureMember, signatureSchema);
+  if (summary.signed && !signature) throw invalidArchive("its signature was removed");
+  if (signature && !isValidSignature(summaryMember.content, signature)) {
+    throw invalidArchive("it was altered: its signature does not match");
+  }
+  completeTypes(objects, summary);
+  return { format: "kubestow", manifest, closing: summary, signature };
+}
+
+function addObject({ name, content }: Member, objects: ObjectTable, afterSummary: boolean): void {
+  const resource = resourceOfMember(name);
+  if (!resource || afterSummary) throw invalidArchive(`it has an unexpected member ${name}`);
+  const entry = objects.add(name, resource, content);
+  const builtin = KINDS.get(resource);
+  if (memberName(entry) !== name || (builtin && builtin !== entry.type.kind)) throw contradiction(name);
+}
+
+const KINDS = new Map(BUILTIN_TYPES.map(({ resource, kind }) => [resource, kind]));
+
+function parseManifest(member: Member): Manifest {
+  if (member.name !== MANIFEST) throw invalidArchive(`it does not start with ${MANIFEST}`);
+  const value = parseJsonMember(member);
+  const version = getAt(value, ["formatVersion"]);
+  if (typeof version === "number" && version > FORMAT_VERSION) {
+    const reason = `it has format version ${version}, and this kubestow reads up to version ${FORMAT_VERSION}`;
+    throw new KubestowError("newer-format", reason, { hint: `use kubestow ${getAt(value, ["toolVersion"])} or later` });
+  }
+  return parseMember(member, manifestSchema);
+}
+
+function parseMember<T extends z.ZodType>(member: Member, schema: T): z.infer<T> {
+  const result = schema.safeParse(parseJsonMember(member));
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw invalidArchive(
+    `its ${member.name} is not valid at ${formatPath((issue?.path ?? []) as Path)}: ${issue?.message}`,
+  );
+}
+
+function parseJsonMember({ name, content }: Member): unknown {
+  checkNesting(name, content);
+  try {
+    return parseJson(content.toString());
+  } catch {
+    throw invalidArchive(`its ${name} is not JSON`);
+  }
+}
+
+function completeTypes(objects: ObjectTable, summary: Summary): void {
+  for (const { resource, aliases, crdLabels } of summary.resources) {
+    Object.assign(objects.types.get(resource) ?? {}, { aliases, crdLabels });
+  }
+}

@@ -1,0 +1,93 @@
+import {
+  createHash,
+  createPrivateKey,
+  createPublicKey,
+  generateKeyPairSync,
+  type KeyObject,
+  sign,
+  verify,
+} from "node:crypto";
+import { KubestowError, UsageError } from "../model/errors.js";
+import { readTextFile } from "../model/text-file.js";
+import type { Signature } from "./format.js";
+
+// Keeps a signature made for anything else with the same key from passing as an archive's.
+const CONTEXT = Buffer.from("kubestow archive summary\n");
+
+export function generateSigningKey(): { privateKey: string; publicKey: string } {
+  return generateKeyPairSync("ed25519", {
+    privateKeyEncoding: { type: "pkcs8", format: "pem" },
+    publicKeyEncoding: { type: "spki", format: "pem" },
+  });
+}
+
+export async function readSigningKey(file: string): Promise<KeyObject> {
+  const [key] = await readKeys(file, "PRIVATE", createPrivateKey);
+  return key as KeyObject;
+}
+
+/** A file may hold several keys, as during a rotation. */
+export async function readTrustedKeys(files: readonly string[]): Promise<KeyObject[]> {
+  return (await Promise.all(files.map((file) => readKeys(file, "PUBLIC", createPublicKey)))).flat();
+}
+
+async function readKeys(
+  file: string,
+  sort: "PUBLIC" | "PRIVATE",
+  create: (pem: string) => KeyObject,
+): Promise<KeyObject[]> {
+  const hint = "`kubestow keygen --signing FILE` writes the private key to FILE and the public key to FILE.pub";
+  if (file.includes("-----BEGIN"))
+    throw new UsageError("invalid-key", "a key was given where the name of a file belongs", { hint });
+  const text = await readTextFile(file, "the key file");
+  const blocks = [...text.matchAll(new RegExp(`-----BEGIN ${sort} KEY-----([^-]*)-----END`, "g"))];
+  try {
+    const pems = blocks.map(
+      ([, body = ""]) => `-----BEGIN ${sort} KEY-----\n${body.replace(/\s/g, "")}\n-----END ${sort} KEY-----`,
+    );
+    const keys = pems.map((pem) => create(pem));
+    if (keys.length > 0 && keys.every((key) => key.asymmetricKeyType === "ed25519")) return keys;
+  } catch {
+    // OpenSSL's message would say less than the one below.
+  }
+  throw new UsageError("invalid-key", `${file} is not an Ed25519 ${sort.toLowerCase()} key in PEM form`, { hint });
+}
+
+export function signSummary(summary: Buffer, key: KeyObject): Signature {
+  return {
+    algorithm: "ed25519",
+    publicKey: encodeKey(createPublicKey(key)),
+    signature: sign(null, Buffer.concat([CONTEXT, summary]), key).toString("base64"),
+  };
+}
+
+export function isValidSignature(summary: Buffer, { publicKey, signature }: Signature): boolean {
+  try {
+    const key = createPublicKey({ key: Buffer.from(publicKey, "base64"), format: "der", type: "spki" });
+    return verify(null, Buffer.concat([CONTEXT, summary]), key, Buffer.from(signature, "base64"));
+  } catch {
+    return false;
+  }
+}
+
+/** Refuses an archive that none of the keys signed. The signature must already be known to be valid. */
+export function requireTrust(location: string, signature: Signature | undefined, trusted: readonly KeyObject[]): void {
+  if (!signature) {
+    const hint = "make backups with --sign-key; leave out --trust only if you know where this archive came from";
+    throw new KubestowError("unsigned-archive", `${location} is not signed`, { hint });
+  }
+  if (trusted.some((key) => encodeKey(key) === signature.publicKey)) return;
+  const message = `${location} is signed by ${fingerprintOf(signature)}, which is not a trusted key`;
+  throw new KubestowError("untrusted-archive", message, {
+    hint: "if the key was rotated, add the earlier one with --trust",
+  });
+}
+
+/** The SHA-256 of the public key's DER form. */
+export function fingerprintOf({ publicKey }: Signature): string {
+  return `sha256:${createHash("sha256").update(Buffer.from(publicKey, "base64")).digest("hex")}`;
+}
+
+function encodeKey(key: KeyObject): string {
+  return key.export({ type: "spki", format: "der" }).toString("base64");
+}

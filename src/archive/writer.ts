@@ -1,0 +1,91 @@
+import type { KeyObject } from "node:crypto";
+import { upsert } from "../model/collections.js";
+import { formatId, type Identity } from "../model/id.js";
+import { stringifyJson } from "../model/json.js";
+import { LIMITS } from "../model/limits.js";
+import type { ResourceType } from "../model/resource-type.js";
+import { type Bytes, encrypt } from "./encryption.js";
+import { type Closing, MANIFEST, type Manifest, MemberDigest, SIGNATURE, SUMMARY, type Summary } from "./format.js";
+import { memberName } from "./member-name.js";
+import { signSummary } from "./signature.js";
+import { type Member, overLimit, packMembers } from "./tar.js";
+
+export interface ObjectToArchive {
+  type: ResourceType;
+  identity: Identity;
+  bytes: Buffer;
+}
+
+export interface ArchiveContent {
+  manifest: Manifest;
+  batches: AsyncIterable<Iterable<ObjectToArchive>>;
+  /** Called after the last object. */
+  close(): Closing;
+}
+
+export interface ArchiveKeys {
+  recipients: readonly string[];
+  signingKey?: KeyObject | undefined;
+}
+
+/** The bytes of an archive, made as they are read. `summary` is set once they have all been. */
+export class ArchiveWriter implements Bytes {
+  summary: Summary | undefined;
+  readonly #digest = new MemberDigest();
+  readonly #resources = new Map<string, Summary["resources"][number]>();
+  #objects = 0;
+  #bytes = 0;
+
+  constructor(
+    private readonly content: ArchiveContent,
+    private readonly keys: ArchiveKeys,
+  ) {}
+
+  [Symbol.asyncIterator](): AsyncIterator<Uint8Array> {
+    const packed = packMembers(this.#batches(), new Date(this.content.manifest.createdAt));
+    return encrypt(packed, this.keys.recipients)[Symbol.asyncIterator]();
+  }
+
+  async *#batches(): AsyncIterable<Iterable<Member>> {
+    const manifest = jsonMember(MANIFEST, this.content.manifest);
+    this.#digest.add(manifest.name, manifest.content);
+    yield [manifest];
+    for await (const batch of this.content.batches) yield this.#members(batch);
+
+    const { signingKey } = this.keys;
+    this.summary = {
+      ...this.content.close(),
+      counts: { objects: this.#objects },
+      resources: [...this.#resources.values()],
+      digest: this.#digest.finish(),
+      signed: signingKey !== undefined,
+    };
+    const summary = jsonMember(SUMMARY, this.summary);
+    yield signingKey ? [summary, jsonMember(SIGNATURE, signSummary(summary.content, signingKey))] : [summary];
+  }
+
+  *#members(batch: Iterable<ObjectToArchive>): Iterable<Member> {
+    for (const { type, identity, bytes } of batch) {
+      this.#keepReadable(identity, bytes);
+      const { resource, kind, namespaced, aliases, crdLabels } = type;
+      upsert(this.#resources, resource, () => ({ resource, kind, namespaced, aliases, crdLabels, count: 0 })).count++;
+      const name = memberName(identity);
+      this.#digest.add(name, bytes);
+      yield { name, content: bytes };
+    }
+  }
+
+  /** An archive that a reader would refuse must fail now, and not on the day of the restore. */
+  #keepReadable(identity: Identity, bytes: Buffer): void {
+    this.#bytes += bytes.length + 2048;
+    if (bytes.length > LIMITS.objectBytes) throw overLimit(`${formatId(identity)} has ${bytes.length} bytes`);
+    if (++this.#objects > LIMITS.objects) throw overLimit(`the set takes more than ${LIMITS.objects} objects`);
+    if (this.#bytes > LIMITS.unpackedBytes - 2 * LIMITS.indexBytes) throw overLimit("the set takes too many bytes");
+  }
+}
+
+function jsonMember(name: string, value: unknown): Member {
+  const content = Buffer.from(`${stringifyJson(value, 1)}\n`);
+  if (content.length > LIMITS.indexBytes) throw overLimit(`${name} would have ${content.length} bytes`);
+  return { name, content };
+}

@@ -1,0 +1,92 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { link, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { codeOf, KubestowError } from "../model/errors.js";
+import type { Store, StoredFile } from "../model/store.js";
+import { fileProblem } from "../model/text-file.js";
+
+const PARTIAL = /^\.kubestow-[0-9a-f]{16}\.partial$/;
+/** A partial file that has not grown for this long was left by a killed run. */
+const ABANDONED_MS = 24 * 60 * 60 * 1000;
+
+export class FolderStore implements Store {
+  constructor(private readonly folder: string) {}
+
+  locate(name: string): string {
+    return join(this.folder, name);
+  }
+
+  async checkWritable(): Promise<void> {
+    await this.#withPartial([Buffer.from("kubestow")], async () => {});
+    await this.#removeAbandoned().catch(() => {});
+  }
+
+  async write(name: string, content: AsyncIterable<Uint8Array>, signal?: AbortSignal): Promise<void> {
+    await this.#withPartial(content, async (partial) => {
+      signal?.throwIfAborted();
+      await publish(partial, this.locate(name));
+    });
+  }
+
+  async read(name: string): Promise<Readable> {
+    const path = this.locate(name);
+    return (await open(path).catch(failure("read", path))).createReadStream({ highWaterMark: 256 * 1024 });
+  }
+
+  async list(): Promise<StoredFile[]> {
+    const names = await readdir(this.folder).catch(failure("list", this.folder));
+    const files = names.map(async (name) => {
+      const stats = await stat(this.locate(name)).catch(() => undefined);
+      return stats?.isFile() && !PARTIAL.test(name) ? [{ name, size: stats.size }] : [];
+    });
+    return (await Promise.all(files)).flat();
+  }
+
+  async remove(name: string): Promise<void> {
+    await rm(this.locate(name), { force: true }).catch(failure("remove", this.locate(name)));
+  }
+
+  async #withPartial(content: Iterable<Uint8Array> | AsyncIterable<Uint8Array>, use: (path: string) => Promise<void>) {
+    const path = this.locate(`.kubestow-${randomBytes(8).toString("hex")}.partial`);
+    const failed = failure("write to", this.folder);
+    await mkdir(this.folder, { recursive: true }).catch(failed);
+    const file = await open(path, "wx").catch(failed);
+    try {
+      for await (const chunk of content) await file.writeFile(chunk).catch(failed);
+      await file.sync().catch(failed);
+      await use(path);
+    } finally {
+      await file.close().catch(() => {});
+      await rm(path, { force: true });
+    }
+  }
+
+  async #removeAbandoned(): Promise<void> {
+    for (const name of (await readdir(this.folder)).filter((one) => PARTIAL.test(one))) {
+      if (Date.now() - (await stat(this.locate(name))).mtimeMs > ABANDONED_MS) await this.remove(name);
+    }
+  }
+}
+
+/** A link, unlike a rename, fails where the name is taken. Some file systems have no links. */
+async function publish(partial: string, path: string): Promise<void> {
+  await link(partial, path).catch(async () => {
+    if (existsSync(path)) throw new KubestowError("already-exists", `${path} already exists`);
+    await rename(partial, path).catch(failure("write", path));
+  });
+}
+
+function failure(verb: string, path: string): (cause: unknown) => never {
+  return (cause) => {
+    const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes(codeOf(cause) ?? "");
+    const hint = isFull ? "free some space, or choose another --store" : undefined;
+    const isFile = ["EEXIST", "ENOTDIR"].includes(codeOf(cause) ?? "");
+    const reason = isFile ? "it is not a folder" : fileProblem(cause);
+    throw new KubestowError(isFull ? "store-full" : "store-error", `cannot ${verb} ${path}: ${reason}`, {
+      cause,
+      hint,
+    });
+  };
+}
