@@ -1,0 +1,94 @@
+import pMap from "p-map";
+import type { Journal } from "../model/events.js";
+import type { RawObject } from "../model/object.js";
+import type { ServedType } from "../model/resource-type.js";
+import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { matcherOf } from "../resourceset/selector.js";
+import { takeContainers } from "./containers.js";
+import { reportCoverage } from "./coverage.js";
+import { Dependents } from "./dependents.js";
+import { Follower, type FollowPolicy } from "./follower.js";
+import { asGap, Harvest, type Sink, type Taken } from "./harvest.js";
+import { isStored, type Listing, listingsFor } from "./listings.js";
+import type { Selection } from "./selection.js";
+import type { Snapshot } from "./snapshot.js";
+
+export interface Collector {
+  snapshot: Snapshot;
+  selection: Selection;
+  journal: Journal;
+  sink: Sink;
+}
+
+/** Each list has up to two pages in memory. */
+const WIDE_LISTS = 3;
+const NARROW_LISTS = 6;
+
+/** Hands everything that a set takes to the sink, once each. Returns the references that were left out. */
+export async function collect(collector: Collector, kubernetes: KubernetesRules, policy: FollowPolicy) {
+  const { snapshot, selection, journal, sink } = collector;
+  const follower = new Follower(snapshot, selection, kubernetes, policy);
+  const harvest = new Harvest(sink, journal, (taken) => {
+    follower.notice(taken);
+    warnOfLimits(taken, journal);
+  });
+  const dependents = new Dependents(snapshot, selection, harvest, journal);
+
+  await takeIncluded(collector, harvest);
+  for (let more = true; more; ) {
+    more = [await dependents.takeNext(), await follower.takeNext(harvest)].includes(true);
+  }
+  await takeContainers(snapshot, selection, harvest, journal);
+  await reportCoverage(snapshot, selection, harvest, journal);
+  return { leftOut: follower.report(harvest, journal), taken: harvest.ids };
+}
+
+/** Only what the set's selectors match: no references, Namespaces or CRDs. */
+export async function collectSelected(collector: Collector): Promise<void> {
+  await takeIncluded(collector, new Harvest(collector.sink, collector.journal, () => {}));
+}
+
+async function takeIncluded({ snapshot, selection, journal }: Collector, harvest: Harvest): Promise<void> {
+  const matchers = selection.set.include.map(matcherOf);
+  const hasGlobs = selection.namespaces || selection.set.include.some((rule) => rule.namespaces ?? rule.rancher);
+  const scope = { only: selection.namespaces, existing: hasGlobs ? await snapshot.namespaces() : undefined };
+  const types = snapshot.types.all.filter((type) => isStored(type) && !selection.excludesWhole(type));
+  const listings = types.flatMap((type) => listingsFor(type, matchers, scope));
+
+  const run = async (listing: Listing) => {
+    const { type, namespace } = listing;
+    const accepts = ({ view }: RawObject) => selection.selects(type, view);
+    try {
+      for await (const page of pagesOf(listing, snapshot)) await harvest.take(type, page, "included", accepts);
+    } catch (error) {
+      asGap(journal, type.resource, namespace)(error);
+    }
+  };
+  // Of an object that is served twice, the copy to keep is the one that needs no other server.
+  const isSecondHand = (type: ServedType) => snapshot.isAggregated(type) || type.resource === "events.events.k8s.io";
+  for (const round of [false, true]) {
+    const now = listings.filter(({ type }) => isSecondHand(type) === round);
+    await pMap(now, run, {
+      concurrency: now.some(({ namespace, names }) => !namespace && !names) ? WIDE_LISTS : NARROW_LISTS,
+    });
+  }
+}
+
+async function* pagesOf(
+  { type, namespace, labels, names }: Listing,
+  snapshot: Snapshot,
+): AsyncIterable<Iterable<RawObject>> {
+  if (!names) yield* snapshot.list(type, namespace, { labels });
+  else
+    yield (await Promise.all(names.map((name) => snapshot.get(type, { namespace, name })))).filter(
+      (raw) => raw !== undefined,
+    );
+}
+
+function warnOfLimits({ id, type, view }: Taken, journal: Journal): void {
+  if (view.metadata.deletionTimestamp)
+    journal.warn("being-deleted", `${id} is being deleted, so a restore will skip it`, id);
+  if (type.resource === "persistentvolumeclaims") {
+    journal.warn("volume-data", `${id}: the claim is saved, but the data in its volume is not copied`, id);
+  }
+}

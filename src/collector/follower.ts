@@ -1,0 +1,171 @@
+import pMap from "p-map";
+import { isBuiltin } from "../model/builtin-types.js";
+import { type ApiError, hasStatus } from "../model/cluster.js";
+import { upsert } from "../model/collections.js";
+import type { Journal } from "../model/events.js";
+import { idOf } from "../model/id.js";
+import type { RawObject } from "../model/object.js";
+import { formatPath } from "../model/path.js";
+import type { ServedType } from "../model/resource-type.js";
+import { some } from "../model/words.js";
+import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { describeTarget, type Link, LinkFinder } from "../resourceset/links.js";
+import { firstMatch } from "../resourceset/selector.js";
+import type { Harvest, Taken } from "./harvest.js";
+import { isStored } from "./listings.js";
+import type { Selection } from "./selection.js";
+import type { Snapshot } from "./snapshot.js";
+
+export interface FollowPolicy {
+  follow: boolean;
+  /** A reference that is left out makes the backup incomplete. */
+  strict: boolean;
+}
+
+/** One target, and everything that asks for it. */
+interface Need {
+  link: Link;
+  referrers: string[];
+  /** No referrer minds if it is missing. */
+  optional: boolean;
+  /** Only the shape of a field points to it; no declared link does. */
+  guessed: boolean;
+}
+
+/** A target that was looked up and not taken. */
+type Finding =
+  | { is: "missing" }
+  | { is: "unreadable"; error: ApiError }
+  | { is: "excluded"; id: string; by: string }
+  | { is: "left"; id: string };
+
+const SIDE_BY_SIDE = 8;
+const SHAPE_HINT = /"(?:secret|configMap)(?:Ref|KeyRef|Name)"/;
+
+/** Follows the links of taken objects, and reports those that lead outside the backup. */
+export class Follower {
+  readonly #declared: LinkFinder;
+  readonly #provenance: LinkFinder;
+  readonly #shapes: LinkFinder;
+  readonly #needs = new Map<string, Need>();
+  readonly #findings = new Map<Need, Finding[]>();
+  readonly #undeclared = new Map<ServedType, boolean>();
+  #unread = new Set<Need>();
+
+  constructor(
+    private readonly snapshot: Snapshot,
+    private readonly selection: Selection,
+    private readonly kubernetes: KubernetesRules,
+    private readonly policy: FollowPolicy,
+  ) {
+    const { references, settings, follow: isNative } = selection.set;
+    this.#declared = new LinkFinder([...kubernetes.references, ...references], settings, snapshot.types);
+    // Rancher's own sets leave Helm's records out on purpose, since Rancher is installed anew after a restore.
+    this.#provenance = new LinkFinder(isNative ? kubernetes.provenance : [], settings, snapshot.types);
+    this.#shapes = new LinkFinder(kubernetes.usualShapes, settings, snapshot.types);
+  }
+
+  notice({ id, type, view, bytes, ground }: Taken): void {
+    for (const link of this.#declared.linksOf(type, view)) this.#want(link, id, false);
+    if (ground === "included") for (const link of this.#provenance.linksOf(type, view)) this.#want(link, id, false);
+    const isUndeclared = upsert(
+      this.#undeclared,
+      type,
+      () => !isBuiltin(type.resource) && !this.#declared.declares(type),
+    );
+    if (isUndeclared && SHAPE_HINT.test(bytes.toString("latin1"))) {
+      for (const link of this.#shapes.linksOf(type, view)) this.#want(link, id, true);
+    }
+  }
+
+  /** Looks up the targets noticed so far. Returns whether there were any; their own links are for the next call. */
+  async takeNext(harvest: Harvest): Promise<boolean> {
+    const needs = [...this.#unread].filter(({ link }) => !harvest.ids.has(describeTarget(link)));
+    this.#unread = new Set();
+    await pMap(needs, async (need) => this.#findings.set(need, await this.#resolve(need, harvest)), {
+      concurrency: SIDE_BY_SIDE,
+    });
+    return needs.length > 0;
+  }
+
+  /** Warns of each link that leads outside, and returns those that a restore will need the target to satisfy. */
+  report(harvest: Harvest, journal: Journal): { id: string; target: string }[] {
+    return [...this.#findings].flatMap(([need, findings]) =>
+      findings.flatMap((finding) => {
+        const target = "id" in finding ? finding.id : describeTarget(need.link);
+        if (harvest.ids.has(target) || (need.optional && finding.is !== "left")) return [];
+        const matters = finding.is !== "missing" && (!need.optional || need.guessed || need.link.output);
+        const { code, message } = describeFinding(target, need, finding);
+        journal[matters && this.policy.strict ? "gap" : "warn"](code, message, target);
+        return matters && finding.is !== "excluded" ? need.referrers.map((id) => ({ id, target })) : [];
+      }),
+    );
+  }
+
+  #want(link: Link, referrer: string, guessed: boolean): void {
+    if (link.unknownKind) return;
+    const key = describeTarget(link);
+    const known = this.#needs.get(key);
+    const need = known ?? { link, referrers: [], optional: true, guessed };
+    if (!known || (need.guessed && !guessed)) this.#unread.add(need);
+    if (need.referrers.at(-1) !== referrer) need.referrers.push(referrer);
+    need.optional &&= link.optional;
+    need.guessed &&= guessed;
+    this.#needs.set(key, need);
+  }
+
+  async #resolve(need: Need, harvest: Harvest): Promise<Finding[]> {
+    const type = this.snapshot.types.get(need.link.target.resource);
+    if (!type || !isStored(type)) return [];
+    try {
+      const targets = await this.#read(type, need.link);
+      if (targets.length === 0) return [{ is: "missing" }];
+      const findings = targets.map((raw) => this.#judge(type, raw, need));
+      await harvest.take(
+        type,
+        targets.filter((_, index) => findings[index] === "take"),
+        "referenced",
+      );
+      return findings.filter((finding) => typeof finding === "object");
+    } catch (error) {
+      if (!hasStatus(error)) throw error;
+      // A set that excludes a whole kind needs no permission to read it.
+      const rule = this.selection.excludesWhole(type);
+      return [rule ? { is: "excluded", id: describeTarget(need.link), by: rule.origin } : { is: "unreadable", error }];
+    }
+  }
+
+  #judge(type: ServedType, { view }: RawObject, need: Need): Finding | "take" | "ignore" {
+    const id = idOf(type.resource, view);
+    if (firstMatch(this.kubernetes.madeByCluster, type, view)) return "ignore";
+    const rule = this.selection.excludedBy(type, view);
+    if (!rule && this.policy.follow && !need.guessed) return "take";
+    // Every namespace gets one.
+    if (type.resource === "serviceaccounts" && view.metadata.name === "default") return "ignore";
+    return rule ? { is: "excluded", id, by: rule.origin } : { is: "left", id };
+  }
+
+  async #read(type: ServedType, { target, labels }: Link): Promise<RawObject[]> {
+    if (labels === undefined) return [await this.snapshot.get(type, target)].filter((raw) => raw !== undefined);
+    const found: RawObject[] = [];
+    for await (const page of this.snapshot.list(type, target.namespace, { labels })) found.push(...page);
+    return found;
+  }
+}
+
+function describeFinding(target: string, need: Need, finding: Finding): { code: string; message: string } {
+  const by = `${some(need.referrers.sort(), 5)} (at ${formatPath(need.link.path)})`;
+  if (finding.is === "missing")
+    return { code: "reference-dangling", message: `${target} does not exist, but is named by ${by}` };
+  if (finding.is === "unreadable") {
+    return {
+      code: "reference-unreadable",
+      message: `${target} is named by ${by}, and cannot be read: ${finding.error.message}`,
+    };
+  }
+  const remedy = need.guessed
+    ? "declare this reference in the set, or include the object"
+    : "use --follow, or include it";
+  const cause = finding.is === "excluded" ? `${finding.by} excludes it` : remedy;
+  return { code: "reference-left-out", message: `${target} is not in the backup, but is needed by ${by}; ${cause}` };
+}
