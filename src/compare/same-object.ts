@@ -1,0 +1,37 @@
+import { cloneJson, isEmpty } from "../model/json.js";
+import type { KubeObject } from "../model/object.js";
+import { setAt } from "../model/path.js";
+import { overridesFor } from "../restorer/kinds/index.js";
+import type { Override } from "../restorer/kinds/rule.js";
+import { contentOf } from "./content.js";
+import { type Difference, differences } from "./differences.js";
+
+/** A copy of the object with the overrides in place, or the object itself if there are none. */
+export function withOverrides(object: KubeObject, overrides: readonly Override[]): KubeObject {
+  if (overrides.length === 0) return object;
+  const copy = cloneJson(object);
+  for (const { path, value } of overrides) setAt(copy, path, value);
+  return copy;
+}
+
+/**
+ * How `live` would have to change to be `wanted`, status aside. It passes over only what the server writes and what the
+ * kind's rule leaves to each cluster. UIDs in both must already be those of one cluster.
+ */
+export function contentDifferences(resource: string, live: KubeObject, wanted: KubeObject): Difference[] {
+  const overrides = overridesFor(resource, wanted, live);
+  const found = differences(contentOf(live), contentOf(withOverrides(wanted, overrides)));
+  return found.filter((difference) => !isServerSpelling(difference, wanted));
+}
+
+/** Servers differ in whether they print `creationTimestamp: null`, and the empty `metadata` that it leaves. */
+export function isServerSpelling({ path, from, to }: Difference, object: KubeObject): boolean {
+  const key = path.at(-1);
+  if (key === "creationTimestamp") return isEmpty(from) && isEmpty(to);
+  const isBare = (value: unknown) => isEmpty(value) || JSON.stringify(value) === '{"creationTimestamp":null}';
+  return (
+    isBare(from) &&
+    isBare(to) &&
+    (key === "metadata" || (object.kind === "Secret" && key === "data") || key === "rules")
+  );
+}

@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Cluster } from "../../model/cluster.js";
+import { conditionOf, type KubeObject } from "../../model/object.js";
+import { getAt, textAt } from "../../model/path.js";
+import type { Item } from "../prepare/item.js";
+import { LiveObjects } from "../survey/live-objects.js";
+
+const MAX_PAUSE_MS = 2000;
+
+/** Waits until every object is ready. Returns, for each that is not when time is up, the reason. */
+export async function awaitReady(
+  cluster: Cluster,
+  items: readonly Item[],
+  timeoutMs: number,
+  signal?: AbortSignal,
+): Promise<Map<Item, string>> {
+  const deadline = performance.now() + timeoutMs;
+  let waiting = await unready(cluster, items);
+  for (let pause = 100; waiting.size > 0 && performance.now() < deadline; pause = Math.min(pause * 1.5, MAX_PAUSE_MS)) {
+    await sleep(Math.min(pause, Math.max(deadline - performance.now(), 0)), undefined, { signal });
+    waiting = await unready(cluster, [...waiting.keys()]);
+  }
+  return waiting;
+}
+
+async function unready(cluster: Cluster, items: readonly Item[]): Promise<Map<Item, string>> {
+  const live = new LiveObjects();
+  try {
+    await live.lookUp(cluster, items);
+    const reasons = items.map((item) => {
+      const present = live.get(item.id);
+      return [item, present ? whyNotReady(item.resource, live.read(present)) : "it is not in the target"] as const;
+    });
+    return new Map(reasons.filter((entry): entry is [Item, string] => entry[1] !== undefined));
+  } finally {
+    live.close();
+  }
+}
+
+export function whyNotReady(resource: string, object: KubeObject): string | undefined {
+  if (resource === "jobs.batch")
+    return conditionOf(object, "Complete")?.status === "True" ? undefined : "it has not completed";
+  if (resource.endsWith(".apps")) return whyNotRolledOut(object);
+  const ready = conditionOf(object, "Ready");
+  if (!ready) return "it has no Ready condition: no controller has reconciled it";
+  if (ready.status !== "True")
+    return [`Ready is ${ready.status}`, ready.reason, ready.message].filter(Boolean).join(": ");
+  const isStale =
+    ready.observedGeneration !== undefined && ready.observedGeneration < (object.metadata.generation ?? 0);
+  return isStale ? "its Ready condition is about an earlier generation" : undefined;
+}
+
+function whyNotRolledOut(workload: KubeObject): string | undefined {
+  const status = (key: string) => Number(getAt(workload, ["status", key]) ?? 0);
+  if (status("observedGeneration") < (workload.metadata.generation ?? 0)) return "its controller has not seen it yet";
+  const [wanted, updated, available] =
+    workload.kind === "DaemonSet"
+      ? [status("desiredNumberScheduled"), status("updatedNumberScheduled"), status("numberAvailable")]
+      : [Number(getAt(workload, ["spec", "replicas"]) ?? 1), status("updatedReplicas"), status("availableReplicas")];
+  if (available < wanted) return `${available} of ${wanted} replicas are available`;
+  const isManual =
+    textAt(workload, "spec", "updateStrategy", "type") === "OnDelete" ||
+    getAt(workload, ["spec", "updateStrategy", "rollingUpdate", "partition"]);
+  return updated < wanted && !isManual ? `${updated} of ${wanted} replicas are up to date` : undefined;
+}

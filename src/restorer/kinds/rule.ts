@@ -1,0 +1,52 @@
+import type { ApiError } from "../../model/cluster.js";
+import type { JsonMap } from "../../model/json.js";
+import type { KubeObject } from "../../model/object.js";
+import { getAt, type Path } from "../../model/path.js";
+
+/** A field that is sent with another value than the archived one; `undefined` leaves it out. */
+export interface Override {
+  path: Path;
+  value: unknown;
+  why: string;
+}
+
+/** Where in a restore an object belongs. Anything without a role is data. */
+export type Role = "limit" | "workload" | "aggregation" | "admission";
+
+/** What it takes to bring back a built-in kind that cannot be replayed as it is. */
+export interface KindRule {
+  resources: string[];
+  role?: Role;
+  /** Its owner's controller would make a duplicate if it did not find this one in place. */
+  precedesOwner?: boolean;
+  /** The reason not to restore this object. `archived` reads another one by its ID. */
+  skip?(object: KubeObject, archived: (id: string) => KubeObject | undefined): string | undefined;
+  /** The IDs of objects without which it is refused or removed. */
+  requires?(object: KubeObject): string[];
+  /** `live` is the target's object of the same name, if it has one. */
+  overrides?(object: KubeObject, live: KubeObject | undefined): Override[];
+  /** Further overrides that could get past this refusal. */
+  fallback?(object: KubeObject, live: KubeObject | undefined, error: ApiError): Override[];
+  /** The target made this one by itself, and it holds nothing that could be lost. */
+  isPlaceholder?(live: KubeObject): boolean;
+  /** A status to restore, and a patch that keeps the controller away until it is. Otherwise status is Kubernetes'. */
+  status?(object: KubeObject): { status: JsonMap; meanwhile: JsonMap } | undefined;
+}
+
+/** Fields that the target fills in: left out of a new object, and left alone in one that exists. */
+export function leftToTarget(live: KubeObject | undefined, why: string, paths: Path[]): Override[] {
+  return paths.map((path) => ({ path, value: getAt(live, path), why }));
+}
+
+/** Fields that a new object gets from the archive, but an existing one keeps. */
+export function keptFromTarget(live: KubeObject | undefined, why: string, paths: Path[]): Override[] {
+  return leftToTarget(live, why, paths).filter(({ value }) => value !== undefined && value !== "");
+}
+
+export function annotation(key: string): Path {
+  return ["metadata", "annotations", key];
+}
+
+export function label(key: string): Path {
+  return ["metadata", "labels", key];
+}

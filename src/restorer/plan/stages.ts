@@ -1,0 +1,72 @@
+import { hasValuesOf } from "../../holds/hold.js";
+import { isBuiltin } from "../../model/builtin-types.js";
+import { reachable, upsert } from "../../model/collections.js";
+import { isEmpty } from "../../model/json.js";
+import type { KubeObject } from "../../model/object.js";
+import { getAt, listAt, textAt } from "../../model/path.js";
+import { schemaOfCrd } from "../../model/resource-type.js";
+import type { StageRule } from "../../resourceset/restore-schema.js";
+import { kindRule } from "../kinds/index.js";
+import { ownersOf } from "./dependencies.js";
+import type { Serving } from "./serving.js";
+import { type Dependency, PHASES, type Step } from "./step.js";
+
+/** Puts each step into the first stage that matches it, or that needs it. */
+export function assignStages(
+  steps: ReadonlyMap<string, Step>,
+  edges: ReadonlyMap<Step, Dependency[]>,
+  rules: readonly StageRule[],
+): void {
+  const all = [...steps.values()];
+  const owned = new Map<Step, Step[]>();
+  if (rules.length > 0)
+    for (const step of all) for (const owner of ownersOf(step, steps)) upsert(owned, owner, () => []).push(step);
+  const needs = (step: Step) => [
+    ...(edges.get(step) ?? []).map(({ on }) => on),
+    ...step.item.uidLinks.flatMap(({ target }) => steps.get(target ?? "") ?? []),
+  ];
+
+  for (const step of all) step.stage = rules.length;
+  for (const [index, rule] of rules.entries()) {
+    const matched = all.filter(({ item, stage }) => item.stage === index && stage > index);
+    // A held object has to be released before the gate, and so has to be whole by then.
+    const held = rule.waitFor ? matched.filter(({ item }) => item.hold) : [];
+    const theirs = reachable(held, (step) => (owned.get(step) ?? []).filter(({ item }) => item.stage === undefined));
+    const members = reachable([...matched, ...theirs], (step) => needs(step).filter(({ stage }) => stage > index));
+    for (const step of members) step.stage = Math.min(step.stage, index);
+  }
+}
+
+/** Gives each step the phase of its kind, or that of a step which it cannot do without. `ordered` has dependencies first. */
+export function assignPhases(ordered: readonly Step[]): void {
+  const roleOf = ({ item }: Step) => kindRule(item.resource).role ?? "data";
+  const workloads = new Set(
+    ordered
+      .filter((step) => roleOf(step) === "workload" && !step.item.skip)
+      .map(({ item }) => `${item.resource}/${item.namespace}`),
+  );
+  for (const step of ordered) {
+    const wouldRefuse = step.item.exceeds?.some((resource) => workloads.has(`${resource}/${step.item.namespace}`));
+    step.phase = PHASES.indexOf(wouldRefuse ? "exceeded limit" : roleOf(step));
+    for (const { on, blocks } of step.after)
+      if (blocks && on.stage === step.stage) step.phase = Math.max(step.phase, on.phase);
+  }
+}
+
+const ROLLED_OUT = ["deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch"];
+
+/** Whether a gate has anything to wait for in this object. */
+export function canBeReady({ item }: Step, archived: KubeObject, { crd, hasStatus }: Serving): boolean {
+  if (isBuiltin(item.resource)) return ROLLED_OUT.includes(item.resource);
+  // Nothing will reconcile an object that was paused on purpose.
+  if (item.hold && hasValuesOf(archived, item.hold)) return false;
+  const conditions = listAt(archived, "status", "conditions");
+  if (conditions.length > 0) return conditions.some((condition) => textAt(condition, "type") === "Ready");
+
+  const root = schemaOfCrd(crd, item.version);
+  const status = getAt(root, ["properties", "status"]);
+  const isOpen = getAt(status ?? root, ["x-kubernetes-preserve-unknown-fields"]) === true;
+  const mayHaveConditions = getAt(status, ["properties", "conditions"]) !== undefined || (hasStatus && isOpen);
+  const { observedGeneration: _, ...reported } = (archived.status ?? {}) as Record<string, unknown>;
+  return mayHaveConditions && isEmpty(reported);
+}

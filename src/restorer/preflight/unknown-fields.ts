@@ -1,0 +1,73 @@
+import { contentOf } from "../../compare/content.js";
+import { isBuiltin } from "../../model/builtin-types.js";
+import { type Cluster, ignoring } from "../../model/cluster.js";
+import { groupBy } from "../../model/collections.js";
+import type { Journal } from "../../model/events.js";
+import { CRDS, crdId, splitResource } from "../../model/id.js";
+import { isEmpty, isMap, type JsonMap, own } from "../../model/json.js";
+import { apiVersionOf } from "../../model/object.js";
+import { getAt, listAt, type Path, textAt } from "../../model/path.js";
+import { schemaOfCrd } from "../../model/resource-type.js";
+import { reportDropped } from "../execute/fidelity.js";
+import type { Serving } from "../plan/serving.js";
+import { type Plan, type Step, writes } from "../plan/step.js";
+import type { Item, Items } from "../prepare/item.js";
+
+interface Schemas {
+  root: unknown;
+  /** What `$ref` points into. */
+  named: JsonMap;
+}
+
+/** Names the fields that the target's schemas lack, where these may not be the source's. */
+export async function checkFields(
+  cluster: Cluster,
+  plan: Plan & { servingOf(item: Item): Serving },
+  items: Items,
+  isOlderTarget: boolean,
+  journal: Journal,
+): Promise<void> {
+  const written = [...plan.steps.values()].filter(writes);
+  for (const steps of groupBy(written, ({ item }) => `${item.resource}/${item.version}`).values()) {
+    const { item } = steps[0] as Step;
+    const crdAction = plan.steps.get(crdId(item.resource))?.action ?? "skip";
+    const { crd } = plan.servingOf(item);
+    const custom = crd && crdAction === "skip" ? { root: schemaOfCrd(crd, item.version), named: {} } : undefined;
+    const schemas =
+      isOlderTarget && isBuiltin(item.resource) && item.resource !== CRDS
+        ? await builtinSchemas(cluster, item)
+        : custom;
+    if (!schemas) continue;
+    for (const step of steps) {
+      const { apiVersion: _, kind: __, metadata: ___, ...fields } = contentOf(items.read(step.item));
+      reportDropped(step.item.id, unknownPaths(fields, schemas.root, schemas.named, []), journal);
+    }
+  }
+}
+
+async function builtinSchemas(cluster: Cluster, { resource, version, type }: Item): Promise<Schemas | undefined> {
+  const { group } = splitResource(resource);
+  const named = await cluster.schemas(apiVersionOf(group, version)).catch(ignoring());
+  const isIt = (one: unknown) =>
+    textAt(one, "kind") === type.kind && textAt(one, "group") === group && textAt(one, "version") === version;
+  const root = Object.values(named ?? {}).find((schema) =>
+    listAt(schema, "x-kubernetes-group-version-kind").some(isIt),
+  );
+  return named && root ? { root, named } : undefined;
+}
+
+function unknownPaths(value: unknown, given: unknown, named: JsonMap, path: Path): Path[] {
+  const reference = textAt(given, "$ref") ?? textAt(given, "allOf", 0, "$ref");
+  const schema = reference ? own(named, reference.split("/").at(-1) ?? "") : given;
+  if (!isMap(schema)) return [];
+  if (Array.isArray(value))
+    return value.flatMap((item, index) => unknownPaths(item, schema.items, named, [...path, index]));
+  if (!isMap(value) || (reference && !schema.properties)) return [];
+  const isEmbedded = schema["x-kubernetes-embedded-resource"] === true;
+  return Object.entries(value).flatMap(([key, item]) => {
+    if (isEmbedded && ["apiVersion", "kind", "metadata"].includes(key)) return [];
+    const known = getAt(schema, ["properties", key]) ?? schema.additionalProperties;
+    if (known) return unknownPaths(item, known, named, [...path, key]);
+    return schema["x-kubernetes-preserve-unknown-fields"] || isEmpty(item) ? [] : [[...path, key]];
+  });
+}

@@ -1,0 +1,93 @@
+import pMap from "p-map";
+import { type Cluster, ignoring, listAll } from "../../model/cluster.js";
+import { groupBy } from "../../model/collections.js";
+import { OWN_MANAGER } from "../../model/field-ownership.js";
+import { namespaceId, splitResource } from "../../model/id.js";
+import { getAt, listAt, textAt } from "../../model/path.js";
+import { labelMatcher, labelText } from "../../resourceset/label-selector.js";
+import { failureOf } from "../execute/failure.js";
+import { webhooks } from "../kinds/extensions.js";
+import { overridesFor } from "../kinds/index.js";
+import type { Situation } from "../plan/decide.js";
+import type { Step } from "../plan/step.js";
+import { bodyOf, relink } from "../plan/wanted.js";
+
+const MAX_PROBES = 200;
+
+/** Marks the creates that one of the target's fail-closed webhooks would have to admit, if it does not answer. */
+export async function checkWebhooks(cluster: Cluster, creates: readonly Step[], situation: Situation): Promise<void> {
+  if (creates.length === 0) return;
+  const lists = webhooks.resources.map((resource) => listAll(cluster, { resource, version: "v1" }).catch(ignoring()));
+  const all = (await Promise.all(lists)).flatMap((list) => list ?? []).flatMap(({ view }) => listAt(view, "webhooks"));
+  for (const webhook of all.filter((one) => textAt(one, "failurePolicy") !== "Ignore")) {
+    const guarded = creates.filter((step) => !step.doubt && intercepts(webhook, step, situation));
+    if (guarded.length === 0) continue;
+    const outage = (await lacksEndpoints(cluster, webhook)) ?? (await probe(cluster, webhook, guarded, situation));
+    if (outage) for (const step of guarded) step.doubt = outage;
+  }
+}
+
+function intercepts(webhook: unknown, { item }: Step, { items, live }: Situation): boolean {
+  const { plural, group } = splitResource(item.resource);
+  const covers = (rule: unknown, key: string, ...values: string[]) =>
+    listAt(rule, key).some((one) => one === "*" || values.includes(String(one)));
+  const hasRule = listAt(webhook, "rules").some(
+    (rule) =>
+      covers(rule, "operations", "CREATE") &&
+      covers(rule, "apiGroups", group) &&
+      covers(rule, "resources", plural, "*/*") &&
+      textAt(rule, "scope") !== (item.namespace ? "Cluster" : "Namespaced"),
+  );
+  if (!hasRule || group === "admissionregistration.k8s.io" || listAt(webhook, "matchConditions").length > 0)
+    return false;
+
+  const selects = (key: string, labels: Record<string, string> | undefined) =>
+    labelMatcher(labelText(getAt(webhook, [key]) ?? {}))(labels);
+  const name = item.resource === "namespaces" ? item.name : item.namespace;
+  const [archived, present] = [items.byId.get(namespaceId(name ?? "")), live.get(namespaceId(name ?? ""))];
+  const namespace = archived && !archived.isStandIn ? items.read(archived) : present && live.read(present);
+  const inNamespace =
+    !name || selects("namespaceSelector", { ...namespace?.metadata.labels, "kubernetes.io/metadata.name": name });
+  return inNamespace && selects("objectSelector", items.read(item).metadata.labels);
+}
+
+async function lacksEndpoints(cluster: Cluster, webhook: unknown): Promise<string | undefined> {
+  const [namespace, name] = ["namespace", "name"].map((key) => textAt(webhook, "clientConfig", "service", key));
+  if (!name) return undefined;
+  const collection = { resource: "endpointslices.discovery.k8s.io", version: "v1", namespace };
+  const slices = await listAll(cluster, collection, { labels: `kubernetes.io/service-name=${name}` }).catch(ignoring());
+  const endpoints = slices?.flatMap(({ view }) => listAt(view, "endpoints"));
+  if (!endpoints || endpoints.some((one) => getAt(one, ["conditions", "ready"]) !== false)) return undefined;
+  const service = await cluster.get({ resource: "services", version: "v1", namespace, name }).catch(ignoring());
+  if (textAt(service?.view, "spec", "type") === "ExternalName") return undefined;
+  return `the webhook ${textAt(webhook, "name")} does not answer: its service ${namespace}/${name} has no ready endpoints`;
+}
+
+/** Only the API server can tell whether it reaches a webhook, so one object of each kind is sent as a dry run. */
+async function probe(
+  cluster: Cluster,
+  webhook: unknown,
+  guarded: readonly Step[],
+  { items, live }: Situation,
+): Promise<string | undefined> {
+  const hasNamespace = ({ item }: Step) => !item.namespace || live.get(namespaceId(item.namespace)) !== undefined;
+  const samples = [...groupBy(guarded, ({ item }) => item.resource).values()].map(
+    (steps) => steps.find(hasNamespace) ?? (steps[0] as Step),
+  );
+  const ask = async (step: Step) => {
+    const { item } = step;
+    const wanted = items.read(item);
+    relink(wanted, item.uidLinks, () => undefined);
+    const body = bodyOf(wanted, overridesFor(item.resource, wanted, undefined), undefined);
+    if (!hasNamespace(step)) body.metadata.namespace = "default";
+    const collection = { ...item, namespace: body.metadata.namespace };
+    const failure = await cluster.create(collection, body, { manager: OWN_MANAGER, dryRun: true }).then(
+      () => undefined,
+      (error: unknown) => failureOf(error, wanted),
+    );
+    return failure?.webhook?.denied === false && failure.webhook.name === textAt(webhook, "name")
+      ? failure.message
+      : undefined;
+  };
+  return (await pMap(samples.slice(0, MAX_PROBES), ask, { concurrency: 16 })).find(Boolean);
+}

@@ -1,0 +1,20 @@
+import type { Change, Journal } from "../../model/events.js";
+import type { KubeObject } from "../../model/object.js";
+import { type Managers, managersOf } from "../../resourceset/managers.js";
+import { firstMatch } from "../../resourceset/selector.js";
+import type { Item } from "./item.js";
+
+/** Warns where a patch will be undone, or will do more than it seems to. */
+export function warnOfRewrite(
+  item: Item,
+  object: KubeObject,
+  changes: readonly Change[],
+  known: Managers,
+  journal: Journal,
+) {
+  for (const { id, manager } of managersOf(object, known.managers)) {
+    journal.warn("rewrite-reverted", `${item.id} is rewritten, but ${id} manages it: ${manager.reverts}`, item.id);
+  }
+  const caution = changes.some(({ path }) => path.startsWith("spec.")) && firstMatch(known.rollouts, item.type, object);
+  if (caution) journal.warn("rewrite-replaces-nodes", `${item.id} is rewritten: ${caution.why}`, item.id);
+}

@@ -1,0 +1,196 @@
+import type { Archive, Entry } from "../../archive/archive.js";
+import { controllerSelector, type Hold, holdPatchFor, unhold } from "../../holds/hold.js";
+import { BUILTIN_TYPES } from "../../model/builtin-types.js";
+import { UsageError } from "../../model/errors.js";
+import type { Change, Journal } from "../../model/events.js";
+import { crdId, formatId, NAMESPACES, namespaceId } from "../../model/id.js";
+import { isMap, parseJson, stringifyJson } from "../../model/json.js";
+import type { KubeObject } from "../../model/object.js";
+import { getAt, setAt } from "../../model/path.js";
+import { type ResourceType, TypeIndex } from "../../model/resource-type.js";
+import type { KubernetesRules } from "../../resourceset/kubernetes-rules.js";
+import { type Link, LinkFinder } from "../../resourceset/links.js";
+import type { Managers } from "../../resourceset/managers.js";
+import type { RestoreRules } from "../../resourceset/restore-schema.js";
+import { firstMatch, matches } from "../../resourceset/selector.js";
+import { kindRule } from "../kinds/index.js";
+import { warnOfRewrite } from "./cautions.js";
+import { bareItem, compact, type Item, Items } from "./item.js";
+import type { NamespaceMap } from "./namespace-map.js";
+import type { Patcher } from "./patches.js";
+import { UidLinkFinder } from "./uid-links.js";
+
+export interface Preparation {
+  archive: Archive;
+  rules: RestoreRules;
+  patchers: readonly Patcher[];
+  namespaces: NamespaceMap;
+  kubernetes: KubernetesRules;
+  managers: Managers;
+  /** The IDs that a filter chose, if there is one. */
+  chosen: ReadonlySet<string> | undefined;
+  /** The kinds that the target serves, which owners and references outside the archive may have. */
+  targetTypes: readonly ResourceType[];
+  journal: Journal;
+}
+
+/** Applies every rule that needs no knowledge of the target's objects. */
+export function prepareItems(preparation: Preparation): Items {
+  const { archive, chosen, namespaces } = preparation;
+  const preparer = new Preparer(preparation);
+  const items = new Items(archive.objects.bodies);
+  const entries = [...archive.objects.entries.values()];
+  const wanted = entries.filter(({ id }) => !chosen || chosen.has(id));
+  const containers = new Set(chosen ? wanted.flatMap(containerIds) : []);
+
+  for (const entry of entries) {
+    if (chosen && !chosen.has(entry.id) && !containers.has(entry.id)) {
+      preparer.tryPatches(entry);
+      continue;
+    }
+    const item = preparer.prepare(entry);
+    if (chosen && !chosen.has(entry.id)) item.keepExisting = "Only what the filter names is changed";
+    if (items.byId.has(item.id) && item.resource !== NAMESPACES) {
+      throw new UsageError("namespace-clash", `--map-namespace would put two objects at ${item.id}`);
+    }
+    if (!items.byId.has(item.id)) items.byId.set(item.id, item);
+  }
+  for (const name of new Set(wanted.flatMap(({ namespace }) => namespace ?? []))) {
+    const identity = namespaces.identity({ resource: NAMESPACES, name });
+    if (!items.byId.has(formatId(identity))) items.addStandIn(formatId(identity), identity);
+  }
+  return items;
+}
+
+function containerIds({ resource, namespace }: Entry): string[] {
+  return namespace ? [namespaceId(namespace), crdId(resource)] : [crdId(resource)];
+}
+
+class Preparer {
+  readonly #links: LinkFinder;
+  readonly #uids: UidLinkFinder;
+  readonly #holds: Map<string, Hold>;
+  readonly #isDying = new Map<string, boolean>();
+  readonly #controllers;
+
+  constructor(private readonly given: Preparation) {
+    const { archive, kubernetes, rules, namespaces, journal, targetTypes } = given;
+    const { set } = archive.manifest;
+    const types = new TypeIndex([...archive.objects.types.values(), ...targetTypes, ...BUILTIN_TYPES]);
+    this.#links = new LinkFinder([...kubernetes.references, ...set.references], set.settings, types);
+    this.#uids = new UidLinkFinder(archive.objects, types, rules, namespaces, journal);
+    this.#holds = new Map(archive.closing.holds.map((hold) => [hold.id, hold]));
+    this.#controllers = rules.controllers.map((rule) => ({ rule, selector: controllerSelector(rule) }));
+  }
+
+  prepare(entry: Entry): Item {
+    const { archive, namespaces } = this.given;
+    const text = archive.objects.bodies.get(entry.body).toString();
+    const archived = parseJson(text) as KubeObject;
+    const hold = this.#holds.get(entry.id);
+    if (hold) unhold(archived, hold);
+
+    const identity = namespaces.identity(entry);
+    const isMoved = identity.namespace !== entry.namespace || identity.name !== entry.name;
+    const item = bareItem(isMoved ? { ...entry, ...identity, id: formatId(identity) } : entry);
+    const skip = this.#reasonToSkip(entry, archived);
+    if (skip) return Object.assign(item, { skip });
+
+    const { object, changes } = this.#patched(entry, archived);
+    if (changes.length > 0) warnOfRewrite(item, archived, changes, this.given.managers, this.given.journal);
+    const links = this.#links.linksOf(entry.type, object);
+    this.#classify(item, object);
+    this.#connect(item, entry, object, links, text);
+    changes.push(...this.#stoppedWithOwner(entry, object), ...namespaces.apply(entry.resource, object, links));
+    item.requires = compact(kindRule(entry.resource).requires?.(object) ?? []);
+    item.changes = compact(changes);
+    if (hold || changes.length > 0) item.body = archive.objects.bodies.put(Buffer.from(stringifyJson(object)));
+    return item;
+  }
+
+  /** A patch for objects that the filter leaves out is not one that matches nothing. */
+  tryPatches(entry: Entry): void {
+    const unused = this.given.patchers.filter(({ used }) => !used);
+    const object = unused.length > 0 ? this.given.archive.objects.read(entry) : undefined;
+    if (object) for (const patcher of unused) patcher.apply(entry.type, object);
+  }
+
+  #reasonToSkip(entry: Entry, object: KubeObject): string | undefined {
+    const { rules, kubernetes } = this.given;
+    if (object.metadata.deletionTimestamp) return "It was being deleted when the backup ran";
+    const dying = containerIds(entry).find((id) => this.#wasDying(id));
+    if (dying) return `${dying} was being deleted when the backup ran`;
+    const rule = firstMatch(kubernetes.madeByCluster, entry.type, object) ?? firstMatch(rules.skip, entry.type, object);
+    if (rule) return rule.why ?? "A skip rule matches it";
+    return kindRule(entry.resource).skip?.(object, (id) => this.#archived(id));
+  }
+
+  #archived(id: string): KubeObject | undefined {
+    const { objects } = this.given.archive;
+    const entry = objects.entries.get(id);
+    return entry && objects.read(entry);
+  }
+
+  #wasDying(id: string): boolean {
+    if (!this.#isDying.has(id)) this.#isDying.set(id, Boolean(this.#archived(id)?.metadata.deletionTimestamp));
+    return this.#isDying.get(id) === true;
+  }
+
+  #patched(entry: Entry, archived: KubeObject): { object: KubeObject; changes: Change[] } {
+    let object = archived;
+    const changes: Change[] = [];
+    for (const patcher of this.given.patchers) {
+      const result = patcher.apply(entry.type, object);
+      object = result.object;
+      changes.push(...result.changes);
+    }
+    return { object, changes };
+  }
+
+  #classify(item: Item, object: KubeObject): void {
+    const { rules } = this.given;
+    const { type } = item;
+    const keep = firstMatch(rules.keepExisting, type, object);
+    if (keep) item.keepExisting = keep.why ?? "A keepExisting rule matches it";
+    const hold = holdPatchFor(rules, type, object);
+    if (hold) item.hold = hold;
+    const stage = rules.stages.findIndex(({ match }) => firstMatch(match, type, object));
+    if (stage >= 0) item.stage = stage;
+    item.managedBy = compact(rules.controllers.filter(({ manages }) => manages && firstMatch(manages, type, object)));
+    item.controls = compact(
+      this.#controllers.filter(({ selector }) => matches(selector, type, object)).map(({ rule }) => rule),
+    );
+    if (item.resource === "resourcequotas") item.exceeds = exceededKinds(object);
+  }
+
+  #connect(item: Item, entry: Entry, object: KubeObject, links: readonly Link[], text: string): void {
+    const named = links.filter(({ labels }) => labels === undefined);
+    const ids = (output: boolean) =>
+      named.filter((link) => link.output === output).map(({ target }) => this.given.namespaces.id(target));
+    item.refersTo = compact(ids(false));
+    item.outputs = compact(ids(true));
+    item.uidLinks = compact(this.#uids.linksOf(entry, object, text));
+  }
+
+  /** A ReplicaSet is written before its Deployment, and would start a controller that is meant to be stopped. */
+  #stoppedWithOwner(entry: Entry, object: KubeObject): Change[] {
+    const name = entry.resource === "replicasets.apps" && object.metadata.ownerReferences?.[0]?.name;
+    const owner = name
+      ? this.given.archive.objects.entries.get(formatId({ ...entry, resource: "deployments.apps", name }))
+      : undefined;
+    const isController =
+      owner &&
+      this.#controllers.some(({ selector }) => matches(selector, owner.type, this.given.archive.objects.read(owner)));
+    if (!isController || getAt(object, ["spec", "replicas"]) === 0) return [];
+    setAt(object, ["spec", "replicas"], 0);
+    return [{ path: "spec.replicas", why: "its Deployment scales it up once the controller may run" }];
+  }
+}
+
+/** The kinds of which a quota's namespace has more objects than the quota allows. */
+function exceededKinds(quota: KubeObject): string[] {
+  const [hard, used] = [getAt(quota, ["spec", "hard"]), getAt(quota, ["status", "used"])];
+  if (!isMap(hard) || !isMap(used)) return [];
+  const keys = Object.keys(hard).filter((key) => Number(used[key]) > Number(hard[key]));
+  return keys.map((key) => key.replace("count/", ""));
+}

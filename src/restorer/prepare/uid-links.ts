@@ -1,0 +1,96 @@
+import type { Entry, ObjectTable } from "../../archive/archive.js";
+import type { Journal } from "../../model/events.js";
+import { isLegalName } from "../../model/id.js";
+import { isMap } from "../../model/json.js";
+import { groupOf, type KubeObject } from "../../model/object.js";
+import { formatPath, type Path, startsWith, textAt } from "../../model/path.js";
+import { type Found, findAll, parsePathPattern } from "../../model/path-pattern.js";
+import type { TypeIndex } from "../../model/resource-type.js";
+import type { RestoreRules } from "../../resourceset/restore-schema.js";
+import { rulesFor } from "../../resourceset/selector.js";
+import { kindRule } from "../kinds/index.js";
+import type { UidLink } from "./item.js";
+import type { NamespaceMap } from "./namespace-map.js";
+
+const UUID = /[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}/g;
+const EVERY_VALUE = parsePathPattern("**");
+const OWN_PLACES: Path[] = ["uid", "name", "ownerReferences"].map((key) => ["metadata", key]);
+
+/** Finds where archived objects hold UIDs that the target will not know. */
+export class UidLinkFinder {
+  readonly #byUid = new Map<string, Entry>();
+
+  constructor(
+    objects: ObjectTable,
+    private readonly types: TypeIndex,
+    private readonly rules: RestoreRules,
+    private readonly namespaces: NamespaceMap,
+    private readonly journal: Journal,
+  ) {
+    for (const entry of objects.entries.values()) if (entry.uid) this.#byUid.set(entry.uid, entry);
+  }
+
+  /** `text` is the object's JSON, which is quicker to search than the object. */
+  linksOf(entry: Entry, object: KubeObject, text: string): UidLink[] {
+    const owners = this.#owners(entry, object);
+    const known = (text.match(UUID) ?? []).filter((uid) => this.#byUid.has(uid));
+    // Each owner's UID is there once or twice by right: in the reference, and in the record of who manages that.
+    const byRight = (uid: string) =>
+      uid === entry.uid ? 1 : owners.some(({ oldUid }) => oldUid === uid) ? ownerMentions(text, uid) : 0;
+    const hasMore = known.some(
+      (uid) => known.length > 16 || known.filter((other) => other === uid).length > byRight(uid),
+    );
+    return hasMore ? [...owners, ...this.#copies(entry, object)] : owners;
+  }
+
+  #owners(entry: Entry, object: KubeObject): UidLink[] {
+    return (object.metadata.ownerReferences ?? []).map(({ apiVersion, kind, name, uid }, index) => {
+      const type = this.types.ofGroupKind(groupOf(apiVersion), kind);
+      const namespace = type?.namespaced ? entry.namespace : undefined;
+      const isPossible = type && isLegalName(name) && type.namespaced === (namespace !== undefined);
+      const target = isPossible ? this.namespaces.id({ resource: type.resource, namespace, name }) : undefined;
+      const path = ["metadata", "ownerReferences", index, "uid"];
+      return { target, label: target ?? `${kind} ${name}`, oldUid: uid, path, ownerKind: type?.kind ?? kind };
+    });
+  }
+
+  #copies(entry: Entry, object: KubeObject): UidLink[] {
+    const rule = kindRule(entry.resource);
+    const handled = [...OWN_PLACES, ...(rule.overrides?.(object, undefined) ?? []).map(({ path }) => path)];
+    const declared = rulesFor(this.rules.uids, entry.type, object).flatMap(({ path }) =>
+      findAll(object, parsePathPattern(path)),
+    );
+    const links: UidLink[] = [];
+    for (const found of findAll(object, EVERY_VALUE)) {
+      const { path, value } = found;
+      if (typeof value !== "string" || handled.some((prefix) => startsWith(path, prefix))) continue;
+      if (path[0] === "status" && rule.resources.length > 0) continue;
+      const other = this.#byUid.get(value);
+      if (other && (isObjectReference(found, other) || declared.some((one) => startsWith(path, one.path)))) {
+        const target = this.namespaces.id(other);
+        links.push({ target, label: target, oldUid: value, path });
+      } else {
+        this.#warnOfCopies(entry, path, value);
+      }
+    }
+    return links;
+  }
+
+  #warnOfCopies(entry: Entry, path: Path, text: string): void {
+    // A provisioned volume is named after its first claim, and keeps that name.
+    for (const uid of text.replace(/pvc-[0-9a-f-]{36}/g, "").match(UUID) ?? []) {
+      const other = this.#byUid.get(uid);
+      if (!other) continue;
+      const message = `${entry.id} holds the old UID of ${other.id} at ${formatPath(path)}, and is restored with it`;
+      this.journal.warn("stale-uid", `${message}; a \`uids\` rule would remap it`, entry.id);
+    }
+  }
+}
+
+function ownerMentions(text: string, uid: string): number {
+  return text.split(`\\"uid\\":\\"${uid}\\"}":`).length;
+}
+
+function isObjectReference({ path, parent }: Found, other: Entry): boolean {
+  return path.at(-1) === "uid" && isMap(parent) && textAt(parent, "name") === other.name;
+}

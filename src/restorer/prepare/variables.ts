@@ -1,0 +1,39 @@
+import { UsageError } from "../../model/errors.js";
+import { isMap, type JsonMap, own, stringifyJson } from "../../model/json.js";
+import { likely } from "../../model/words.js";
+import type { PatchRule } from "../../resourceset/restore-schema.js";
+
+const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)\}/g;
+const WHOLE_VARIABLE = /^\$\{([A-Za-z_]\w*)\}$/;
+
+/** The patch with each `${NAME}` filled in. `$${NAME}` stands for the text `${NAME}`. */
+export function withVariables(patch: PatchRule, variables: JsonMap): PatchRule {
+  const lookUp = (name: string): unknown => {
+    const value = own(variables, name);
+    if (value !== undefined) return value;
+    const guess = likely(name, Object.keys(variables));
+    const hint = guess
+      ? `did you mean ${guess}?`
+      : `pass --var ${name}=VALUE, or write $\${${name}} for the text itself`;
+    throw new UsageError("unset-variable", `the variable ${name} is not set`, { hint });
+  };
+  const inText = (text: string) =>
+    text.replace(VARIABLE, (all, escaped, name) => (escaped ? all.slice(1) : asText(lookUp(name))));
+  const inValue = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(inValue);
+    if (isMap(value))
+      return Object.fromEntries(Object.entries(value).map(([key, item]) => [inText(key), inValue(item)]));
+    if (typeof value !== "string") return value;
+    const name = WHOLE_VARIABLE.exec(value)?.[1];
+    return name ? lookUp(name) : inText(value);
+  };
+
+  const { replace, merge, json } = patch;
+  const filled = replace && { from: inText(replace.from), to: inText(replace.to) };
+  if (filled?.from === "") throw new UsageError("empty-variable", `the text to replace, ${replace?.from}, is empty`);
+  return { ...patch, replace: filled, merge: inValue(merge) as typeof merge, json: inValue(json) as typeof json };
+}
+
+function asText(value: unknown): string {
+  return typeof value === "string" ? value : stringifyJson(value);
+}

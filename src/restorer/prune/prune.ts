@@ -1,0 +1,111 @@
+import pMap from "p-map";
+import type { Archive } from "../../archive/archive.js";
+import type { BodyStore } from "../../archive/body-store.js";
+import type { Taken } from "../../collector/harvest.js";
+import { Selection } from "../../collector/selection.js";
+import { Snapshot } from "../../collector/snapshot.js";
+import { type Cluster, ignoring } from "../../model/cluster.js";
+import { reachable } from "../../model/collections.js";
+import { Journal, type PruneResult } from "../../model/events.js";
+import { OWN_MANAGER } from "../../model/field-ownership.js";
+import { NAMESPACES } from "../../model/id.js";
+import { isEmpty } from "../../model/json.js";
+import type { ObjectFilter } from "../../resourceset/filter.js";
+import type { KubernetesRules } from "../../resourceset/kubernetes-rules.js";
+import type { Manager } from "../../resourceset/managers.js";
+import type { RestoreRules } from "../../resourceset/restore-schema.js";
+import { failureOf } from "../execute/failure.js";
+import { findPreserved, type Guardian } from "./preserved.js";
+import { type Resident, takeCensus } from "./residents.js";
+import { verdicts } from "./verdicts.js";
+
+export interface PruneRequest {
+  archive: Archive;
+  rules: RestoreRules;
+  filter: ObjectFilter | undefined;
+  kubernetes: KubernetesRules;
+  managers: readonly Manager[];
+  /** Takes the bodies of the extras, for the undo archive. */
+  bodies: BodyStore;
+}
+
+export interface PrunePlan {
+  deletions: Resident[];
+  kept: PruneResult[];
+  /** Managers of preserved objects that the deletions would take away. */
+  toDisarm: Guardian[];
+}
+
+/** Finds what the archived set selects in the target and the archive lacks, and which of it may go. */
+export async function planPrune(cluster: Cluster, request: PruneRequest, journal: Journal): Promise<PrunePlan> {
+  const { archive, rules, filter } = request;
+  const { set, namespaces } = archive.manifest;
+  const selection = new Selection(set, namespaces);
+  const absent = new Set(archive.closing.absent);
+  const isExtra = ({ id, type, view }: Taken) =>
+    !archive.objects.entries.has(id) &&
+    (absent.has(id) || selection.selects(type, view)) &&
+    (filter?.matches(type, view) ?? true);
+
+  const snapshot = await Snapshot.open(cluster, new Journal());
+  const residents = await takeCensus({ ...request, snapshot, set, isExtra });
+  const { guardians } = await findPreserved(snapshot, rules.preserve, request.managers, journal);
+  const judged = [...verdicts(residents, (id) => archive.objects.entries.has(id), guardians)];
+  const deletions = judged.filter(([, reason]) => reason === undefined).map(([resident]) => resident);
+  const kept = judged.flatMap(([{ id }, reason]): PruneResult[] => (reason ? [{ id, outcome: "kept", reason }] : []));
+  for (const { id, reason } of kept)
+    journal.warn("not-pruned", `${id} is not in the archive, but stays: ${reason}`, id);
+
+  const byUid = new Map(residents.map((resident) => [resident.uid, resident]));
+  const doomed = new Set(deletions);
+  const isDoomed = (one: Resident) =>
+    [...reachable([one], ({ ownerUids }) => ownerUids.flatMap((uid) => byUid.get(uid) ?? []))].some((other) =>
+      doomed.has(other),
+    );
+  const toDisarm = guardians.filter(
+    ({ id, patch }) => !isEmpty(patch) && residents.some((one) => one.id === id && isDoomed(one)),
+  );
+  return { deletions, kept, toDisarm };
+}
+
+export async function disarm(cluster: Cluster, { address, patch }: Guardian, dryRun = false): Promise<void> {
+  await cluster.patch(address, patch ?? {}, { manager: `${OWN_MANAGER}-preserve`, dryRun });
+}
+
+export async function executePrune(
+  cluster: Cluster,
+  { deletions, toDisarm }: PrunePlan,
+  journal: Journal,
+): Promise<PruneResult[]> {
+  for (const guardian of toDisarm) {
+    const failure = await disarm(cluster, guardian)
+      .catch(ignoring(404))
+      .catch((error: unknown) => failureOf(error));
+    if (failure)
+      return keepAll(deletions, `the pruning of ${guardian.id} cannot be switched off: ${failure.message}`, journal);
+    journal.note(`switched off the pruning of ${guardian.id}, which manages preserved objects`);
+  }
+  const remove = async ({ id, address, uid }: Resident): Promise<PruneResult> => {
+    try {
+      await cluster.delete(address, uid);
+      return { id, outcome: "deleted" };
+    } catch (error) {
+      const reason = failureOf(error).message;
+      journal.gap("prune-failed", `cannot delete ${id}: ${reason}`, id);
+      return { id, outcome: "failed", reason };
+    }
+  };
+  const isNamespace = ({ type }: Resident) => type.resource === NAMESPACES;
+  const options = { concurrency: cluster.concurrency };
+  const contents = await pMap(
+    deletions.filter((one) => !isNamespace(one)),
+    remove,
+    options,
+  );
+  return [...contents, ...(await pMap(deletions.filter(isNamespace), remove, options))];
+}
+
+export function keepAll(deletions: readonly Resident[], reason: string, journal: Journal): PruneResult[] {
+  if (deletions.length > 0) journal.gap("prune-skipped", `nothing is pruned: ${reason}`);
+  return deletions.map(({ id }) => ({ id, outcome: "kept", reason }));
+}

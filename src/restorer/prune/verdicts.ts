@@ -1,0 +1,65 @@
+import { reachable, upsert } from "../../model/collections.js";
+import { NAMESPACES } from "../../model/id.js";
+import type { Guardian } from "./preserved.js";
+import type { Resident } from "./residents.js";
+
+/** For each extra: the reason to keep it, or `undefined` to delete it. */
+export function verdicts(
+  residents: readonly Resident[],
+  restored: (id: string) => boolean,
+  guardians: readonly Guardian[],
+): Map<Resident, string | undefined> {
+  const byUid = new Map(residents.map((resident) => [resident.uid, resident]));
+  const byId = new Map(residents.map((resident) => [resident.id, resident]));
+  const owned = new Map<Resident, Resident[]>();
+  const owners = (resident: Resident) => resident.ownerUids.flatMap((uid) => byUid.get(uid) ?? []);
+  for (const resident of residents) for (const owner of owners(resident)) upsert(owned, owner, () => []).push(resident);
+
+  const kept = new Map<Resident, string>();
+  const spread = (from: Resident, next: (one: Resident) => Resident[], reason: string) => {
+    for (const other of reachable(next(from), (one) => (kept.has(one) ? [] : next(one))))
+      if (!kept.has(other)) kept.set(other, reason);
+  };
+  const extras = residents.filter(({ body }) => body !== undefined);
+  const partsOf = (one: Resident) => [
+    ...(owned.get(one) ?? []),
+    ...(one.refersTo ?? []).flatMap((id) => byId.get(id) ?? []),
+  ];
+  for (const extra of extras.filter(({ protection }) => protection))
+    spread(extra, partsOf, `it belongs to ${extra.id}, which stays`);
+  for (const { id, patch, manages } of guardians) {
+    const guardian = byId.get(id);
+    if (guardian && !patch) kept.set(guardian, `deleting it would delete the preserved ${manages[0]}`);
+  }
+
+  const precious = residents.filter((one) => kept.has(one) || one.protection || one.exemption || restored(one.id));
+  const guarded = new Map<Resident, Resident>();
+  for (const one of precious) {
+    for (const owner of reachable(owners(one), (other) => (guarded.has(other) ? [] : owners(other))))
+      upsert(guarded, owner, () => one);
+  }
+  const reasonFor = (one: Resident) => {
+    const ward = guarded.get(one);
+    return one.protection ?? one.exemption ?? kept.get(one) ?? (ward && `deleting it would take ${ward.id} along`);
+  };
+  const result = new Map(extras.map((extra) => [extra, reasonFor(extra)]));
+  keepInhabitedNamespaces(result, residents, (one) => owned.get(one) ?? []);
+  return result;
+}
+
+/** A namespace goes only if everything in it goes anyway. */
+function keepInhabitedNamespaces(
+  result: Map<Resident, string | undefined>,
+  residents: readonly Resident[],
+  ownedBy: (one: Resident) => Resident[],
+): void {
+  const deleted = [...result].filter(([, reason]) => reason === undefined).map(([resident]) => resident);
+  const going = reachable(deleted, ownedBy);
+  const staying = new Map<string | undefined, Resident>();
+  for (const one of residents)
+    if (!going.has(one) && (!one.isDisposable || one.protection)) staying.set(one.address.namespace, one);
+  for (const namespace of deleted.filter(({ type }) => type.resource === NAMESPACES)) {
+    const inhabitant = staying.get(namespace.address.name);
+    if (inhabitant) result.set(namespace, `deleting it would take ${inhabitant.id} along`);
+  }
+}

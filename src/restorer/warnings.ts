@@ -1,0 +1,46 @@
+import type { Archive } from "../archive/archive.js";
+import { groupBy } from "../model/collections.js";
+import type { Journal } from "../model/events.js";
+import { some } from "../model/words.js";
+import type { Plan } from "./plan/step.js";
+import type { LiveObjects } from "./survey/live-objects.js";
+
+/** What stays untrue of the target however well the restore goes. */
+export function warnOfArchive(
+  archive: Archive,
+  { steps }: Plan,
+  leftOut: readonly { id: string; target: string }[],
+  live: LiveObjects,
+  journal: Journal,
+): void {
+  const { result, warnings } = archive.closing;
+  if (result === "incomplete") {
+    journal.gap(
+      "archive-incomplete",
+      `the backup was incomplete; it warned: ${some(warnings.map(({ message }) => message))}`,
+    );
+  }
+  const lacking = leftOut.filter(({ id, target }) => steps.has(id) && !steps.get(id)?.item.skip && !live.get(target));
+  for (const [target, links] of groupBy(lacking, (link) => link.target)) {
+    const message = `${target} is needed by ${some(
+      links.map(({ id }) => id),
+      5,
+    )}, but the backup left it out and the target lacks it`;
+    journal.gap("reference-left-out", message, target);
+  }
+  for (const { item, action } of steps.values()) {
+    if (item.resource === "persistentvolumeclaims" && action === "create") {
+      journal.warn(
+        "volume-data",
+        `${item.id}: the claim is restored, but the data in its volume is not copied`,
+        item.id,
+      );
+    }
+    if (item.isStandIn && action === "create") {
+      journal.warn("namespace-added", `the archive lacks ${item.id}, so it is created without labels`, item.id);
+    }
+  }
+  if (archive.closing.warnings.some(({ code }) => code === "not-point-in-time")) {
+    journal.warn("not-point-in-time", "the archive's objects are not all from one point in time");
+  }
+}
