@@ -1,0 +1,20 @@
+import type { Command } from "commander";
+import { examples, type Flags, subcommand, toggle } from "../flags.js";
+import type { Session } from "../session.js";
+
+export function defineKeygen(program: Command, session: Session): void {
+  subcommand(program, "keygen <file>", "Write a new private key, and print its public half", [
+    [
+      toggle("--post-quantum", "an age identity that also resists quantum computers"),
+      toggle("--signing", "an Ed25519 pair for --sign-key and --trust, in <file> and <file>.pub"),
+    ],
+  ])
+    .addHelpText("after", examples("kubestow keygen key.txt > recipient.txt", "kubestow keygen --signing sign.pem"))
+    .action(async (file: string, { postQuantum, signing }: Flags) => {
+      const { keygen } = await import("../../operations/keygen.js");
+      await session.run(
+        () => keygen({ file, postQuantum, signing }),
+        ({ recipient, publicKey }) => (recipient ?? publicKey ?? "").trim().split("\n"),
+      );
+    });
+}

@@ -1,0 +1,42 @@
+import type { Command } from "commander";
+import * as group from "../flag-groups.js";
+import { examples, type Flags, subcommand, toggle } from "../flags.js";
+import { restoreLines } from "../render/restore.js";
+import type { Session } from "../session.js";
+
+export function defineRestore(program: Command, session: Session): void {
+  subcommand(program, "restore <archive>", "Replay an archive into a cluster, in dependency order", [
+    group.archiveFlags(),
+    group.controlFlags(),
+    [toggle("--prune", "delete what the archived set selects and the archive lacks")],
+    group.filterFlags(),
+    group.rewriteFlags(),
+    group.recipientFlags("the undo archive"),
+    group.clusterFlags(),
+  ])
+    .addHelpText(
+      "after",
+      examples(
+        "kubestow restore ARCHIVE -i key.txt --context new --dry-run",
+        "kubestow restore ARCHIVE -i key.txt --context new",
+        "kubestow restore ARCHIVE -i key.txt --id secrets/shop/db",
+      ),
+    )
+    .action(async (archive: string, flags: Flags) => {
+      const { restore } = await import("../../operations/restore.js");
+      const options = {
+        ...group.archiveOptions(archive, flags),
+        ...group.controlOptions(flags),
+        ...group.filterOptions(flags),
+        ...group.rewriteOptions(flags),
+        ...group.recipientOptions(flags),
+        ...group.clusterOptions(flags),
+        prune: flags.prune,
+        confirm: session.confirm,
+      };
+      await session.run(
+        (wiring) => restore({ ...options, ...wiring }),
+        (report) => restoreLines("Restore", report),
+      );
+    });
+}

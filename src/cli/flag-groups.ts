@@ -1,0 +1,114 @@
+import { Option } from "commander";
+import { duration, type Flags, flag, globs, number, pairs, repeated, toggle } from "./flags.js";
+
+// Each group of flags comes with the function that turns it into the library's options.
+
+export const clusterFlags = () => [
+  flag("--kubeconfig <file>", "as in kubectl"),
+  flag("--context <name>", "as in kubectl"),
+  flag("--state-namespace <name>", "where the lock and the record of holds live (default: kube-system)"),
+  number("--concurrency <n>", "the most requests in flight (default: 32)"),
+  number("--qps <n>", "the most requests per second", { whole: false, min: 0.1 }),
+  duration("--request-timeout <time>", "how long a request may stay silent before it is retried (default: 40s)"),
+];
+
+export function clusterOptions({ kubeconfig, context, stateNamespace, concurrency, qps, requestTimeout }: Flags) {
+  return { kubeconfig, context, stateNamespace, concurrency, qps, requestTimeoutMs: requestTimeout };
+}
+
+export const selectionFlags = () => [
+  flag("--set <set>", "a resource set: name, name@version or a file").makeOptionMandatory(),
+  globs("-n, --namespace <glob>", "take only these namespaces"),
+  ...followFlags(),
+];
+
+export const followFlags = () => [
+  toggle("--follow", "take the objects that references lead to (default, except for Rancher's own files)"),
+  toggle("--no-follow", "only report them"),
+  toggle("--strict", "exit 3 if a reference to an existing object is left out"),
+];
+
+export function selectionOptions(flags: Flags) {
+  return {
+    ...clusterOptions(flags),
+    set: flags.set,
+    namespaces: flags.namespace,
+    follow: flags.follow,
+    strict: flags.strict,
+  };
+}
+
+export const recipientFlags = (what: string) => [
+  repeated("-r, --recipient <key>", `encrypt ${what} to this age public key`),
+  repeated("-R, --recipients-file <file>", "the same, from a file"),
+];
+
+export function recipientOptions({ recipient, recipientsFile }: Flags) {
+  return { recipients: recipient, recipientsFiles: recipientsFile };
+}
+
+export const storeFlag = () =>
+  flag("--store <location>", "a folder or s3://bucket/prefix (default: the current folder)");
+export const identityFlag = () => repeated("-i, --identity <file>", "an age identity file");
+
+export const destinationFlags = () => [
+  storeFlag(),
+  flag("--cluster-id <id>", "names the cluster in the store (default: from the UID of kube-system)"),
+  flag("--sign-key <file>", "sign the archive with this Ed25519 key"),
+];
+
+export function destinationOptions({ store, clusterId, signKey }: Flags) {
+  return { store, clusterId, signKeyFile: signKey };
+}
+
+export const archiveFlags = () => [
+  identityFlag(),
+  repeated("--trust <file>", "accept only archives signed by this public key"),
+];
+
+export function archiveOptions(archive: string, { identity, trust }: Flags) {
+  return { archive, identityFiles: identity, trustFiles: trust };
+}
+
+export const filterFlags = () => [
+  globs("-n, --namespace <glob>", "only objects in these namespaces"),
+  globs("--resource <glob>", "only these kinds"),
+  globs("--name <glob>", "only objects with these names"),
+  flag("-l, --selector <labels>", "only objects with these labels"),
+  repeated("--id <id>", "only this object, as <plural>[.<group>]/[<namespace>/]<name>"),
+];
+
+export function filterOptions({ namespace, resource, name, selector, id }: Flags) {
+  return { filter: { namespaces: namespace, resources: resource, names: name, labels: selector, ids: id } };
+}
+
+export const rewriteFlags = () => [
+  repeated("--rules <file>", "more restore rules"),
+  pairs("--var <name=value>", "a value for ${name} in patches"),
+  repeated("--vars <file>", "such values, from a YAML file"),
+  pairs("--map-namespace <old=new>", "restore into another namespace"),
+];
+
+export function rewriteOptions({ rules, var: variables, vars, mapNamespace }: Flags) {
+  return { rulesFiles: rules, variables, variablesFiles: vars, mapNamespaces: mapNamespace };
+}
+
+export const dryRunFlag = () => toggle("--dry-run", "show what would happen, and write nothing");
+export const yesFlag = () => toggle("-y, --yes", "change or delete existing objects without asking");
+
+export const controlFlags = () => [
+  dryRunFlag(),
+  yesFlag(),
+  new Option("--existing <policy>", "for an object that exists and differs (default: update)").choices([
+    "update",
+    "skip",
+    "fail",
+  ]),
+  flag("--until <stage>", "stop after this stage; a later run goes on"),
+  toggle("--keep-held", "leave the holds in force, for `kubestow release`"),
+  flag("--undo-store <location>", "where the earlier state is saved (default: the current folder)"),
+];
+
+export function controlOptions({ dryRun, yes, existing, until, keepHeld, undoStore }: Flags) {
+  return { dryRun, yes, existing, until, keepHeld, undoStore };
+}

@@ -1,0 +1,86 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { DURATION, durationMs } from "../model/words.js";
+
+/** Flags as commander parsed them. */
+// biome-ignore lint/suspicious/noExplicitAny: commander gives no types, and the parsers below are what checks the values.
+export type Flags = Record<string, any>;
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}
+
+/** A subcommand with the flags that all have. */
+export function subcommand(
+  parent: Command,
+  usage: string,
+  description: string,
+  groups: Option[][],
+  formats = ["text", "json"],
+): Command {
+  const command = parent.command(usage).description(description);
+  const output = [
+    // kubectl's users write -o=json.
+    new Option("-o, --output <format>", `${formats.join(", ")}; progress and logs always go to stderr`).argParser(
+      (value) => oneOf(formats, value.replace(/^=/, "")),
+    ),
+    new Option("--log-format <format>", "how stderr is written").choices(["text", "json"]),
+  ];
+  for (const option of [...groups.flat(), ...output]) command.addOption(option);
+  return command;
+}
+
+function oneOf(choices: string[], value: string): string {
+  if (!choices.includes(value)) throw new InvalidArgumentError(`Allowed choices are ${choices.join(", ")}.`);
+  return value;
+}
+
+export function flag(flags: string, description: string): Option {
+  return new Option(flags, description).argParser(nonEmpty);
+}
+
+export function toggle(flags: string, description: string): Option {
+  return new Option(flags, description);
+}
+
+/** An unset shell variable must not quietly mean the default. */
+function nonEmpty(value: string): string {
+  if (value === "") throw new InvalidArgumentError("It is empty.");
+  return value;
+}
+
+export function repeated(
+  flags: string,
+  description: string,
+  split: (value: string) => string[] = (value) => [value],
+): Option {
+  return new Option(flags, `${description} (repeatable)`).argParser((value, earlier: string[] = []) => [
+    ...earlier,
+    ...split(value).map(nonEmpty),
+  ]);
+}
+
+export function globs(flags: string, description: string): Option {
+  return repeated(flags, description, (value) => value.split(/,(?![^{]*\})/));
+}
+
+export function pairs(flags: string, description: string): Option {
+  return new Option(flags, `${description} (repeatable)`).argParser((text, earlier: Record<string, string> = {}) => {
+    const [, key, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+    if (key === undefined) throw new InvalidArgumentError("It has no = between its two parts.");
+    return { ...earlier, [key]: value };
+  });
+}
+
+export function number(flags: string, description: string, { whole = true, min = 1 } = {}): Option {
+  return new Option(flags, description).argParser((text) => {
+    if ((whole ? /^\d+$/ : /^\d*\.?\d+$/).test(text) && Number(text) >= min) return Number(text);
+    throw new InvalidArgumentError(`It must be a ${whole ? "whole " : ""}number, at least ${min}.`);
+  });
+}
+
+export function duration(flags: string, description: string): Option {
+  return new Option(flags, description).argParser((text) => {
+    if (DURATION.test(text) && durationMs(text) > 0) return durationMs(text);
+    throw new InvalidArgumentError("It must be a duration, such as 30s or 5m.");
+  });
+}

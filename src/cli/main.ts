@@ -1,0 +1,14 @@
+#!/usr/bin/env node
+import { runCli } from "./program.js";
+
+// `kubestow ... | head` closes the pipe, which is no failure of ours.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") process.exit(1);
+  });
+}
+
+const code = await runCli(process.argv.slice(2));
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+// After a failure, requests may still be waiting for a server that does not answer.
+process.exit(code);

@@ -1,0 +1,49 @@
+import { Command, CommanderError } from "commander";
+import { UsageError } from "../model/errors.js";
+import { VERSION } from "../model/package.js";
+import { defineBackup } from "./commands/backup.js";
+import { defineKeygen } from "./commands/keygen.js";
+import { defineRestore } from "./commands/restore.js";
+import { EXIT } from "./exit-codes.js";
+import { examples } from "./flags.js";
+import { Session } from "./session.js";
+
+const COMMANDS = [defineKeygen, defineBackup, defineRestore];
+
+const EXIT_CODES = `
+Exit codes:
+  0 complete   1 failed   2 wrong usage, nothing written   3 incomplete: the report names what is missing`;
+
+/** Runs one command line, and returns its exit code. */
+export async function runCli(args: string[]): Promise<number> {
+  const session = new Session(args);
+  const program = new Command("kubestow")
+    .description("Back up and migrate Kubernetes objects: encrypted archives, restored in dependency order.")
+    .version(VERSION)
+    .exitOverride()
+    .configureOutput({ outputError() {} })
+    .addHelpText(
+      "after",
+      examples(
+        "kubestow keygen key.txt > recipient.txt",
+        "kubestow backup --set rancher-full -R recipient.txt --store backups",
+        "kubestow restore backups/rancher-full-*.tar.gz.age -i key.txt --context new",
+      ),
+    )
+    .addHelpText("after", EXIT_CODES);
+  for (const define of COMMANDS) define(program, session);
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return session.exitCode;
+  } catch (error) {
+    if (!(error instanceof CommanderError)) return session.fail(error);
+    if (error.exitCode === 0) return EXIT.complete;
+    const [message = "", guess] = (error.code === "commander.help" ? "no command given" : error.message)
+      .replace(/^error: /, "")
+      .split("\n");
+    const command = program.commands.find((one) => one.name() === args[0]);
+    const hint =
+      guess?.replace(/^\(D(.*)\)$/, "d$1") ?? `see \`kubestow ${command ? `${command.name()} ` : ""}--help\``;
+    return session.fail(new UsageError("usage", message, { hint }));
+  }
+}

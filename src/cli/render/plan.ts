@@ -1,0 +1,59 @@
+import { groupBy } from "../../model/collections.js";
+import type { FieldDifference, PlannedObject, PlanReport } from "../../model/events.js";
+import { stringifyJson } from "../../model/json.js";
+import type { Line, Tone } from "./terminal.js";
+
+const LOOKS: Record<PlannedObject["action"], { sign: string; tone: Tone; word: string }> = {
+  create: { sign: "+", tone: "green", word: "to create" },
+  update: { sign: "~", tone: "yellow", word: "to change" },
+  finish: { sign: ">", tone: "green", word: "to finish" },
+  unchanged: { sign: "=", tone: "dim", word: "unchanged" },
+  skip: { sign: ".", tone: "dim", word: "to skip" },
+  fail: { sign: "!", tone: "red", word: "known to fail" },
+  block: { sign: "!", tone: "red", word: "blocked" },
+};
+const MAX_VALUE_LENGTH = 160;
+
+/** `inFull` lists every object that is not unchanged; otherwise only those that are at risk. */
+export function* planLines({ stages, controllers, pruned }: PlanReport, inFull: boolean): Iterable<Line> {
+  for (const id of controllers) yield `Scaled to 0 meanwhile: ${id}`;
+  for (const { name, waitFor, objects } of stages.filter((stage) => stage.objects.length > 0)) {
+    const byAction = groupBy(objects, ({ action }) => action);
+    const totals = [...byAction].map(([action, some]) => `${some.length} ${LOOKS[action].word}`).join(", ");
+    yield {
+      text: `${stages.length > 1 ? `Stage ${name}` : "Plan"}: ${totals}${waitFor ? `; then waits for ${waitFor}` : ""}`,
+      tone: "bold",
+    };
+    for (const { id, action, reason, differences, held } of objects) {
+      if (action === "unchanged" || (!inFull && !["update", "fail", "block"].includes(action))) continue;
+      yield {
+        text: `  ${LOOKS[action].sign} ${id}${held ? " (held)" : ""}${reason ? `: ${reason}` : ""}`,
+        tone: LOOKS[action].tone,
+      };
+      if (action !== "skip") yield* differenceLines(differences ?? [], "      ");
+    }
+  }
+  const deleted = pruned.filter(({ outcome }) => outcome === "deleted");
+  if (pruned.length > 0)
+    yield { text: `Prune: ${deleted.length} to delete, ${pruned.length - deleted.length} kept`, tone: "bold" };
+  for (const { id, reason } of pruned)
+    yield reason ? { text: `  . ${id}: ${reason}`, tone: "dim" } : { text: `  - ${id}`, tone: "red" };
+}
+
+export function* differenceLines(differences: readonly FieldDifference[], indent: string): Iterable<Line> {
+  for (const { path, from, to } of differences) {
+    const [before, after] = aroundFirstChange(from, to);
+    if (from !== undefined) yield { text: `${indent}- ${path}: ${before}`, tone: "red" };
+    if (to !== undefined) yield { text: `${indent}+ ${path}: ${after}`, tone: "green" };
+  }
+}
+
+/** Of long values, the part where they begin to differ. */
+function aroundFirstChange(...values: unknown[]): string[] {
+  const [a = "", b = ""] = values.map((value) => (value === undefined ? "" : stringifyJson(value)));
+  let same = 0;
+  while (same < a.length && a[same] === b[same]) same++;
+  const start = Math.max(a.length, b.length) > MAX_VALUE_LENGTH ? Math.max(0, same - MAX_VALUE_LENGTH / 4) : 0;
+  const end = start + MAX_VALUE_LENGTH;
+  return [a, b].map((text) => `${start > 0 ? "..." : ""}${text.slice(start, end)}${text.length > end ? "..." : ""}`);
+}

@@ -1,0 +1,78 @@
+import { groupBy } from "../../model/collections.js";
+import type { ObjectResult } from "../../model/events.js";
+import { count, some } from "../../model/words.js";
+import type { Report } from "../../operations/report.js";
+import type { RestoreReport } from "../../operations/restore.js";
+import { planLines } from "./plan.js";
+import type { Line } from "./terminal.js";
+
+const MAX_GROUPS = 50;
+
+/** The last line of a summary. */
+export function verdict(what: string, { result, warnings }: Report, details: string): Line {
+  const text = `${what} ${result}: ${details}${warnings.length > 0 ? `; ${count(warnings.length, "warning")}` : ""}`;
+  return { text, tone: result === "complete" ? "green" : "red" };
+}
+
+/** `3 objects (2 created, 1 failed)` */
+export function tally({ objects, ...outcomes }: Record<string, number>): string {
+  const parts = Object.entries(outcomes)
+    .filter(([, number]) => number > 0)
+    .map(([outcome, number]) => `${number} ${outcome}`);
+  return `${count(objects ?? 0, "object")}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}`;
+}
+
+export function* restoreLines(what: string, report: RestoreReport): Iterable<Line> {
+  if (report.plan) {
+    yield* planLines(report.plan, true);
+    yield verdict("Dry run", report, `nothing was written; expect ${tally(report.counts)}`);
+    return;
+  }
+  yield* outcomeLines(report.objects);
+  const deleted = (report.pruned ?? []).filter(({ outcome }) => outcome === "deleted");
+  if (deleted.length > 0)
+    yield `deleted: ${some(
+      deleted.map(({ id }) => id),
+      10,
+    )}`;
+  if (report.undo) yield `To undo: ${report.undo.command}`;
+  yield verdict(what, report, tally(report.counts));
+}
+
+/** Everything that was not plain, with objects that share a reason on one line. */
+export function* outcomeLines(objects: readonly ObjectResult[]): Iterable<Line> {
+  const adjusted = objects
+    .filter(({ outcome }) => outcome !== "unchanged")
+    .flatMap(({ id, changes }) => [...new Set(changes?.map(({ why }) => why))].map((reason) => ({ id, reason })));
+  yield* grouped("adjusted", adjusted, "dim");
+  for (const [outcome, tone] of [
+    ["skipped", "dim"],
+    ["blocked", "red"],
+    ["failed", "red"],
+  ] as const) {
+    yield* grouped(
+      outcome,
+      objects.filter((one) => one.outcome === outcome),
+      tone,
+    );
+  }
+}
+
+function* grouped(
+  label: string,
+  results: readonly { id: string; reason?: string }[],
+  tone: "dim" | "red",
+): Iterable<Line> {
+  const groups = [...groupBy(results, ({ reason }) => reason)];
+  for (const [reason, same] of groups.slice(0, MAX_GROUPS)) {
+    yield {
+      text: `${label}: ${some(
+        same.map(({ id }) => id),
+        tone === "red" ? 10 : 2,
+      )}: ${reason}`,
+      tone,
+    };
+  }
+  if (groups.length > MAX_GROUPS)
+    yield { text: `${label}: ${groups.length - MAX_GROUPS} more; -o json lists all`, tone };
+}

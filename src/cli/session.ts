@@ -1,0 +1,73 @@
+import { createInterface } from "node:readline/promises";
+import { KubestowError, messageOf } from "../model/errors.js";
+import type { Listener, ObjectResult, Warning } from "../model/events.js";
+import type { Report } from "../operations/report.js";
+import { EXIT, exitCodeOf } from "./exit-codes.js";
+import { Interruption } from "./interruption.js";
+import { createLog, type Log } from "./render/log.js";
+import { jsonText, type Line, writeLines } from "./render/terminal.js";
+
+/** What the CLI adds to the options of every operation. */
+export interface Wiring {
+  onEvent: Listener;
+  signal: AbortSignal;
+}
+
+/** One run of the CLI: its output, its signals and its exit code. */
+export class Session {
+  exitCode: number = EXIT.complete;
+  readonly #isJson: boolean;
+  readonly #log: Log;
+  readonly #interruption = new Interruption();
+  readonly #heard = { warnings: [] as Warning[], objects: [] as ObjectResult[] };
+
+  /** The formats are read before parsing, so that even a usage error comes in the one that was asked for. */
+  constructor(args: readonly string[]) {
+    const line = `\0${args.join("\0")}\0`;
+    this.#isJson = /\0(?:-o[\0=]?|--output[\0=])json\0/.test(line);
+    this.#log = createLog(/\0--log-format[\0=]json\0/.test(line));
+  }
+
+  /** Runs an operation and prints its report. What it throws is for `fail`. */
+  async run<R extends Report>(
+    operation: (wiring: Wiring) => Promise<R>,
+    render: (report: R) => Iterable<Line>,
+  ): Promise<void> {
+    const onEvent: Listener = (event) => {
+      if (event.type === "warning") this.#heard.warnings.push(event.warning);
+      if (event.type === "object") this.#heard.objects.push(event.result);
+      this.#log.event(event);
+    };
+    const report = await operation({ onEvent, signal: this.#interruption.listen() });
+    this.#log.finish(report.result);
+    this.exitCode = EXIT[report.result];
+    if (this.#isJson) process.stdout.write(jsonText(report));
+    else writeLines(process.stdout, render(report));
+  }
+
+  /** `undefined` where there is no terminal to ask on. */
+  get confirm(): (() => Promise<boolean>) | undefined {
+    if (!process.stdin.isTTY || !process.stderr.isTTY) return undefined;
+    return async () => {
+      // Left in line mode, the terminal itself turns Ctrl-C into a signal.
+      const prompt = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
+      const closed = new Promise<string>((resolve) => prompt.once("close", () => resolve("")));
+      const answer = prompt.question("Go ahead? [y/N] ", { signal: this.#interruption.signal });
+      return /^y(?:es)?$/i.test((await Promise.race([answer, closed]).finally(() => prompt.close())).trim());
+    };
+  }
+
+  /** Reports the error that ended the run, and returns its exit code. */
+  fail(thrown: unknown): number {
+    const cause = this.#interruption.reason ?? thrown;
+    const hint = "this is a fault in kubestow; KUBESTOW_DEBUG=1 shows where";
+    const known = cause instanceof KubestowError ? cause : new KubestowError("internal", messageOf(cause), { hint });
+    const error = { code: known.code, message: known.message, hint: known.hint ?? "" };
+    this.#log.error(error);
+    if (process.env.KUBESTOW_DEBUG) writeLines(process.stderr, String((thrown as Error).stack).split("\n"));
+    const { warnings, objects } = this.#heard;
+    if (this.#isJson)
+      process.stdout.write(jsonText({ result: "failed", error, ...(objects.length > 0 ? { objects } : {}), warnings }));
+    return this.#interruption.exitCode ?? exitCodeOf(known);
+  }
+}

@@ -1,0 +1,116 @@
+import { env } from "node:process";
+import type { Closing } from "../archive/format.js";
+import { readRecipients } from "../archive/keys.js";
+import { readSigningKey } from "../archive/signature.js";
+import type { ArchiveKeys } from "../archive/writer.js";
+import type { Taken } from "../collector/harvest.js";
+import type { Cluster } from "../model/cluster.js";
+import { UsageError } from "../model/errors.js";
+import { Journal } from "../model/events.js";
+import { pulled } from "../model/handoff.js";
+import type { Store } from "../model/store.js";
+import { openStore } from "../store/open-store.js";
+import { type ClusterFacts, checkClusterId, readClusterFacts } from "./cluster-facts.js";
+import { type Gathering, gather, prepareGathering, type SelectionOptions } from "./gather.js";
+import { withCluster } from "./options.js";
+import type { Report } from "./report.js";
+import { newManifest, type SavedArchive, saveArchive } from "./save-archive.js";
+
+/** Who can open an archive. */
+export interface RecipientOptions {
+  /** age public keys. */
+  recipients?: string[] | undefined;
+  /** Files of age public keys, one per line. */
+  recipientsFiles?: string[] | undefined;
+}
+
+export interface BackupOptions extends SelectionOptions, RecipientOptions {
+  /** A folder or `s3://bucket/prefix`. Default: the current folder. */
+  store?: string | undefined;
+  /** Names the cluster in the store. Default: the first 8 hex digits of the UID of `kube-system`. */
+  clusterId?: string | undefined;
+  /** A file with an Ed25519 private key, to sign the archive with. */
+  signKeyFile?: string | undefined;
+}
+
+export interface BackupReport extends Report {
+  /** The archive's path or URL. */
+  archive: string;
+  /** `name@version` */
+  set: string;
+  clusterId: string;
+  /** Whether every object is as it was at one revision of the cluster. */
+  pointInTime: boolean;
+  /** Of the encrypted file, in bytes. */
+  size: number;
+  counts: { objects: number };
+  /** The number of objects of each kind. */
+  resources: Record<string, number>;
+}
+
+/** Snapshots what a set selects into one encrypted archive. Only reads the cluster. */
+export async function backup(options: BackupOptions): Promise<BackupReport> {
+  const journal = new Journal(options.onEvent);
+  checkClusterId(options.clusterId);
+  const gathering = await prepareGathering(options, journal);
+  const keys = await readArchiveKeys(options);
+  const store = await openStore(options.store ?? ".", env);
+  const saved = await withCluster(options, async (cluster) => {
+    await store.checkWritable();
+    const facts = await readClusterFacts(cluster, options.clusterId);
+    return writeBackup({ cluster, facts, gathering, store, keys, signal: options.signal }, journal);
+  });
+
+  const { location, receipt, summary } = saved;
+  const resources = summary.resources
+    .map(({ resource, count }) => [resource, count] as const)
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+  return {
+    result: journal.result,
+    archive: location,
+    set: `${receipt.set}@${receipt.setVersion}`,
+    clusterId: receipt.clusterId,
+    pointInTime: summary.pointInTime,
+    size: receipt.size,
+    counts: summary.counts,
+    resources: Object.fromEntries(resources),
+    warnings: journal.warnings,
+  };
+}
+
+export async function readArchiveKeys(options: BackupOptions, fallback: readonly string[] = []): Promise<ArchiveKeys> {
+  const given = await readRecipients(options.recipients ?? [], options.recipientsFiles ?? []);
+  const recipients = given.length > 0 ? given : fallback;
+  if (recipients.length === 0) {
+    throw new UsageError("missing-recipient", "a backup needs a recipient", {
+      hint: "pass -r with the key that `kubestow keygen FILE` prints",
+    });
+  }
+  return {
+    recipients,
+    signingKey: options.signKeyFile === undefined ? undefined : await readSigningKey(options.signKeyFile),
+  };
+}
+
+interface BackupJob {
+  cluster: Cluster;
+  facts: ClusterFacts;
+  gathering: Gathering;
+  store: Store;
+  keys: ArchiveKeys;
+  signal: AbortSignal | undefined;
+}
+
+export function writeBackup(
+  { cluster, facts, gathering, store, keys, signal }: BackupJob,
+  journal: Journal,
+): Promise<SavedArchive> {
+  const { set, namespaces } = gathering;
+  let closing: Closing | undefined;
+  const batches = pulled<Iterable<Taken>>(async (sink) => {
+    ({ closing } = await gather(cluster, gathering, journal, sink));
+  });
+  journal.phase(`backing up ${set.name}@${set.version} from ${facts.server}`);
+  const manifest = newManifest({ purpose: "backup", cluster: facts, set, namespaces });
+  return saveArchive(store, { manifest, batches, close: () => closing as Closing }, keys, signal);
+}
