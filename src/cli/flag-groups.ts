@@ -64,10 +64,25 @@ export function destinationOptions({ store, clusterId, signKey }: Flags) {
 export const archiveFlags = () => [
   identityFlag(),
   repeated("--trust <file>", "accept only archives signed by this public key"),
+  flag("--store <location>", "where `latest` is looked for (default: the current folder)"),
+  flag("--set <set>", "narrows `latest`; for another tool's archive, supplies the restore rules"),
+  flag("--cluster-id <id>", "narrows `latest`"),
+  flag("--before <time>", "narrows `latest`"),
+  flag("--encryption-config <file>", "the keys of an archive that Rancher's operator encrypted"),
 ];
 
-export function archiveOptions(archive: string, { identity, trust }: Flags) {
-  return { archive, identityFiles: identity, trustFiles: trust };
+export function archiveOptions(archive: string, flags: Flags) {
+  const { identity, trust, store, set, clusterId, before, encryptionConfig } = flags;
+  return {
+    archive,
+    identityFiles: identity,
+    trustFiles: trust,
+    store,
+    set,
+    clusterId,
+    before,
+    encryptionConfigFile: encryptionConfig,
+  };
 }
 
 export const filterFlags = () => [

@@ -6,12 +6,11 @@ import { readArchive } from "../archive/reader.js";
 import { readTrustedKeys } from "../archive/signature.js";
 import type { Journal } from "../model/events.js";
 import { openStore, splitLocation } from "../store/open-store.js";
+import { type ArchiveChoice, locateArchive } from "./locate-archive.js";
 import type { RunOptions } from "./report.js";
 
 /** Which archive to read, and with what keys. */
-export interface ArchiveOptions extends RunOptions {
-  /** A path. */
-  archive: string;
+export interface ArchiveOptions extends ArchiveChoice, RunOptions {
   /** Files of age identities. */
   identityFiles?: string[] | undefined;
   /** Files of Ed25519 public keys. If there are any, the archive must be signed by one of them. */
@@ -30,7 +29,7 @@ export async function withArchive<T>(
 ): Promise<T> {
   const identities = await readIdentities(options.identityFiles ?? []);
   const trusted = await readTrustedKeys(options.trustFiles ?? []);
-  const location = options.archive;
+  const location = await locateArchive(options, journal);
   const { store, name } = splitLocation(location);
   const source = await (await openStore(store, env)).read(name);
   journal.phase(`checking ${location}`);
