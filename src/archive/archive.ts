@@ -5,7 +5,7 @@ import { formatId, type Identity, isLegalName, isLegalNamespace, splitResource }
 import { LIMITS } from "../model/limits.js";
 import { groupOf, type KubeObject, parseObject, versionOf } from "../model/object.js";
 import { formatPath, type Path } from "../model/path.js";
-import type { ResourceType } from "../model/resource-type.js";
+import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
 import { type BodyHandle, BodyStore } from "./body-store.js";
 import type { Closing, Manifest, Signature } from "./format.js";
 import { checkNesting } from "./nesting.js";
@@ -19,6 +19,9 @@ export interface Entry extends Identity {
   uid: string | undefined;
   body: BodyHandle;
 }
+
+/** Stands in a manifest for what another tool's archive does not say. */
+export const UNKNOWN = "unknown";
 
 /** An archive that has been read to its end and found whole. Close its objects after use. */
 export interface Archive {
@@ -53,9 +56,16 @@ export class ObjectTable {
   /** By resource name. Each is shared by its entries, so a reader can complete it later. */
   readonly types = new Map<string, ResourceType>();
   readonly bodies = new BodyStore();
+  /** Whether the archive named only kinds, so that its resource names follow the usual rule. */
+  hasGuessedPlurals = false;
 
   /** Checks a body and adds it. `member` names it in errors. */
   add(member: string, resource: string, bytes: Buffer): Entry {
+    return this.insert(this.describe(member, resource, bytes), bytes);
+  }
+
+  /** Checks a body, and notes its type. */
+  describe(member: string, resource: string, bytes: Buffer): Omit<Entry, "body"> {
     const { apiVersion, kind, metadata } = checkedObject(member, bytes);
     const namespace = metadata.namespace || undefined;
     const namespaced = namespace !== undefined;
@@ -65,12 +75,32 @@ export class ObjectTable {
     }
     const { name, uid } = metadata;
     const id = formatId({ resource, namespace, name });
+    return { id, resource: type.resource, namespace, name, type, version: versionOf(apiVersion), uid };
+  }
+
+  insert({ id, resource, namespace, name, type, version, uid }: Omit<Entry, "body">, bytes: Buffer): Entry {
     if (this.entries.has(id)) throw invalidArchive(`it holds ${id} twice`);
     if (this.entries.size >= LIMITS.objects) throw overLimit(`it holds more than ${LIMITS.objects} objects`);
-    const body = this.bodies.put(bytes);
-    const entry = { id, resource: type.resource, namespace, name, type, version: versionOf(apiVersion), uid, body };
+    const entry = { id, resource, namespace, name, type, version, uid, body: this.bodies.put(bytes) };
     this.entries.set(id, entry);
     return entry;
+  }
+
+  /** Replaces guessed plurals with those that a cluster serves. Call it before anything keeps an ID. */
+  adoptPlurals(served: TypeIndex): void {
+    if (!this.hasGuessedPlurals) return;
+    for (const type of [...this.types.values()]) {
+      const real = served.withKind(type.kind).find((other) => groupOfType(other) === groupOfType(type));
+      if (!real || this.types.has(real.resource)) continue;
+      this.types.delete(type.resource);
+      this.types.set(real.resource, Object.assign(type, { resource: real.resource }));
+    }
+    for (const entry of [...this.entries.values()].filter(({ resource, type }) => resource !== type.resource)) {
+      this.entries.delete(entry.id);
+      entry.resource = entry.type.resource;
+      entry.id = formatId(entry);
+      this.entries.set(entry.id, entry);
+    }
   }
 
   /** A fresh copy, which the caller may change. */
@@ -83,7 +113,8 @@ export class ObjectTable {
   }
 }
 
-function checkedObject(member: string, bytes: Buffer): KubeObject {
+/** For looking at only: large numbers may be rounded. */
+export function checkedObject(member: string, bytes: Buffer): KubeObject {
   checkNesting(member, bytes);
   let object: unknown;
   try {

@@ -4,38 +4,72 @@ import { codeOf, KubestowError, messageOf, UsageError } from "../model/errors.js
 import { LIMITS } from "../model/limits.js";
 import { type Archive, invalidArchive, ObjectTable } from "./archive.js";
 import { type Bytes, decrypt } from "./encryption.js";
+import { folderMembers } from "./foreign/folder.js";
+import { type ForeignOptions, readForeign } from "./foreign/foreign-reader.js";
 import { MANIFEST, SUMMARY } from "./format.js";
-import { readNative } from "./native-reader.js";
+import { type Contents, readNative } from "./native-reader.js";
 import { requireTrust } from "./signature.js";
-import { unpackMembers } from "./tar.js";
+import { type Member, unpackMembers } from "./tar.js";
 
-export interface ReadKeys {
+export interface ReadKeys extends ForeignOptions {
   identities: readonly string[];
   /** If there are any, the archive must be signed by one of them. */
   trusted?: readonly KeyObject[];
 }
 
 const AGE_MAGIC = "age-encryption.org/v1";
+const GZIP_MAGIC = "\x1f\x8b";
 
-/** Reads a whole archive and checks it. Nothing is extracted: member names are only compared. */
-export async function readArchive(source: Readable, location: string, keys: ReadKeys): Promise<Archive> {
+/** Reads a whole archive, ours or another tool's, and checks it. Nothing is extracted: names are only compared. */
+export function readArchive(source: Readable, location: string, keys: ReadKeys): Promise<Archive> {
+  return intoArchive(location, async (objects) => {
+    const { head, bytes } = await peek(source, AGE_MAGIC.length);
+    const magic = head.toString("latin1");
+    if (magic.startsWith(AGE_MAGIC)) return readOurs(bytes, objects, location, keys);
+    if (!magic.startsWith(GZIP_MAGIC)) throw notAnArchive(head);
+    return readOthers(
+      unpackMembers(bytes, () => LIMITS.objectBytes),
+      objects,
+      location,
+      keys,
+    );
+  }).finally(() => source.destroy());
+}
+
+/** Reads the folder that `clusterctl move --to-directory` wrote. */
+export function readFolder(folder: string, keys: ReadKeys, signal?: AbortSignal): Promise<Archive> {
+  return intoArchive(folder, (objects) => readOthers(folderMembers(folder, signal), objects, folder, keys));
+}
+
+async function intoArchive(location: string, read: (objects: ObjectTable) => Promise<Contents>): Promise<Archive> {
   const objects = new ObjectTable();
   try {
-    const { head, bytes } = await peek(source, AGE_MAGIC.length);
-    if (!head.toString("latin1").startsWith(AGE_MAGIC)) throw notAnArchive(head);
-    if (keys.identities.length === 0) {
-      throw new UsageError("missing-identity", `${location} is encrypted`, { hint: "pass its identity file with -i" });
-    }
-    const maxBytes = (name: string) => (name === MANIFEST || name === SUMMARY ? LIMITS.indexBytes : LIMITS.objectBytes);
-    const contents = await readNative(unpackMembers(decrypt(bytes, keys.identities, location), maxBytes), objects);
-    if (keys.trusted?.length) requireTrust(location, contents.signature, keys.trusted);
-    return { ...contents, location, objects };
+    return { ...(await read(objects)), location, objects };
   } catch (error) {
     objects.close();
     throw explained(error, location);
-  } finally {
-    source.destroy();
   }
+}
+
+async function readOurs(bytes: Bytes, objects: ObjectTable, location: string, keys: ReadKeys): Promise<Contents> {
+  if (keys.identities.length === 0) {
+    throw new UsageError("missing-identity", `${location} is encrypted`, { hint: "pass its identity file with -i" });
+  }
+  const maxBytes = (name: string) => (name === MANIFEST || name === SUMMARY ? LIMITS.indexBytes : LIMITS.objectBytes);
+  const contents = await readNative(unpackMembers(decrypt(bytes, keys.identities, location), maxBytes), objects);
+  if (keys.trusted?.length) requireTrust(location, contents.signature, keys.trusted);
+  return contents;
+}
+
+function readOthers(
+  members: AsyncIterable<Member>,
+  objects: ObjectTable,
+  location: string,
+  keys: ReadKeys,
+): Promise<Contents> {
+  // No other tool signs, so there is no need to read it first.
+  if (keys.trusted?.length) requireTrust(location, undefined, keys.trusted);
+  return readForeign(members, objects, location, keys);
 }
 
 /** The first bytes of a stream, and the whole stream again. */

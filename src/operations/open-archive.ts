@@ -1,10 +1,15 @@
+import { stat } from "node:fs/promises";
 import { env } from "node:process";
 import { addAbortSignal } from "node:stream";
 import type { Archive } from "../archive/archive.js";
+import { readProviderKeys } from "../archive/foreign/encryption-config.js";
+import { withRulesOf } from "../archive/foreign/rules.js";
 import { readIdentities } from "../archive/keys.js";
-import { readArchive } from "../archive/reader.js";
+import { type ReadKeys, readArchive, readFolder } from "../archive/reader.js";
 import { readTrustedKeys } from "../archive/signature.js";
+import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
+import { digestOf, loadSet } from "../resourceset/load.js";
 import { openStore, splitLocation } from "../store/open-store.js";
 import { type ArchiveChoice, locateArchive } from "./locate-archive.js";
 import type { RunOptions } from "./report.js";
@@ -15,6 +20,8 @@ export interface ArchiveOptions extends ArchiveChoice, RunOptions {
   identityFiles?: string[] | undefined;
   /** Files of Ed25519 public keys. If there are any, the archive must be signed by one of them. */
   trustFiles?: string[] | undefined;
+  /** The `EncryptionConfiguration` that an archive of Rancher's operator was encrypted with. */
+  encryptionConfigFile?: string | undefined;
 }
 
 export interface OpenArchive extends Archive {
@@ -23,23 +30,49 @@ export interface OpenArchive extends Archive {
 
 /** Reads an archive to its end and checks it, and closes it after use. */
 export async function withArchive<T>(
-  options: ArchiveOptions,
+  options: ArchiveOptions & { prune?: boolean | undefined },
   journal: Journal,
   use: (archive: OpenArchive) => Promise<T>,
 ): Promise<T> {
   const identities = await readIdentities(options.identityFiles ?? []);
   const trusted = await readTrustedKeys(options.trustFiles ?? []);
+  const { encryptionConfigFile } = options;
+  const providerKeys = encryptionConfigFile === undefined ? undefined : await readProviderKeys(encryptionConfigFile);
   const location = await locateArchive(options, journal);
-  const { store, name } = splitLocation(location);
-  const source = await (await openStore(store, env)).read(name);
   journal.phase(`checking ${location}`);
-  const archive = await readArchive(options.signal ? addAbortSignal(options.signal, source) : source, location, {
-    identities,
-    trusted,
-  });
+  const archive = await readAt(location, { identities, trusted, providerKeys }, options.signal);
   try {
+    if (archive.format !== "kubestow") {
+      journal.note(`${location} was written by ${archive.format}`);
+      if (options.prune) requireSelection(archive);
+      if (options.set !== undefined) await addRules(archive, options.set, journal);
+    }
     return await use({ ...archive, identities });
   } finally {
     archive.objects.close();
   }
+}
+
+async function readAt(location: string, keys: ReadKeys, signal: AbortSignal | undefined): Promise<Archive> {
+  // Where there is no such file, the store says why.
+  const local = await stat(location).catch(() => undefined);
+  if (local?.isDirectory()) return readFolder(location, keys, signal);
+  const { store, name } = splitLocation(location);
+  const source = await (await openStore(store, env)).read(name);
+  return readArchive(signal ? addAbortSignal(signal, source) : source, location, { ...keys, modifiedAt: local?.mtime });
+}
+
+function requireSelection({ location, manifest }: Archive): void {
+  if (manifest.set.include.length > 0) return;
+  throw new UsageError("prune-unsafe", `--prune needs to know what the backup selected, and ${location} does not say`, {
+    hint: "restore without --prune; --set cannot stand in, since the archive was not made with it",
+  });
+}
+
+async function addRules({ manifest }: Archive, specifier: string, journal: Journal): Promise<void> {
+  const { set, deprecations } = await loadSet(specifier);
+  for (const message of deprecations) journal.warn("set-deprecated", message);
+  journal.note(`adding the restore rules of ${set.name}@${set.version}`);
+  manifest.set = withRulesOf(manifest.set, set);
+  manifest.setDigest = digestOf(manifest.set);
 }

@@ -1,0 +1,45 @@
+import { isMap, isScalar, isSeq, LineCounter, type Node, parseAllDocuments, type Scalar } from "yaml";
+import { exactNumber, type JsonMap, setOwn } from "../../model/json.js";
+
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
+const MAX_DEPTH = 500;
+
+/**
+ * The documents of YAML as kubectl prints it, with every digit of their numbers. The text may hold secrets, so
+ * `invalid` is told a line and never the parser's own message.
+ */
+export function parseKubectlYaml(text: string, invalid: (reason: string) => Error): unknown[] {
+  const lines = new LineCounter();
+  const at = (offset: number | undefined, fault: string) => invalid(`line ${lines.linePos(offset ?? 0).line} ${fault}`);
+
+  const plain = (node: unknown, depth: number): unknown => {
+    if (node === null) return null;
+    const offset = (node as Node).range?.[0];
+    if (depth > MAX_DEPTH) throw at(offset, `is nested more than ${MAX_DEPTH} levels deep`);
+    if (isScalar(node)) return scalar(node, () => at(offset, "holds a value that JSON cannot express"));
+    if (isSeq(node)) return node.items.map((item) => plain(item, depth + 1));
+    if (!isMap(node)) throw at(offset, "holds an alias, which kubectl does not print");
+    const map: JsonMap = {};
+    for (const { key, value } of node.items) {
+      const { value: name, range } = key as Scalar<string>;
+      if (Object.hasOwn(map, name)) throw at(range?.[0], "repeats a key");
+      setOwn(map, name, plain(value, depth + 1));
+    }
+    return map;
+  };
+
+  // The parser's own check for repeated keys takes quadratic time.
+  const options = { lineCounter: lines, prettyErrors: false, stringKeys: true, uniqueKeys: false };
+  return parseAllDocuments(text, options).flatMap(({ errors, warnings, contents }) => {
+    const [problem] = [...errors, ...warnings];
+    if (problem) throw at(problem.pos[0], "is not valid YAML");
+    const value = plain(contents, 0);
+    return value === null ? [] : [value];
+  });
+}
+
+function scalar({ value, source = "" }: Scalar, inexpressible: () => Error): unknown {
+  if (typeof value === "number" && JSON_NUMBER.test(source)) return exactNumber(source);
+  if (value === null || typeof value === "string" || typeof value === "boolean") return value;
+  throw inexpressible();
+}

@@ -1,0 +1,66 @@
+import { joinResource } from "../../model/id.js";
+import { LIMITS } from "../../model/limits.js";
+import { formatPath, getAt, listAt, type Path } from "../../model/path.js";
+import { rancherSetFile } from "../../resourceset/rancher-format.js";
+import { unexpectedMember } from "./intake.js";
+import { openMember } from "./rancher-ciphers.js";
+import type { Facts, Tool } from "./tool.js";
+
+const FILTERS = "filters/filters.json";
+const OBSOLETE = "filters/statussubresource.json";
+const OBJECT_MEMBER =
+  /^(?<plural>[a-z0-9][a-z0-9-]*)\.(?<group>[a-z0-9.-]*)#(?<version>[a-z0-9]+)\/(?:(?<namespace>[^/]+)\/)?(?<name>[^/]+)\.json$/;
+/** `<backup>-<kube-system UID>-<RFC 3339 time, with dashes for colons>.tar.gz` */
+const FILE_NAME =
+  /-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})-(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)(Z|[+-]\d\d-\d\d)\.tar\.gz(?:\.enc)?$/;
+
+export const rancher: Tool = {
+  name: "rancher",
+  writes: (name) => name === FILTERS || name === OBSOLETE || OBJECT_MEMBER.test(name),
+
+  async read({ members, intake, location, providerKeys }) {
+    let filters: Facts = {};
+    for await (const member of members) {
+      if (member.name === FILTERS) filters = readFilters(member.content);
+      if (member.name === FILTERS || member.name === OBSOLETE) continue;
+      const { plural, group = "", version, namespace, name } = OBJECT_MEMBER.exec(member.name)?.groups ?? {};
+      if (!plural || !name) throw unexpectedMember(member.name);
+      const claim = { resource: joinResource(plural, group), version, namespace, name };
+      intake.add(member.name, claim, openMember(member, claim, providerKeys));
+    }
+    return { ...factsInName(location), ...filters };
+  },
+};
+
+function factsInName(location: string): Facts {
+  const [, clusterUid, hour, minute, second, zone] = FILE_NAME.exec(location) ?? [];
+  return zone
+    ? { clusterUid, createdAt: new Date(`${hour}:${minute}:${second}${zone.replace(/-(?=\d\d$)/, ":")}`) }
+    : {};
+}
+
+/** A set that cannot be understood costs the archive its selection, and none of its objects. */
+function readFilters(content: Buffer): Facts {
+  const unusable = (reason: string) => ({
+    warnings: [{ code: "unknown-selection", message: `${FILTERS} is not used: ${reason}` }],
+  });
+  if (content.length > LIMITS.userFileBytes)
+    return unusable(`it is larger than ${LIMITS.userFileBytes / 1024 ** 2} MiB`);
+  let value: unknown;
+  try {
+    value = JSON.parse(content.toString());
+  } catch {
+    return unusable("it is not JSON");
+  }
+  // It is a Go struct as the operator had it in memory: perhaps with no type, and with its working fields.
+  const { data, error } = rancherSetFile.safeParse({
+    apiVersion: "resources.cattle.io/v1",
+    kind: "ResourceSet",
+    metadata: { name: getAt(value, ["metadata", "name"]) ?? rancher.name },
+    resourceSelectors: getAt(value, ["resourceSelectors"]),
+    controllerReferences: listAt(value, "controllerReferences").map((reference) =>
+      Object.fromEntries(["apiVersion", "resource", "namespace", "name"].map((key) => [key, getAt(reference, [key])])),
+    ),
+  });
+  return data ? { selection: data } : unusable(`bad ${formatPath((error.issues[0]?.path ?? []) as Path)}`);
+}
