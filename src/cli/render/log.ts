@@ -1,7 +1,7 @@
 import type { Listener, OperationEvent } from "../../model/events.js";
 import { planLines } from "./plan.js";
 import { Progress } from "./progress.js";
-import { jsonText, type Line, writeLines } from "./terminal.js";
+import { jsonText, type Line, withoutPrivateKeys, writeLines } from "./terminal.js";
 
 /** Everything that goes to stderr. */
 export interface Log {
@@ -42,7 +42,7 @@ class TextLog implements Log {
 
   error({ message, hint }: { message: string; hint: string }): void {
     this.finish();
-    this.#end([{ text: `error: ${message}`, tone: "red" }, ...(hint ? [`hint: ${hint}`] : [])]);
+    this.#end([{ text: `error: ${withoutPrivateKeys(message)}`, tone: "red" }, ...(hint ? [`hint: ${hint}`] : [])]);
   }
 
   #say(lines: Iterable<Line>): void {

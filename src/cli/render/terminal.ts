@@ -12,7 +12,11 @@ const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 const PRIVATE_KEY = /AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{20,}/gi;
 
 export function printable(text: string): string {
-  return text.replace(UNSAFE, unicodeEscape).replace(PRIVATE_KEY, "(a private key)");
+  return text.replace(UNSAFE, unicodeEscape);
+}
+
+export function withoutPrivateKeys(text: string): string {
+  return text.replace(PRIVATE_KEY, "(a private key)");
 }
 
 export function writeLines(stream: NodeJS.WriteStream, lines: Iterable<Line>): void {
@@ -30,7 +34,7 @@ export function writeLines(stream: NodeJS.WriteStream, lines: Iterable<Line>): v
 export function jsonText(value: unknown, indent = 2): string {
   const escapeRaw = (character: string) => (character === "\n" ? character : unicodeEscape(character));
   const text = stringifyJson(value, indent).replace(UNSAFE, escapeRaw);
-  return `${(value as { error?: unknown }).error ? text.replace(PRIVATE_KEY, "(a private key)") : text}\n`;
+  return `${(value as { error?: unknown }).error ? withoutPrivateKeys(text) : text}\n`;
 }
 
 /** Rows with their columns lined up. */
