@@ -115,3 +115,11 @@ function undoCommand(
   ];
   return words.map(shellWord).join(" ");
 }
+
+/** The options for a second plan, after the user has agreed to a first: it is asked about only if it puts more at stake. */
+export function agreedTo(first: PlanReport, { confirm }: ConsentOptions): Pick<ConsentOptions, "confirm"> {
+  const changed = ({ stages }: PlanReport) =>
+    stages.flatMap(({ objects }) => objects.filter(({ action }) => action === "update"));
+  const agreed = new Set(changed(first).map(({ id }) => id));
+  return { confirm: confirm && (async (plan) => changed(plan).every(({ id }) => agreed.has(id)) || confirm(plan)) };
+}

@@ -123,7 +123,7 @@ export function dryRunReport(archive: string, plan: PlanReport, journal: Journal
   };
 }
 
-function restoreReport(archive: string, { objects, pruned, held }: Ran, journal: Journal): RestoreReport {
+export function restoreReport(archive: string, { objects, pruned, held }: Ran, journal: Journal): RestoreReport {
   const counts = countOutcomes(objects, ["created", "updated", "unchanged", "skipped", "failed", "blocked"]);
   return {
     result: counts.failed + counts.blocked > 0 ? "incomplete" : journal.result,

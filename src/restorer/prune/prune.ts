@@ -68,8 +68,8 @@ export async function planPrune(cluster: Cluster, request: PruneRequest, journal
   return { deletions, kept, toDisarm };
 }
 
-export async function disarm(cluster: Cluster, { address, patch }: Guardian, dryRun = false): Promise<void> {
-  await cluster.patch(address, patch ?? {}, { manager: `${OWN_MANAGER}-preserve`, dryRun });
+export async function disarm(cluster: Cluster, { address, patch }: Guardian): Promise<void> {
+  await cluster.patch(address, patch ?? {}, { manager: `${OWN_MANAGER}-preserve` });
 }
 
 export async function executePrune(

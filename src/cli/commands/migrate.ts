@@ -1,0 +1,58 @@
+import type { Command } from "commander";
+import { count } from "../../model/words.js";
+import type { MigrateReport } from "../../operations/migrate.js";
+import * as group from "../flag-groups.js";
+import { examples, type Flags, flag, subcommand } from "../flags.js";
+import { restoreLines } from "../render/restore.js";
+import type { Line } from "../render/terminal.js";
+import type { Session } from "../session.js";
+
+export function defineMigrate(program: Command, session: Session): void {
+  subcommand(program, "migrate", "Hold the source, back up, restore, compare, and release the target", [
+    group.selectionFlags(),
+    [
+      group.identityFlag(),
+      flag("--to-context <name>", "the target's context"),
+      flag("--to-kubeconfig <file>", "the target's kubeconfig"),
+    ],
+    group.controlFlags(),
+    group.rewriteFlags(),
+    group.recipientFlags("the archive also"),
+    group.destinationFlags(),
+    group.clusterFlags(),
+  ])
+    .addHelpText(
+      "after",
+      examples(
+        "kubestow migrate --set cluster-api -i key.txt --context old --to-context new --dry-run",
+        "kubestow migrate --set sylva -i key.txt --context old --to-context new --until operators",
+      ),
+    )
+    .action(async (flags: Flags) => {
+      const { migrate } = await import("../../operations/migrate.js");
+      const options = {
+        ...group.selectionOptions(flags),
+        ...group.controlOptions(flags),
+        ...group.rewriteOptions(flags),
+        ...group.recipientOptions(flags),
+        ...group.destinationOptions(flags),
+        identityFiles: flags.identity,
+        toContext: flags.toContext,
+        toKubeconfig: flags.toKubeconfig,
+        confirm: session.confirm,
+      };
+      await session.run(
+        (wiring) => migrate({ ...options, ...wiring }),
+        (report) => migrateLines(report, flags.dryRun),
+      );
+    });
+}
+
+function* migrateLines(report: MigrateReport, dryRun: boolean): Iterable<Line> {
+  if (report.archive) yield `Archive: ${report.archive}`;
+  if (report.heldInSource.length > 0)
+    yield `The source keeps its objects, with ${count(report.heldInSource.length, "hold")} in force.`;
+  yield* restoreLines("Migration", report);
+  if (report.plan && !dryRun)
+    yield { text: "The migration was not started, since it is known to end incomplete.", tone: "red" };
+}

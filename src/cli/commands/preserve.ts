@@ -1,0 +1,34 @@
+import type { Command } from "commander";
+import { count, some } from "../../model/words.js";
+import * as group from "../flag-groups.js";
+import { examples, type Flags, flag, repeated, subcommand } from "../flags.js";
+import { verdict } from "../render/restore.js";
+import type { Session } from "../session.js";
+
+export function definePreserve(program: Command, session: Session): void {
+  subcommand(program, "preserve", "Stop Flux from pruning the objects that a set marks `preserve`", [
+    [
+      flag("--set <set>", "a resource set: name, name@version or a file").makeOptionMandatory(),
+      repeated("--rules <file>", "more `preserve` rules"),
+      group.dryRunFlag(),
+      group.yesFlag(),
+    ],
+    group.clusterFlags(),
+  ])
+    .addHelpText("after", examples("kubestow preserve --set sylva --dry-run", "kubestow preserve --set sylva"))
+    .action(async (flags: Flags) => {
+      const { preserve } = await import("../../operations/preserve.js");
+      const { set, rules: rulesFiles, dryRun } = flags;
+      await session.run(
+        (wiring) => preserve({ ...group.clusterOptions(flags), set, rulesFiles, dryRun, ...wiring }),
+        (report) => [
+          ...report.objects.map(({ id, reason, manages }) => `${id} (manages ${some(manages)}): ${reason}`),
+          verdict(
+            dryRun ? "Dry run" : "Preserve",
+            report,
+            `${count(report.preserved.length, "preserved object")}, ${count(report.counts.updated, "manager")} ${dryRun ? "to change" : "changed"}`,
+          ),
+        ],
+      );
+    });
+}

@@ -1,0 +1,34 @@
+import type { Command } from "commander";
+import * as group from "../flag-groups.js";
+import { examples, type Flags, subcommand, toggle } from "../flags.js";
+import { tally, verdict } from "../render/restore.js";
+import type { Session } from "../session.js";
+
+export function defineRelease(program: Command, session: Session): void {
+  subcommand(program, "release", "Undo the holds that kubestow left in a cluster", [
+    [
+      toggle("--force", "also for a migrated source, or a restore that did not finish"),
+      group.dryRunFlag(),
+      group.yesFlag(),
+    ],
+    group.clusterFlags(),
+  ])
+    .addHelpText("after", examples("kubestow release --dry-run", "kubestow release --context old --force"))
+    .action(async (flags: Flags) => {
+      const { release } = await import("../../operations/release.js");
+      const { force, dryRun } = flags;
+      await session.run(
+        (wiring) => release({ ...group.clusterOptions(flags), force, dryRun, ...wiring }),
+        (report) => [
+          ...report.objects.map(
+            ({ id, outcome, reason }) => `${dryRun ? "held" : outcome}: ${id}${reason ? `: ${reason}` : ""}`,
+          ),
+          verdict(
+            dryRun ? "Dry run" : "Release",
+            report,
+            `${dryRun ? "nothing was written; expect " : ""}${tally(report.counts)}`,
+          ),
+        ],
+      );
+    });
+}

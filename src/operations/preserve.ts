@@ -1,0 +1,84 @@
+import { Snapshot } from "../collector/snapshot.js";
+import type { Cluster } from "../model/cluster.js";
+import { Journal } from "../model/events.js";
+import { isEmpty, stringifyJson } from "../model/json.js";
+import { some } from "../model/words.js";
+import { loadRules, loadSet } from "../resourceset/load.js";
+import { loadManagers } from "../resourceset/managers.js";
+import { failureOf } from "../restorer/execute/failure.js";
+import { findPreserved, type Guardian } from "../restorer/prune/preserved.js";
+import { disarm } from "../restorer/prune/prune.js";
+import { type ClusterOptions, withCluster } from "./options.js";
+import { countOutcomes, type Report } from "./report.js";
+
+export interface PreserveOptions extends ClusterOptions {
+  /** `name`, `name@version` or a file's path. */
+  set: string;
+  /** `RestoreRules` files with more `preserve` rules. */
+  rulesFiles?: string[] | undefined;
+  /** Report what would change, and write nothing. */
+  dryRun?: boolean | undefined;
+}
+
+/** An object that manages preserved ones. */
+export interface PreserveResult {
+  id: string;
+  outcome: "updated" | "unchanged" | "skipped" | "failed";
+  reason: string;
+  manages: string[];
+}
+
+export interface PreserveReport extends Report {
+  /** The IDs of the objects that the set marks `preserve`. */
+  preserved: string[];
+  counts: Record<PreserveResult["outcome"] | "objects", number>;
+  objects: PreserveResult[];
+}
+
+/** Stops whatever manages the objects that a set marks `preserve` from pruning them. */
+export async function preserve(options: PreserveOptions): Promise<PreserveReport> {
+  const journal = new Journal(options.onEvent);
+  const { set, deprecations } = await loadSet(options.set);
+  for (const message of deprecations) journal.warn("set-deprecated", message);
+  const selectors = [set.restore, ...(await Promise.all((options.rulesFiles ?? []).map(loadRules)))].flatMap(
+    (rules) => rules.preserve,
+  );
+  const { managers } = await loadManagers();
+  return withCluster(options, async (cluster) => {
+    const snapshot = await Snapshot.open(cluster, new Journal());
+    const { ids, guardians } = await findPreserved(snapshot, selectors, managers, journal);
+    if (ids.length === 0)
+      journal.warn("nothing-preserved", `the set ${set.name} marks nothing in this cluster as preserved`);
+    const objects = await Promise.all(
+      guardians.map((guardian) => makeHarmless(cluster, guardian, options.dryRun, journal)),
+    );
+    const counts = countOutcomes(objects, ["updated", "unchanged", "skipped", "failed"]);
+    return {
+      result: counts.failed > 0 ? "incomplete" : journal.result,
+      preserved: ids.sort(),
+      counts,
+      objects,
+      warnings: journal.warnings,
+    };
+  });
+}
+
+async function makeHarmless(
+  cluster: Cluster,
+  guardian: Guardian,
+  dryRun: boolean | undefined,
+  journal: Journal,
+): Promise<PreserveResult> {
+  const { id, manages, patch } = guardian;
+  if (!patch) {
+    journal.warn("cannot-preserve", `deleting ${id} would delete ${some(manages)}, and it has no switch for that`, id);
+    return { id, outcome: "skipped", reason: "it has no switch for pruning", manages };
+  }
+  if (isEmpty(patch)) return { id, outcome: "unchanged", reason: "it already prunes nothing", manages };
+  try {
+    if (!dryRun) await disarm(cluster, guardian);
+    return { id, outcome: "updated", reason: `${dryRun ? "would get" : "got"} ${stringifyJson(patch)}`, manages };
+  } catch (error) {
+    return { id, outcome: "failed", reason: failureOf(error).message, manages };
+  }
+}

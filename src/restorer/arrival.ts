@@ -1,0 +1,62 @@
+import { itemDifferences, type Side } from "../compare/comparison.js";
+import { type Hold, unhold } from "../holds/hold.js";
+import type { Cluster } from "../model/cluster.js";
+import type { Journal, ObjectResult } from "../model/events.js";
+import { formatPath } from "../model/path.js";
+import { some } from "../model/words.js";
+import type { Situation } from "./plan/decide.js";
+import type { LiveObjects } from "./survey/live-objects.js";
+import { survey } from "./survey/survey.js";
+
+export function clusterSide(live: LiveObjects, holds: ReadonlyMap<string, Hold>): Side {
+  return {
+    uidOf: (id) => live.get(id)?.uid,
+    read(id) {
+      const [present, hold] = [live.get(id), holds.get(id)];
+      const object = present && !present.isDying ? live.read(present) : undefined;
+      if (object && hold) unhold(object, hold);
+      return object;
+    },
+  };
+}
+
+/**
+ * Reads restored objects back, and leaves a gap for each that is gone or has lost something that its outcome does not
+ * account for. What the target has added is its own affair. Returns the number of such objects.
+ */
+export async function checkArrival(
+  cluster: Cluster,
+  { items, holds, rules }: Situation,
+  results: readonly ObjectResult[],
+  { withStatus }: { withStatus: boolean },
+  journal: Journal,
+): Promise<number> {
+  const restored = results.flatMap(({ id, outcome, changes = [] }) => {
+    const item = items.byId.get(id);
+    return item && (outcome === "created" || outcome === "updated") ? { item, changes } : [];
+  });
+  const live = await survey(
+    cluster,
+    await cluster.discover(),
+    restored.map(({ item }) => item),
+  );
+  const side = clusterSide(live, holds);
+  let faults = 0;
+  try {
+    for (const { item, changes } of restored) {
+      const object = side.read(item.id);
+      const lost = (object ? itemDifferences(items, item, object, side, rules) : [])
+        .filter(({ path, from }) => from !== undefined && (withStatus || path[0] !== "status"))
+        .map(({ path }) => formatPath(path))
+        .filter((path) => !changes.some((change) => path.startsWith(change.path)));
+      if (!object)
+        journal.gap("missing-after-restore", `${item.id} was restored, but is gone from the target`, item.id);
+      else if (lost.length > 0)
+        journal.gap("changed-after-restore", `${item.id} was restored, but now differs at ${some(lost)}`, item.id);
+      if (!object || lost.length > 0) faults++;
+    }
+    return faults;
+  } finally {
+    live.close();
+  }
+}
