@@ -2,5 +2,11 @@
 export { KubestowError, UsageError } from "./model/errors.js";
 export type { ObjectResult, OperationEvent, Outcome, PlanReport, Warning } from "./model/events.js";
 export { type BackupOptions, type BackupReport, backup } from "./operations/backup.js";
+export { type DiffOptions, type DiffReport, diff } from "./operations/diff.js";
+export { type InspectOptions, type InspectReport, inspect, type VerifyReport, verify } from "./operations/inspect.js";
 export { type KeygenOptions, type KeygenReport, keygen } from "./operations/keygen.js";
+export { type MigrateOptions, type MigrateReport, migrate } from "./operations/migrate.js";
+export { type PreserveOptions, type PreserveReport, preserve } from "./operations/preserve.js";
+export { type RehearseOptions, type RehearseReport, rehearse } from "./operations/rehearse.js";
+export { type ReleaseOptions, type ReleaseReport, release } from "./operations/release.js";
 export { type RestoreOptions, type RestoreReport, restore } from "./operations/restore.js";

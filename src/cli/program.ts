@@ -2,13 +2,32 @@ import { Command, CommanderError } from "commander";
 import { UsageError } from "../model/errors.js";
 import { VERSION } from "../model/package.js";
 import { defineBackup } from "./commands/backup.js";
+import { defineDiff } from "./commands/diff.js";
+import { defineInspect, defineVerify } from "./commands/inspect.js";
 import { defineKeygen } from "./commands/keygen.js";
+import { defineMigrate } from "./commands/migrate.js";
+import { definePreserve } from "./commands/preserve.js";
+import { defineRehearse } from "./commands/rehearse.js";
+import { defineRelease } from "./commands/release.js";
 import { defineRestore } from "./commands/restore.js";
+import { defineSets } from "./commands/sets.js";
 import { EXIT } from "./exit-codes.js";
 import { examples } from "./flags.js";
 import { Session } from "./session.js";
 
-const COMMANDS = [defineKeygen, defineBackup, defineRestore];
+const COMMANDS = [
+  defineKeygen,
+  defineBackup,
+  defineRestore,
+  defineMigrate,
+  defineRelease,
+  definePreserve,
+  defineInspect,
+  defineVerify,
+  defineDiff,
+  defineRehearse,
+  defineSets,
+];
 
 const EXIT_CODES = `
 Exit codes:

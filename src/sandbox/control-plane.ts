@@ -35,6 +35,8 @@ export interface ControlPlane extends Endpoint {
   inMemory: boolean;
   /** Kills the API server, awaits `whileDown`, and starts it again at the same address with the same data. */
   restartApiServer(whileDown?: () => unknown): Promise<void>;
+  /** The garbage collector looks for new kinds when it starts, and otherwise only every 30 seconds. */
+  restartControllers(): Promise<void>;
   /** Resolves once the programs and the folder are gone. May be called again. */
   stop(): Promise<void>;
 }
@@ -88,6 +90,10 @@ class Sandbox {
       folder,
       inMemory,
       restartApiServer: (whileDown) => this.#restartApiServer(port, endpoint, whileDown),
+      restartControllers: async () => {
+        await this.#programs.get("kube-controller-manager")?.stop();
+        await this.#startControllers(endpoint);
+      },
       stop: () => this.stop(),
     };
   }

@@ -1,0 +1,49 @@
+import type { Command } from "commander";
+import type { DiffReport } from "../../operations/diff.js";
+import * as group from "../flag-groups.js";
+import { examples, type Flags, subcommand } from "../flags.js";
+import { differenceLines } from "../render/plan.js";
+import { tally } from "../render/restore.js";
+import type { Line } from "../render/terminal.js";
+import type { Session } from "../session.js";
+
+export function defineDiff(program: Command, session: Session): void {
+  subcommand(
+    program,
+    "diff <archive> [other]",
+    "Compare an archive with a cluster, or with another archive; exit 3 on any difference",
+    [group.archiveFlags(), group.filterFlags(), group.clusterFlags()],
+  )
+    .addHelpText(
+      "after",
+      examples(
+        "kubestow diff latest --store backups -i key.txt",
+        "kubestow diff OLDER NEWER -i key.txt --namespace shop",
+      ),
+    )
+    .action(async (archive: string, other: string | undefined, flags: Flags) => {
+      const { diff } = await import("../../operations/diff.js");
+      const options = {
+        ...group.archiveOptions(archive, flags),
+        ...group.filterOptions(flags),
+        ...group.clusterOptions(flags),
+        other,
+      };
+      await session.run((wiring) => diff({ ...options, ...wiring }), diffLines);
+    });
+}
+
+function* diffLines({ archive, other, objects, counts }: DiffReport): Iterable<Line> {
+  const differs = counts.same < counts.objects;
+  if (differs)
+    yield* [
+      { text: `--- ${archive}`, tone: "bold" },
+      { text: `+++ ${other}`, tone: "bold" },
+    ];
+  for (const { id, outcome, differences = [] } of objects) {
+    if (outcome === "missing") yield { text: `- ${id} (missing)`, tone: "red" };
+    if (outcome === "extra") yield { text: `+ ${id} (extra)`, tone: "green" };
+    if (outcome === "changed") yield* [{ text: `~ ${id}`, tone: "yellow" }, ...differenceLines(differences, "    ")];
+  }
+  yield `${differs ? "Different" : "No difference"}: ${tally(counts)}`;
+}

@@ -1,0 +1,98 @@
+import { once } from "node:events";
+import type { Command } from "commander";
+import { age, count } from "../../model/words.js";
+import type { InspectReport, VerifyReport } from "../../operations/inspect.js";
+import * as group from "../flag-groups.js";
+import { examples, type Flags, subcommand, toggle } from "../flags.js";
+import { type Line, table, writeLines } from "../render/terminal.js";
+import type { Session } from "../session.js";
+
+export function defineInspect(program: Command, session: Session): void {
+  const groups = [
+    group.archiveFlags(),
+    group.filterFlags(),
+    [toggle("--show-secrets", "with -o yaml, print the values of Secrets")],
+  ];
+  subcommand(program, "inspect <archive>", "Say what an archive holds; with -o yaml, print the objects", groups, [
+    "text",
+    "json",
+    "yaml",
+  ])
+    .addHelpText(
+      "after",
+      examples(
+        "kubestow inspect latest --store backups -i key.txt",
+        "kubestow inspect ARCHIVE -i key.txt --id configmaps/shop/hosts -o yaml",
+      ),
+    )
+    .action(async (archive: string, flags: Flags) => {
+      const { inspect } = await import("../../operations/inspect.js");
+      const { filter } = group.filterOptions(flags);
+      const onObject = flags.output === "yaml" ? await yamlPrinter() : undefined;
+      const options = { ...group.archiveOptions(archive, flags), filter, showSecrets: flags.showSecrets, onObject };
+      const isNarrowed = Object.values(filter).some(Boolean);
+      await session.run(
+        (wiring) => inspect({ ...options, ...wiring }),
+        (report) => (onObject ? [] : inspectLines(report, isNarrowed)),
+      );
+    });
+}
+
+export function defineVerify(program: Command, session: Session): void {
+  subcommand(program, "verify <archive>", "Check an archive's integrity and signature, with no cluster", [
+    group.archiveFlags(),
+  ])
+    .addHelpText("after", examples("kubestow verify ARCHIVE -i key.txt --trust sign.pem.pub"))
+    .action(async (archive: string, flags: Flags) => {
+      const { verify } = await import("../../operations/inspect.js");
+      await session.run(
+        (wiring) => verify({ ...group.archiveOptions(archive, flags), ...wiring }),
+        (report) => [
+          ...headLines(report),
+          { text: `The archive is intact: ${count(report.counts.objects, "object")}`, tone: "green" },
+        ],
+      );
+    });
+}
+
+async function yamlPrinter(): Promise<(object: unknown) => Promise<void>> {
+  const { yamlLines } = await import("../render/yaml.js");
+  return async (object) => {
+    writeLines(process.stdout, ["---", ...yamlLines(object)]);
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain").catch(() => {});
+  };
+}
+
+function headLines({
+  archive,
+  format,
+  createdAt,
+  set,
+  cluster,
+  backupResult,
+  pointInTime,
+  signature,
+}: VerifyReport): string[] {
+  const trust = signature?.trusted ? "trusted" : "not checked against a key of yours; see --trust";
+  return table([
+    ["Archive", `${archive} (${format})`],
+    ["Made", `${createdAt}, ${age(createdAt)} ago`],
+    ["Set", set],
+    ["Cluster", `${cluster.id} at ${cluster.server} (${cluster.version})`],
+    ["Backup", `${backupResult}${pointInTime ? ", at one point in time" : ""}`],
+    ["Signed", signature ? `by ${signature.key}, ${trust}` : "no"],
+  ]);
+}
+
+function* inspectLines(report: InspectReport, withIds: boolean): Iterable<Line> {
+  yield* headLines(report);
+  for (const [title, counts] of Object.entries({ "By kind": report.resources, "By namespace": report.namespaces })) {
+    if (Object.keys(counts).length > 0) yield* ["", { text: title, tone: "bold" }];
+    yield* table(
+      Object.entries(counts).map(([key, number]) => [key, String(number)]),
+      "  ",
+    );
+  }
+  if (withIds) yield* ["", ...report.objects.map(({ id }) => id)];
+  yield* ["", count(report.counts.objects, "object")];
+}

@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import * as group from "../flag-groups.js";
+import { examples, type Flags, flag, subcommand } from "../flags.js";
+import { restoreLines } from "../render/restore.js";
+import type { Session } from "../session.js";
+
+export function defineRehearse(program: Command, session: Session): void {
+  subcommand(program, "rehearse <archive>", "Restore into a throwaway local control plane, and compare", [
+    group.archiveFlags(),
+    [
+      flag("--kubernetes <version>", "the version to restore into (default: the nearest to the source's)"),
+      flag("--bin-dir <folder>", "where etcd, kube-apiserver and kube-controller-manager are"),
+      group.yesFlag().hideHelp(),
+    ],
+    group.rewriteFlags(),
+  ])
+    .addHelpText(
+      "after",
+      examples(
+        "kubestow rehearse latest --store backups -i key.txt",
+        "kubestow rehearse ARCHIVE -i key.txt --kubernetes 1.34",
+      ),
+    )
+    .action(async (archive: string, flags: Flags) => {
+      const { rehearse } = await import("../../operations/rehearse.js");
+      const { kubernetes, binDir } = flags;
+      const options = { ...group.archiveOptions(archive, flags), ...group.rewriteOptions(flags), kubernetes, binDir };
+      await session.run(
+        (wiring) => rehearse({ ...options, ...wiring }),
+        (report) => [
+          ...report.notProven.map((what) => `Not proven: ${what}`),
+          ...restoreLines(`Rehearsal on Kubernetes ${report.kubernetes}`, report),
+        ],
+      );
+    });
+}

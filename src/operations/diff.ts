@@ -1,0 +1,192 @@
+import type { Archive } from "../archive/archive.js";
+import { collectSelected } from "../collector/collector.js";
+import { Selection } from "../collector/selection.js";
+import { Snapshot } from "../collector/snapshot.js";
+import { common, itemDifferences, type ObjectComparison, type Side } from "../compare/comparison.js";
+import { showable } from "../compare/masking.js";
+import { unhold } from "../holds/hold.js";
+import type { Cluster } from "../model/cluster.js";
+import { UsageError } from "../model/errors.js";
+import { Journal } from "../model/events.js";
+import type { KubeObject } from "../model/object.js";
+import type { ResourceType } from "../model/resource-type.js";
+import { type Filter, ObjectFilter } from "../resourceset/filter.js";
+import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { combineRules } from "../resourceset/restore-schema.js";
+import { firstMatch } from "../resourceset/selector.js";
+import { clusterSide } from "../restorer/arrival.js";
+import { kindRule } from "../restorer/kinds/index.js";
+import { readRecord } from "../restorer/planning.js";
+import type { Item, Items } from "../restorer/prepare/item.js";
+import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
+import { Patcher } from "../restorer/prepare/patches.js";
+import { prepareItems } from "../restorer/prepare/prepare.js";
+import { survey } from "../restorer/survey/survey.js";
+import { type ArchiveOptions, withArchive } from "./open-archive.js";
+import { type ClusterOptions, stateNamespaceOf, withCluster } from "./options.js";
+import { countOutcomes, type Report } from "./report.js";
+
+export interface DiffOptions extends ArchiveOptions, ClusterOptions {
+  /** Another archive to compare with, instead of a cluster. */
+  other?: string | undefined;
+  filter?: Filter | undefined;
+}
+
+export interface DiffReport extends Report {
+  archive: string;
+  /** The other archive, or the cluster's server. */
+  other: string;
+  counts: Record<ObjectComparison["outcome"] | "objects", number>;
+  objects: ObjectComparison[];
+}
+
+interface Inquiry {
+  archive: Archive;
+  filter: ObjectFilter | undefined;
+  kubernetes: KubernetesRules;
+  journal: Journal;
+}
+
+/** Compares an archive with a cluster or another archive. The result is `incomplete` if anything differs. */
+export async function diff(options: DiffOptions): Promise<DiffReport> {
+  const journal = new Journal(options.onEvent);
+  const filter = ObjectFilter.from(options.filter);
+  return withArchive(options, journal, async (archive) => {
+    const inquiry = { archive, filter, kubernetes: await loadKubernetesRules(), journal };
+    const [other, objects] = await (options.other === undefined
+      ? withCluster(
+          options,
+          async (cluster) =>
+            [cluster.server, await againstCluster(inquiry, cluster, stateNamespaceOf(options))] as const,
+        )
+      : withArchive(
+          { ...options, archive: options.other },
+          journal,
+          async (second) => [second.location, againstArchive(inquiry, second)] as const,
+        ));
+    if (filter && objects.length === 0) throw new UsageError("no-match", "the filter matches no object on either side");
+    const counts = countOutcomes(objects, ["same", "changed", "missing", "extra"]);
+    const result = counts.same < counts.objects ? "incomplete" : journal.result;
+    return {
+      result,
+      archive: archive.location,
+      other,
+      counts,
+      objects: objects.sort((a, b) => (a.id < b.id ? -1 : 1)),
+      warnings: journal.warnings,
+    };
+  });
+}
+
+/** The archive's objects as they were or, with `restored`, as its own rules would restore them. */
+function itemsOf({ archive, kubernetes }: Inquiry, targetTypes: readonly ResourceType[], restored: boolean): Items {
+  const rules = restored ? archive.manifest.set.restore : combineRules([]);
+  const hasVariables = (patch: unknown) => /(?<!\$)\$\{\w+\}/.test(JSON.stringify(patch));
+  const patchers = rules.patches
+    .filter((patch) => !hasVariables(patch))
+    .map((patch) => new Patcher(patch, "a patch of the set", {}));
+  const managers = { managers: [], rollouts: [] };
+  const namespaces = new NamespaceMap(new Map());
+  return prepareItems({
+    archive,
+    rules,
+    patchers,
+    namespaces,
+    kubernetes,
+    managers,
+    chosen: undefined,
+    targetTypes,
+    journal: new Journal(),
+  });
+}
+
+function chosenItems({ filter }: Inquiry, items: Items): Item[] {
+  return [...items.all].filter(
+    (item) => !item.skip && !item.isStandIn && (!filter || filter.matches(item.type, items.read(item))),
+  );
+}
+
+function compare(inquiry: Inquiry, items: Items, item: Item, side: Side, restored?: Items): ObjectComparison | [] {
+  const { id } = item;
+  const rules = inquiry.archive.manifest.set.restore;
+  const [other, ruled] = [side.read(id), restored?.byId.get(id)];
+  const isOriginal = other !== undefined && other.metadata.uid === item.uid;
+  if (ruled?.skip && !isOriginal) return [];
+  if (!other) return { id, outcome: "missing" };
+
+  let found = itemDifferences(items, item, other, side, rules);
+  // A field is as it should be if it is as archived, or as the set's own patches leave it.
+  if (restored && ruled?.changes.length && found.length > 0)
+    found = common(found, itemDifferences(restored, ruled, other, side, rules));
+  return found.length === 0 ? { id, outcome: "same" } : { id, outcome: "changed", differences: showable(other, found) };
+}
+
+async function againstCluster(inquiry: Inquiry, cluster: Cluster, stateNamespace: string): Promise<ObjectComparison[]> {
+  const { journal } = inquiry;
+  journal.phase(`comparing with ${cluster.server}`);
+  const snapshot = await Snapshot.open(cluster, new Journal());
+  const [items, restored] = [itemsOf(inquiry, snapshot.types.all, false), itemsOf(inquiry, snapshot.types.all, true)];
+  const chosen = chosenItems(inquiry, items);
+  const { holds } = await readRecord(cluster, stateNamespace);
+  const live = await survey(cluster, snapshot.discovery, chosen);
+  try {
+    const side = clusterSide(live, holds);
+    const unreadable = chosen.filter(({ id }) => live.unreadable.has(id));
+    for (const { id } of unreadable) journal.gap("unreadable", `${id} cannot be read in the cluster`, id);
+    const compared = chosen.flatMap((item) =>
+      live.unreadable.has(item.id) ? [] : compare(inquiry, items, item, side, restored),
+    );
+    return [...compared, ...(await extrasOf(inquiry, snapshot))];
+  } finally {
+    live.close();
+  }
+}
+
+async function extrasOf(inquiry: Inquiry, snapshot: Snapshot): Promise<ObjectComparison[]> {
+  const { set, namespaces } = inquiry.archive.manifest;
+  const extras: ObjectComparison[] = [];
+  await collectSelected({
+    snapshot,
+    journal: inquiry.journal,
+    selection: new Selection(set, namespaces),
+    async sink(batch) {
+      for (const { id, type, view } of batch)
+        if (isExtra(inquiry, id, type, () => view)) extras.push({ id, outcome: "extra" });
+    },
+  });
+  return extras;
+}
+
+function isExtra(
+  { archive, filter, kubernetes }: Inquiry,
+  id: string,
+  type: ResourceType,
+  read: () => KubeObject,
+): boolean {
+  if (archive.objects.entries.has(id)) return false;
+  const object = read();
+  const isClusters =
+    firstMatch(kubernetes.madeByCluster, type, object) || kindRule(type.resource).isPlaceholder?.(object);
+  return !isClusters && !object.metadata.deletionTimestamp && (filter?.matches(type, object) ?? true);
+}
+
+function againstArchive(inquiry: Inquiry, { objects, closing }: Archive): ObjectComparison[] {
+  const holds = new Map(closing.holds.map((hold) => [hold.id, hold]));
+  const side: Side = {
+    uidOf: (id) => objects.entries.get(id)?.uid,
+    read(id) {
+      const [entry, hold] = [objects.entries.get(id), holds.get(id)];
+      const object = entry && objects.read(entry);
+      if (object && hold) unhold(object, hold);
+      return object;
+    },
+  };
+  const items = itemsOf(inquiry, [...objects.types.values()], false);
+  const extras = [...objects.entries.values()].filter((entry) =>
+    isExtra(inquiry, entry.id, entry.type, () => objects.read(entry)),
+  );
+  return [
+    ...chosenItems(inquiry, items).flatMap((item) => compare(inquiry, items, item, side)),
+    ...extras.map(({ id }) => ({ id, outcome: "extra" as const })),
+  ];
+}

@@ -1,0 +1,94 @@
+import type { Archive } from "../archive/archive.js";
+import { fingerprintOf } from "../archive/signature.js";
+import { masked } from "../compare/masking.js";
+import { groupBy } from "../model/collections.js";
+import { Journal } from "../model/events.js";
+import { type Filter, ObjectFilter } from "../resourceset/filter.js";
+import { type ArchiveOptions, withArchive } from "./open-archive.js";
+import type { Report } from "./report.js";
+
+export interface VerifyReport extends Report {
+  archive: string;
+  /** `kubestow`, or the tool that wrote it. */
+  format: string;
+  createdAt: string;
+  /** `name@version` */
+  set: string;
+  cluster: { id: string; version: string; server: string };
+  /** The result of the backup that wrote it. The warnings are that backup's too. */
+  backupResult: Report["result"];
+  pointInTime: boolean;
+  /** The fingerprint of the key that signed it, and whether that key was given as trusted. */
+  signature?: { key: string; trusted: boolean };
+  counts: { objects: number };
+}
+
+export interface InspectOptions extends ArchiveOptions {
+  filter?: Filter | undefined;
+  /** Gets each object, in the order of their IDs. An integer past 2^53 comes as a `lossless-json` number. */
+  onObject?: ((object: Record<string, unknown>) => void | Promise<void>) | undefined;
+  /** Leave the values of Secrets in the objects. */
+  showSecrets?: boolean | undefined;
+}
+
+export interface InspectReport extends VerifyReport {
+  /** The number of objects of each kind. */
+  resources: Record<string, number>;
+  /** The number of objects in each namespace. */
+  namespaces: Record<string, number>;
+  objects: { id: string }[];
+}
+
+/** Checks an archive's integrity and signature, with no cluster. One that fails the check throws. */
+export async function verify(options: ArchiveOptions): Promise<VerifyReport> {
+  const journal = new Journal(options.onEvent);
+  return withArchive(options, journal, async (archive) => describe(archive, options, journal));
+}
+
+/** Says what an archive holds. */
+export async function inspect(options: InspectOptions): Promise<InspectReport> {
+  const journal = new Journal(options.onEvent);
+  const filter = ObjectFilter.from(options.filter);
+  return withArchive(options, journal, async (archive) => {
+    const { objects } = archive;
+    const all = [...objects.entries.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
+    const entries = filter?.choose(all, (entry) => objects.read(entry)) ?? all;
+    const report = describe(archive, options, journal);
+    for (const entry of options.onObject ? entries : []) {
+      options.signal?.throwIfAborted();
+      await options.onObject?.(options.showSecrets ? objects.read(entry) : masked(objects.read(entry)));
+    }
+    return {
+      ...report,
+      counts: { objects: entries.length },
+      resources: tally(entries.map(({ resource }) => resource)),
+      namespaces: tally(entries.flatMap(({ namespace }) => namespace ?? []).sort()),
+      objects: entries.map(({ id }) => ({ id })),
+    };
+  });
+}
+
+function tally(keys: readonly string[]): Record<string, number> {
+  return Object.fromEntries([...groupBy(keys, (key) => key)].map(([key, same]) => [key, same.length]));
+}
+
+function describe(archive: Archive, { trustFiles }: ArchiveOptions, journal: Journal): VerifyReport {
+  const { location, format, manifest, closing, signature, objects } = archive;
+  if (closing.result === "incomplete")
+    journal.warn("archive-incomplete", "the archive is intact, but the backup that wrote it was incomplete");
+  for (const { code, message, id } of closing.warnings) journal.warn(code, message, id);
+  const { id, version, server } = manifest.cluster;
+  return {
+    result: "complete",
+    archive: location,
+    format,
+    createdAt: manifest.createdAt,
+    set: `${manifest.set.name}@${manifest.set.version}`,
+    cluster: { id, version, server },
+    backupResult: closing.result,
+    pointInTime: closing.pointInTime,
+    ...(signature ? { signature: { key: fingerprintOf(signature), trusted: Boolean(trustFiles?.length) } } : {}),
+    counts: { objects: objects.entries.size },
+    warnings: journal.warnings,
+  };
+}

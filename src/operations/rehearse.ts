@@ -1,0 +1,115 @@
+import { env } from "node:process";
+import type { Cluster } from "../model/cluster.js";
+import { ignoring } from "../model/cluster.js";
+import { Journal } from "../model/events.js";
+import { OWN_MANAGER } from "../model/field-ownership.js";
+import { CRDS } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { awaitGarbageCollection } from "../rehearsal/garbage-collector.js";
+import { adjustmentsFor } from "../rehearsal/stand-ins.js";
+import { combineRules } from "../resourceset/restore-schema.js";
+import { checkArrival } from "../restorer/arrival.js";
+import { awaitEstablished } from "../restorer/execute/definitions.js";
+import type { RestoreSettings } from "../restorer/planning.js";
+import { type ControlPlane, findPrograms, startControlPlane } from "../sandbox/index.js";
+import { type ArchiveOptions, type OpenArchive, withArchive } from "./open-archive.js";
+import { withCluster } from "./options.js";
+import { type RestoreReport, restoreReport, withPlan } from "./restore.js";
+import { type RewriteOptions, readSettings } from "./restore-settings.js";
+import { runPlan } from "./run-plan.js";
+
+export interface RehearseOptions extends ArchiveOptions, RewriteOptions {
+  /** The version to restore into, such as `1.34`. Default: the nearest to the source's. */
+  kubernetes?: string | undefined;
+  /** A folder with etcd, kube-apiserver and kube-controller-manager. Default: found or installed. */
+  binDir?: string | undefined;
+}
+
+export interface RehearseReport extends RestoreReport {
+  /** `name@version` */
+  set: string;
+  /** The version that was restored into. */
+  kubernetes: string;
+  /** What a rehearsal of this archive cannot show. */
+  notProven: string[];
+}
+
+/** Restores an archive into a throwaway control plane on loopback, lets the garbage collector run, and compares. */
+export async function rehearse(options: RehearseOptions): Promise<RehearseReport> {
+  const journal = new Journal(options.onEvent);
+  const settings = { ...(await readSettings(options)), gates: false };
+  const { signal, binDir } = options;
+  return withArchive(options, journal, async (archive) => {
+    const version = options.kubernetes ?? /^v?\d+\.\d+/.exec(archive.manifest.cluster.version)?.[0];
+    const programs = await findPrograms({
+      version,
+      binDir,
+      env,
+      signal,
+      onProgress: (message) => journal.note(message),
+    });
+    if (version && minorOf(version) !== minorOf(programs.version)) {
+      journal.warn("other-version", `Kubernetes ${version} is not at hand, so this rehearses on ${programs.version}`);
+    }
+    journal.phase(`starting Kubernetes ${programs.version}`);
+    const plane = await startControlPlane({ programs, isolated: true, signal });
+    try {
+      if (!plane.inMemory)
+        journal.warn(
+          "sandbox-on-disk",
+          `memory is short, so etcd keeps its plaintext in ${plane.folder} until the end`,
+        );
+      return await withCluster({ kubeconfig: plane.kubeconfig, signal }, (cluster) =>
+        play({ archive, settings, plane, cluster, signal }, journal),
+      );
+    } finally {
+      await plane.stop();
+    }
+  });
+}
+
+interface Stage {
+  archive: OpenArchive;
+  settings: RestoreSettings;
+  plane: ControlPlane;
+  cluster: Cluster;
+  signal: AbortSignal | undefined;
+}
+
+async function play({ archive, settings, plane, cluster, signal }: Stage, journal: Journal): Promise<RehearseReport> {
+  const { rules, crds, notProven } = adjustmentsFor(archive);
+  await Promise.all(crds.map((crd) => define(cluster, crd, signal)));
+  const set = { ...archive.manifest.set, restore: combineRules([archive.manifest.set.restore, rules]) };
+  return withPlan(
+    cluster,
+    { ...archive, manifest: { ...archive.manifest, set } },
+    settings,
+    journal,
+    async (planned) => {
+      const ran = await runPlan(cluster, planned, { keepHeld: false, signal }, journal);
+      journal.phase("letting the garbage collector run");
+      await plane.restartControllers();
+      const collected = await awaitGarbageCollection(cluster, signal).catch(ignoring());
+      if (!collected) notProven.push("that the objects survive the garbage collector: it could not be seen to run");
+      journal.phase("comparing");
+      await checkArrival(cluster, planned.situation, ran.objects, { withStatus: true }, journal);
+      return {
+        ...restoreReport(archive.location, ran, journal),
+        set: `${set.name}@${set.version}`,
+        kubernetes: plane.version,
+        notProven,
+      };
+    },
+  );
+}
+
+/** A stand-in that the server refuses leaves its objects to fail, each with its reason. */
+async function define(cluster: Cluster, crd: KubeObject, signal: AbortSignal | undefined): Promise<void> {
+  const address = { resource: CRDS, version: "v1", name: crd.metadata.name };
+  if (await cluster.create(address, crd, { manager: OWN_MANAGER }).catch(ignoring()))
+    await awaitEstablished(cluster, address, signal);
+}
+
+function minorOf(version: string): string | undefined {
+  return /\d+\.\d+/.exec(version)?.[0];
+}
