@@ -1,5 +1,7 @@
 import { Decrypter, Encrypter } from "age-encryption";
 import { KubestowError, messageOf } from "../model/errors.js";
+import { LIMITS } from "../model/limits.js";
+import { overLimit } from "./tar.js";
 
 export type Bytes = AsyncIterable<Uint8Array>;
 
@@ -13,11 +15,24 @@ export async function* encrypt(plaintext: Bytes, recipients: readonly string[]):
 export async function* decrypt(ciphertext: Bytes, identities: readonly string[], location: string): Bytes {
   const decrypter = new Decrypter();
   for (const identity of identities) decrypter.addIdentity(identity);
-  yield* await decrypter.decrypt(webStream(ciphertext)).catch((cause: unknown) => {
+  yield* await decrypter.decrypt(webStream(withBoundedHeader(ciphertext))).catch((cause: unknown) => {
     if (!messageOf(cause).startsWith("no identity matched")) throw cause;
     const hint = "pass the identity file of a recipient that the backup was made for";
     throw new KubestowError("wrong-key", `none of the given keys opens ${location}`, { cause, hint });
   });
+}
+
+/** The decrypter would keep a header of any size in memory, and try every recipient in it. */
+async function* withBoundedHeader(ciphertext: Bytes): Bytes {
+  let head: Buffer | undefined = Buffer.alloc(0);
+  for await (const chunk of ciphertext) {
+    if (head) head = Buffer.concat([head, chunk]);
+    if (head?.subarray(0, LIMITS.headerBytes).includes("\n--- ")) head = undefined;
+    if (head && head.length > LIMITS.headerBytes) {
+      throw overLimit(`its encryption header is larger than ${LIMITS.headerBytes / 1024} KiB`);
+    }
+    yield chunk;
+  }
 }
 
 /** Pulls only on demand; `Readable.toWeb` on Node 20 would queue without bound. */

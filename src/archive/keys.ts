@@ -6,6 +6,7 @@ import {
   identityToRecipient,
 } from "age-encryption";
 import { UsageError } from "../model/errors.js";
+import { LIMITS } from "../model/limits.js";
 import { readTextFile } from "../model/text-file.js";
 
 const PRIVATE_KEY = /AGE-SECRET-KEY-/i;
@@ -18,9 +19,6 @@ export async function generateIdentity(postQuantum: boolean): Promise<{ text: st
 }
 
 export async function readIdentities(files: readonly string[]): Promise<string[]> {
-  if (files.some((file) => PRIVATE_KEY.test(file))) {
-    throw invalidKey("a private key was given where the name of a file belongs", "save it to a file, and pass that");
-  }
   const lines = await readKeyLines(files, "the identity file");
   for (const { where, key } of lines) {
     if (accepts(() => new Decrypter().addIdentity(key))) continue;
@@ -56,7 +54,11 @@ function checkedTogether(recipients: string[]): string[] {
     const hint = "use only one sort: a classic recipient would undo the protection of the others";
     throw invalidKey("post-quantum and classic recipients cannot be mixed", hint);
   }
-  return [...new Set(recipients)];
+  const distinct = [...new Set(recipients)];
+  if (distinct.length > LIMITS.recipients) {
+    throw invalidKey(`there are ${distinct.length} recipients, and the limit is ${LIMITS.recipients}`);
+  }
+  return distinct;
 }
 
 function isPostQuantum(recipient: string): boolean {
@@ -64,6 +66,9 @@ function isPostQuantum(recipient: string): boolean {
 }
 
 async function readKeyLines(files: readonly string[], what: string): Promise<{ where: string; key: string }[]> {
+  if (files.some((file) => PRIVATE_KEY.test(file))) {
+    throw invalidKey("a private key was given where the name of a file belongs", "save it to a file, and pass that");
+  }
   const perFile = files.map(async (file) => {
     const lines = (await readTextFile(file, what)).split(/\r\n?|\n/).map((line, index) => ({
       where: `${file}:${index + 1}`,

@@ -57,15 +57,16 @@ export async function* unpackMembers(gzipped: Bytes, maxBytes: (name: string) =>
       const pieces: Uint8Array[] = [];
       checkHeader(entry.header, maxBytes);
       for await (const piece of entry) pieces.push(piece as Uint8Array);
+      if (entry.header.type !== "file") continue;
       feeding.sawMember();
-      if (entry.header.type === "file") yield { name: entry.header.name, content: Buffer.concat(pieces) };
+      yield { name: entry.header.name, content: Buffer.concat(pieces) };
     }
   } finally {
     gunzip.destroy();
   }
 }
 
-/** Also bounds the bytes that belong to no file: padding and extended headers can hide a bomb as well. */
+/** Also bounds the bytes that belong to no file: padding, folders and extended headers can hide a bomb as well. */
 function feed(source: Bytes, tar: ReturnType<typeof extract>): { sawMember(): void } {
   let total = 0;
   let sinceMember = 0;

@@ -1,0 +1,132 @@
+import { randomBytes } from "node:crypto";
+import { gunzipSync, gzipSync } from "node:zlib";
+import fc from "fast-check";
+import { nested, SEED } from "../model/json.fixture.js";
+import { LIMITS } from "../model/limits.js";
+import { forge, membersOf, read, seal, tarOf, unseal, widget, write } from "./archive.fixture.js";
+
+const MIB = 1024 * 1024;
+const small = await write([widget("a"), widget("b")]);
+const [manifest, a, b, summary] = await membersOf(small);
+const edited = (member, from, to) => ({ ...member, content: `${member.content}`.replace(from, to) });
+const refusal = (bytes) =>
+  read(bytes).then(
+    () => "accepted",
+    ({ code, message }) => `${code}: ${message}`,
+  );
+
+test("an archive that is packed again unchanged is still whole", async () => {
+  const folder = { name: "objects/", type: "directory" };
+  expect([...(await read(await forge([manifest, folder, a, b, summary]))).keys()]).toEqual(["a", "b"]);
+});
+
+test.each([
+  ["a symbolic link", [manifest, { name: a.name, type: "symlink", linkname: "b.json" }], /is a symlink, not a file/],
+  ["a hard link", [manifest, { name: a.name, type: "link", linkname: b.name }], /is a link, not a file/],
+  ["a path that leaves the folder", [manifest, { ...a, name: "../a.json" }], /unexpected member \.\.\/a.json/],
+  ["a member twice", [manifest, a, a, summary], /holds widgets.example.test\/shop\/a twice/],
+  ["a second manifest", [manifest, manifest, a, b, summary], /unexpected member manifest.json/],
+  ["a second summary", [manifest, a, b, summary, summary], /unexpected member summary.json/],
+  ["an object after the summary", [manifest, a, summary, b], /unexpected member/],
+  ["another name in the body", [manifest, { ...a, content: b.content }], /not the one that the member's name says/],
+  ["another namespace in the body", [manifest, edited(a, "shop", "kube-system")], /not the one/],
+  ["another group in the body", [manifest, edited(a, "example.test", "apps")], /not the one/],
+  ["an illegal name", [manifest, edited(a, '"a"', '"../x"')], /bad metadata.name/],
+  ["a body that is not JSON", [manifest, edited(a, "{}", "s3cret")], /a.json is not JSON$/],
+  ["a changed body", [manifest, edited(a, "{}", "[]"), b, summary], /digest does not match/],
+  ["a changed manifest", [edited(manifest, "here", "there"), a, b, summary], /digest does not match/],
+  ["a member removed", [manifest, a, summary], /holds 1 objects, and was written with 2/],
+  ["no summary", [manifest, a, b], /ends before its summary.json/],
+  ["no manifest", [a, b, summary], /manifest.json|not an archive/],
+  ["a newer format", [edited(manifest, /"formatVersion": 1/, '"formatVersion": 2')], /^newer-format: .*version 2/],
+  ["too deep an object", [manifest, edited(a, "{}", nested(LIMITS.nesting))], /^over-limit: .*a.json is nested/],
+  [
+    "a deep manifest",
+    [edited(manifest, '"include": [', `"include": [${'{"except":['.repeat(4000)}${"]}".repeat(4000)},`)],
+    /^invalid-archive/,
+  ],
+])("refuses %s", async (_, members, message) => {
+  expect(await refusal(await forge(members))).toMatch(message);
+});
+
+describe("bombs", () => {
+  // Gzip streams can be joined, so gigabytes cost only one small piece.
+  const bomb = (start, piece, times) => seal(Buffer.concat([gzipSync(start), ...Array(times).fill(gzipSync(piece))]));
+  const unfinished = async (members) => (await tarOf(members)).subarray(0, -1024);
+  const zeros = Buffer.alloc(8 * MIB);
+
+  test("a member past the limit is refused by its header", async () => {
+    const tar = await tarOf([manifest, { name: a.name, content: Buffer.alloc(LIMITS.objectBytes + 1) }]);
+    expect(await refusal(await seal(gzipSync(tar.subarray(0, MIB))))).toMatch(
+      /^over-limit: .*a.json is larger than 32 MiB/,
+    );
+  });
+
+  test("8 GiB of padding", async () => {
+    const archive = await bomb(await tarOf([manifest, a, b, summary]), zeros, 1024);
+    expect(await refusal(archive)).toMatch(/^over-limit: .*outside its files/);
+  });
+
+  test("millions of folders", async () => {
+    const folder = await unfinished([{ name: "objects/", type: "directory" }]);
+    const archive = await bomb(await unfinished([manifest]), Buffer.concat(Array(16_384).fill(folder)), 500);
+    expect(await refusal(archive)).toMatch(/^over-limit: .*outside its files/);
+  });
+
+  test("an encryption header without end", async () => {
+    const stanza = `-> X25519 ${"A".repeat(43)}\n${"A".repeat(43)}\n`;
+    expect(await refusal(Buffer.from(`age-encryption.org/v1\n${stanza.repeat(100_000)}`))).toMatch(
+      /^over-limit: .*header/,
+    );
+  });
+});
+
+test.each([
+  ["objects", 1, /more than 1 objects/],
+  ["unpackedBytes", 2048, /unpacks to more than/],
+])("the limit on %s binds readers and writers", async (key, lowered, message) => {
+  const real = LIMITS[key];
+  LIMITS[key] = lowered;
+  try {
+    expect(await refusal(small)).toMatch(message);
+    await expect(write([widget("a"), widget("b")])).rejects.toMatchObject({ code: "over-limit" });
+  } finally {
+    LIMITS[key] = real;
+  }
+});
+
+test("a file that is cut, altered or extended anywhere is refused", async () => {
+  const large = await write([widget("a", `"${randomBytes(140_000).toString("base64")}"`)]);
+  // age seals chunks of 64 KiB one by one, so a cut between two is the hardest to see.
+  const payload = large.indexOf("\n", large.indexOf("\n--- ") + 1) + 1 + 16;
+  const edges = [0, 1, 2].flatMap((chunk) => [-1, 0, 1, 16].map((off) => payload + chunk * (65_536 + 16) + off));
+  const offsets = [
+    0,
+    1,
+    21,
+    22,
+    60,
+    130,
+    large.length - 1,
+    ...edges,
+    ...fc.sample(fc.nat(large.length - 1), { ...SEED, numRuns: 25 }),
+  ];
+  const damaged = offsets.flatMap((at) => [large.subarray(0, at), Buffer.from(large).fill(large[at] ^ 1, at, at + 1)]);
+  for (const bytes of [...damaged, Buffer.concat([large, Buffer.alloc(1)])]) {
+    expect(await refusal(bytes)).toMatch(/^(invalid-archive|wrong-key): .*the-file/);
+  }
+});
+
+test("fuzzed bytes inside the encryption never change an object", async () => {
+  const [tar, original] = [gunzipSync(await unseal(small)), await read(small)];
+  const check = async (changes, cut) => {
+    const bytes = Buffer.from(tar);
+    for (const [at, byte] of changes) bytes[bytes.length - 1 - at] = byte;
+    await read(await seal(gzipSync(bytes.subarray(0, bytes.length - cut)))).then(
+      (bodies) => expect(bodies).toEqual(original),
+      (error) => expect(error.code).toMatch(/^(invalid-archive|over-limit)$/),
+    );
+  };
+  const changes = fc.array(fc.tuple(fc.nat(5000), fc.nat(255)), { maxLength: 3 });
+  await fc.assert(fc.asyncProperty(changes, fc.oneof(fc.constant(0), fc.nat(5000)), check), { ...SEED, numRuns: 100 });
+});

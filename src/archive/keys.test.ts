@@ -1,0 +1,26 @@
+import { useFiles } from "../resourceset/sets.fixture.js";
+import { generateIdentity, readIdentities, readRecipients } from "./keys.js";
+
+const write = useFiles();
+const [classic, quantum] = await Promise.all([false, true].map(generateIdentity));
+const secret = classic.text.trim().split("\n").at(-1);
+
+test("reads files with comments, blank lines, CRLF and a BOM", async () => {
+  const saved = (text) => write({ file: `\ufeff# mine\n\n  ${text} # laptop\n`.replaceAll("\n", "\r\n") });
+  expect(await readIdentities([saved(classic.text)])).toEqual([secret]);
+  expect(await readRecipients([classic.recipient], [saved(classic.recipient)])).toEqual([classic.recipient]);
+});
+
+test.each([
+  ["a private key as a recipient", () => readRecipients([secret], []), /recipient 1: this is not/],
+  ["a private key as a recipients file's name", () => readRecipients([], [secret]), /where the name of a file belongs/],
+  ["a private key as an identity file's name", () => readIdentities([secret]), /where the name of a file belongs/],
+  ["an identity file as recipients", () => readRecipients([], [write({ key: classic.text })]), /key:3: this is not/],
+  ["a cut key", () => readIdentities([write({ key: secret.slice(0, -1) })]), /key:1: this is not/],
+  ["an empty file", () => readIdentities([write({ key: "# none\n" })]), /holds no key/],
+  ["mixed recipients", () => readRecipients([classic.recipient, quantum.recipient], []), /cannot be mixed/],
+])("refuses %s without showing a key", async (_, read, message) => {
+  const error = await read().catch((thrown) => thrown);
+  expect(error).toMatchObject({ code: "invalid-key", message: expect.stringMatching(message) });
+  expect(`${error.message} ${error.hint}`).not.toContain(secret.slice(16, 40));
+});
