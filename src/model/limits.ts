@@ -8,6 +8,9 @@ export const LIMITS = {
   unpackedBytes: 64 * 1024 * MIB,
   /** The manifest and the summary. */
   indexBytes: 64 * MIB,
+  recipients: 256,
+  /** The age header; a post-quantum recipient takes 1.6 kB of it. */
+  headerBytes: MIB / 2,
   /** Sets, rules, variables and key files. */
   userFileBytes: MIB,
 } as const;

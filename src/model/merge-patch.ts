@@ -3,14 +3,18 @@ import type { Path } from "./path.js";
 
 /** Applies an RFC 7386 merge patch in place. */
 export function applyMergePatch(target: JsonMap, patch: JsonMap): void {
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) {
-      delete target[key];
-    } else if (isMap(value)) {
-      if (!isMap(own(target, key))) setOwn(target, key, {});
-      applyMergePatch(target[key] as JsonMap, value);
-    } else {
-      setOwn(target, key, cloneJson(value));
+  // Grows as it is walked: a patch can be nested more deeply than the call stack allows.
+  const levels = [{ into: target, changes: patch }];
+  for (const { into, changes } of levels) {
+    for (const [key, value] of Object.entries(changes)) {
+      if (value === null) {
+        delete into[key];
+      } else if (isMap(value)) {
+        if (!isMap(own(into, key))) setOwn(into, key, {});
+        levels.push({ into: into[key] as JsonMap, changes: value });
+      } else {
+        setOwn(into, key, cloneJson(value));
+      }
     }
   }
 }

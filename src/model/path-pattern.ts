@@ -1,4 +1,4 @@
-import { isMap } from "./json.js";
+import { isContainer, isMap } from "./json.js";
 import { childOf, type Path } from "./path.js";
 
 /** A key, an index, or a wildcard: `[]` each list item, `*` each map value, `**` any depth. */
@@ -43,32 +43,53 @@ function bracketStep(inner: string): PatternStep {
   return JSON.parse(inner) as string | number;
 }
 
-/** Every value that the pattern leads to. */
+/** A value, and how far along a pattern it lies. */
+class Place implements Found {
+  constructor(
+    readonly value: unknown,
+    readonly stepsDone: number,
+    readonly above?: Place,
+    readonly key: string | number = "",
+  ) {}
+
+  get parent(): unknown {
+    return this.above?.value;
+  }
+
+  get path(): Path {
+    const keys: (string | number)[] = [];
+    for (let place: Place = this; place.above; place = place.above) keys.push(place.key);
+    return keys.reverse();
+  }
+}
+
+/** Every value that the pattern leads to. It does not recurse, since an object may be nested 10,000 levels deep. */
 export function findAll(root: unknown, pattern: PathPattern): Found[] {
   const found: Found[] = [];
-  const path: (string | number)[] = [];
-  const visit = (value: unknown, parent: unknown, index: number): void => {
-    const step = pattern[index];
-    if (value === undefined || value === null) return;
+  const todo = root === undefined || root === null ? [] : [new Place(root, 0)];
+  for (let place = todo.pop(); place; place = todo.pop()) {
+    const { value, stepsDone } = place;
+    const step = pattern[stepsDone];
     if (step === undefined) {
-      found.push({ path: [...path], value, parent });
-      return;
+      found.push(place);
+      continue;
     }
     const anyDepth = typeof step === "object" && step.each === "depth";
-    if (anyDepth) visit(value, parent, index + 1);
-    for (const key of keysFor(step, value)) {
-      path.push(key);
-      visit(childOf(value, key), value, anyDepth ? index : index + 1);
-      path.pop();
+    for (const key of keysFor(step, value).reverse()) {
+      const child = childOf(value, key);
+      if (child === undefined || child === null) continue;
+      // Below a leaf there is nothing for a later step to find.
+      if (anyDepth && stepsDone < pattern.length - 1 && !isContainer(child)) continue;
+      todo.push(new Place(child, anyDepth ? stepsDone : stepsDone + 1, place, key));
     }
-  };
-  visit(root, undefined, 0);
+    if (anyDepth) todo.push(new Place(value, stepsDone + 1, place.above, place.key));
+  }
   return found;
 }
 
-function keysFor(step: PatternStep, value: unknown): Iterable<string | number> {
+function keysFor(step: PatternStep, value: unknown): (string | number)[] {
   if (typeof step !== "object") return [step];
-  if (Array.isArray(value)) return step.each === "value" ? [] : value.keys();
+  if (Array.isArray(value)) return step.each === "value" ? [] : [...value.keys()];
   if (!isMap(value) || step.each === "item") return [];
   // Often the larger half of an object, and never a place for a value.
   return Object.keys(value).filter((key) => step.each === "value" || key !== "managedFields");

@@ -24,15 +24,14 @@ export function listAt(root: unknown, ...path: Path): unknown[] {
 
 /** Sets a value, making the maps on the way; `undefined` removes it. Does nothing below a missing list item. */
 export function setAt(root: unknown, path: Path, value: unknown): void {
-  const [key, ...rest] = path;
-  if (key === undefined) return;
-  if (rest.length === 0) {
-    setChild(root, key, value);
-    return;
+  let parent = root;
+  for (const [index, key] of path.entries()) {
+    const nextKey = path[index + 1];
+    const makesMap = value !== undefined && typeof key === "string" && typeof nextKey === "string";
+    if (nextKey === undefined) setChild(parent, key, value);
+    else if (makesMap && (childOf(parent, key) ?? undefined) === undefined) setChild(parent, key, {});
+    parent = childOf(parent, key);
   }
-  const makesMap = value !== undefined && typeof key === "string" && typeof rest[0] === "string";
-  if (makesMap && (childOf(root, key) ?? undefined) === undefined) setChild(root, key, {});
-  setAt(childOf(root, key), rest, value);
 }
 
 function setChild(parent: unknown, key: string | number, value: unknown): void {
