@@ -5,6 +5,7 @@ import { KubestowError, messageOf } from "../model/errors.js";
 import { isMap, type JsonMap } from "../model/json.js";
 import { listAt } from "../model/path.js";
 import { readTextFile } from "../model/text-file.js";
+import { runExecPlugin } from "./exec-plugin.js";
 import type { Context } from "./kubeconfig.js";
 
 /** What every request to one server needs. */
@@ -35,8 +36,7 @@ export async function obtainCredentials(context: Context): Promise<Credentials> 
     );
     await config.applyToHTTPSOptions(options);
   } catch (cause) {
-    // A JSON parser's message quotes its input, which is a credential.
-    const reason = cause instanceof SyntaxError ? "the exec plugin did not print JSON" : messageOf(cause).trim();
+    const reason = messageOf(cause).trim();
     const hint = "check that kubectl works with the same kubeconfig";
     throw new KubestowError("no-credentials", `cannot get credentials for ${url.origin}: ${reason}`, { cause, hint });
   }
@@ -51,19 +51,22 @@ function clusterEntry(cluster: JsonMap, url: URL): JsonMap {
   return { ...cluster, ...plain, "proxy-url": proxy || undefined };
 }
 
-/** Adds what kubectl does and the client library does not: `tokenFile`, and the exec plugin's input. */
-async function userEntry({ user, cluster }: Context): Promise<JsonMap> {
-  const entry = { ...user };
-  if (typeof user.tokenFile === "string") entry.token = (await readTextFile(user.tokenFile, "the token file")).trim();
-  if (isMap(user.exec)) {
-    const spec = { interactive: false, cluster: user.exec.provideClusterInfo ? cluster : undefined };
-    const value = JSON.stringify({ apiVersion: user.exec.apiVersion, kind: "ExecCredential", spec });
-    entry.exec = { ...user.exec, env: [...listAt(user.exec, "env"), { name: "KUBERNETES_EXEC_INFO", value }] };
-  }
-  return entry;
+/** Adds what kubectl does and the client library does not: `tokenFile`, and exec plugins that talk to the user. */
+async function userEntry(context: Context): Promise<JsonMap> {
+  const { exec, ...user } = context.user;
+  if (typeof user.tokenFile === "string") user.token = (await readTextFile(user.tokenFile, "the token file")).trim();
+  return isMap(exec) && !user.token ? { ...user, ...(await runExecPlugin(exec, context)) } : user;
 }
 
 function impersonation(user: JsonMap): Record<string, string[]> {
-  const groups = listAt(user, "as-groups").map(String);
-  return groups.length > 0 ? { "Impersonate-Group": groups } : {};
+  const extra = isMap(user["as-user-extra"]) ? user["as-user-extra"] : {};
+  const headers: [string, unknown[]][] = [
+    ["Impersonate-Group", listAt(user, "as-groups")],
+    ["Impersonate-Uid", user["as-uid"] ? [user["as-uid"]] : []],
+    ...Object.keys(extra).map((key): [string, unknown[]] => [
+      `Impersonate-Extra-${encodeURIComponent(key)}`,
+      listAt(extra, key),
+    ]),
+  ];
+  return Object.fromEntries(headers.flatMap(([name, values]) => (values.length ? [[name, values.map(String)]] : [])));
 }

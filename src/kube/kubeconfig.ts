@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { parseDocument } from "yaml";
+import { type Document, parseDocument } from "yaml";
 import { UsageError } from "../model/errors.js";
 import { isMap, type JsonMap } from "../model/json.js";
 import { getAt, listAt, setAt, textAt } from "../model/path.js";
@@ -21,6 +21,8 @@ export interface ClusterChoice {
 export interface Context {
   cluster: JsonMap;
   user: JsonMap;
+  /** For an exec plugin. */
+  env: Environment;
 }
 
 const MAX_BYTES = 16 * 1024 * 1024;
@@ -30,8 +32,8 @@ const PATH_KEYS = ["certificate-authority", "client-certificate", "client-key", 
 export async function loadContext(choice: ClusterChoice, env: Environment): Promise<Context> {
   const paths = choice.kubeconfig ? [choice.kubeconfig] : defaultPaths(env).filter((path) => existsSync(path));
   const files = await Promise.all(paths.map(readKubeconfig));
-  const name = choice.context ?? files.map((file) => textAt(file, "current-context")).find(Boolean);
-  if (name !== undefined) return contextNamed(name, files);
+  const name = choice.context || files.map((file) => textAt(file, "current-context")).find(Boolean);
+  if (name !== undefined) return { ...contextNamed(name, files), env };
   if (!choice.kubeconfig && env.KUBERNETES_SERVICE_HOST && existsSync(`${POD_CREDENTIALS}/token`))
     return podContext(env);
 
@@ -52,7 +54,7 @@ async function readKubeconfig(path: string): Promise<unknown> {
   const [error] = document.errors;
   // The parser's own message quotes the line, which may hold a token.
   if (error) throw invalid(`${path}:${error.linePos?.[0].line ?? 1}: the kubeconfig is not valid YAML`);
-  const file: unknown = document.toJS();
+  const file = contentOf(document, path);
   const entries = [...listAt(file, "clusters"), ...listAt(file, "users")];
   for (const entry of entries.map((one) => getAt(one, ["cluster"]) ?? getAt(one, ["user"]))) {
     const isPathCommand = /[/\\]/.test(textAt(entry, "exec", "command") ?? "");
@@ -64,7 +66,15 @@ async function readKubeconfig(path: string): Promise<unknown> {
   return file;
 }
 
-function contextNamed(name: string, files: unknown[]): Context {
+function contentOf(document: Document, path: string): unknown {
+  try {
+    return document.toJS();
+  } catch {
+    throw invalid(`${path}: the kubeconfig has a YAML alias that leads nowhere, or too many of them`);
+  }
+}
+
+function contextNamed(name: string, files: unknown[]): Omit<Context, "env"> {
   const entries = (kind: string) => files.flatMap((file) => listAt(file, `${kind}s`));
   // As in kubectl, the first file to use a name wins.
   const find = (kind: string, wanted: unknown) =>
@@ -84,10 +94,12 @@ function contextNamed(name: string, files: unknown[]): Context {
     throw invalid(`the kubeconfig has no context "${name}"`, hint);
   }
   const [cluster, user] = [find("cluster", context.cluster), find("user", context.user)];
-  if (!isMap(cluster) || !URL.canParse(String(cluster.server)) || !/^https?:/.test(String(cluster.server))) {
+  const address = textAt(cluster, "server")?.trim() ?? "";
+  const server = address.includes("://") ? address : `https://${address}`;
+  if (!isMap(cluster) || !URL.canParse(server) || !/^https?:/i.test(server)) {
     throw invalid(`the context "${name}" names no cluster with an https:// server`);
   }
-  return { cluster, user: isMap(user) ? user : {} };
+  return { cluster: { ...cluster, server }, user: isMap(user) ? user : {} };
 }
 
 function podContext(env: Environment): Context {
@@ -96,6 +108,7 @@ function podContext(env: Environment): Context {
   return {
     cluster: { server, "certificate-authority": `${POD_CREDENTIALS}/ca.crt` },
     user: { tokenFile: `${POD_CREDENTIALS}/token` },
+    env,
   };
 }
 
