@@ -4,12 +4,13 @@ import type { RawObject } from "../model/object.js";
 import type { ServedType } from "../model/resource-type.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { matcherOf } from "../resourceset/selector.js";
-import { takeContainers } from "./containers.js";
-import { reportCoverage } from "./coverage.js";
+import { Containers } from "./containers.js";
 import { Dependents } from "./dependents.js";
 import { Follower, type FollowPolicy } from "./follower.js";
 import { asGap, Harvest, type Sink, type Taken } from "./harvest.js";
+import { reportKindsLeftOut } from "./kind-coverage.js";
 import { isStored, type Listing, listingsFor } from "./listings.js";
+import { reportRuleCoverage } from "./rule-coverage.js";
 import type { Selection } from "./selection.js";
 import type { Snapshot } from "./snapshot.js";
 
@@ -33,13 +34,16 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
     warnOfLimits(taken, journal);
   });
   const dependents = new Dependents(snapshot, selection, harvest, journal);
+  const containers = new Containers(snapshot, selection, harvest, journal);
 
   await takeIncluded(collector, harvest);
+  // Each step can take objects that give the others more to do.
   for (let more = true; more; ) {
-    more = [await dependents.takeNext(), await follower.takeNext(harvest)].includes(true);
+    more =
+      [await dependents.takeNext(), await follower.takeNext(harvest)].includes(true) || (await containers.takeNext());
   }
-  await takeContainers(snapshot, selection, harvest, journal);
-  await reportCoverage(snapshot, selection, harvest, journal);
+  await reportRuleCoverage(snapshot, selection, journal);
+  await reportKindsLeftOut(snapshot, selection, harvest, journal);
   return { leftOut: follower.report(harvest, journal), taken: harvest.ids };
 }
 

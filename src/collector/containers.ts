@@ -1,7 +1,6 @@
 import pMap from "p-map";
 import { isBuiltin } from "../model/builtin-types.js";
 import { hasStatus } from "../model/cluster.js";
-import { unique } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { CRDS, formatId, NAMESPACES } from "../model/id.js";
 import type { RawObject } from "../model/object.js";
@@ -13,35 +12,53 @@ const MAX_SINGLE_READS = 64;
 const SIDE_BY_SIDE = 8;
 
 /** Takes the Namespace and the CRD of every taken object. */
-export async function takeContainers(snapshot: Snapshot, selection: Selection, harvest: Harvest, journal: Journal) {
-  const custom = [...harvest.places.keys()].filter((type) => !isBuiltin(type.resource) && !snapshot.isAggregated(type));
-  const wanted = {
-    [NAMESPACES]: unique(
-      [...harvest.places.values()].flatMap((namespaces) => [...namespaces].flatMap((one) => one ?? [])),
-    ),
-    [CRDS]: custom.map(({ resource }) => resource),
-  };
-  for (const [resource, all] of Object.entries(wanted)) {
+export class Containers {
+  readonly #asked = new Set<string>();
+
+  constructor(
+    private readonly snapshot: Snapshot,
+    private readonly selection: Selection,
+    private readonly harvest: Harvest,
+    private readonly journal: Journal,
+  ) {}
+
+  /** Returns whether it took any. */
+  async takeNext(): Promise<boolean> {
+    const { places, ids } = this.harvest;
+    const before = ids.size;
+    const namespaces = [...places.values()].flatMap((some) => [...some].flatMap((one) => one ?? []));
+    const custom = [...places.keys()].filter((type) => !isBuiltin(type.resource) && !this.snapshot.isAggregated(type));
+    await this.#take(NAMESPACES, namespaces);
+    await this.#take(
+      CRDS,
+      custom.map(({ resource }) => resource),
+    );
+    return ids.size > before;
+  }
+
+  async #take(resource: string, wanted: string[]): Promise<void> {
+    const { snapshot, selection, harvest } = this;
     const type = snapshot.types.get(resource);
-    if (!type || selection.excludesWhole(type)) continue;
-    const names = new Set(all.filter((name) => !harvest.ids.has(formatId({ resource, name }))));
+    if (!type || selection.excludesWhole(type)) return;
+    const idOf = (name: string) => formatId({ resource, name });
+    const names = new Set(wanted.filter((name) => !harvest.ids.has(idOf(name)) && !this.#asked.has(idOf(name))));
+    for (const name of names) this.#asked.add(idOf(name));
     const accepts = ({ view }: RawObject) => names.delete(view.metadata.name) && !selection.excludedBy(type, view);
+
+    if (resource === NAMESPACES && names.size > MAX_SINGLE_READS && (await snapshot.namespaces())) {
+      for await (const page of snapshot.list(type, undefined, {})) await harvest.take(type, page, "container", accepts);
+    }
     const takeOne = async (name: string) => {
-      const id = formatId({ resource, name });
-      const raw = await snapshot.get(type, { name }).catch((error: unknown) => {
-        if (!hasStatus(error)) throw error;
-        journal.warn(
-          "container-unreadable",
-          `${id} cannot be read, so the target will need its own: ${error.message}`,
-          id,
-        );
-      });
+      const raw = await snapshot.get(type, { name }).catch((error: unknown) => this.#report(idOf(name), error));
       if (raw) await harvest.take(type, [raw], "container", accepts);
     };
-
-    const isWorthAList = resource === NAMESPACES && names.size > MAX_SINGLE_READS && (await snapshot.namespaces());
-    if (isWorthAList)
-      for await (const page of snapshot.list(type, undefined, {})) await harvest.take(type, page, "container", accepts);
     await pMap([...names], takeOne, { concurrency: SIDE_BY_SIDE });
+  }
+
+  /** An account that is confined to a namespace may not read these, and its backups are whole all the same. */
+  #report(id: string, error: unknown): undefined {
+    if (!hasStatus(error)) throw error;
+    const message = `${id} cannot be read, so the target will need its own: ${error.message}`;
+    this.journal[error.status === 403 ? "warn" : "gap"]("container-unreadable", message, id);
   }
 }

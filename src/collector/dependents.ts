@@ -49,7 +49,12 @@ export class Dependents {
     const { set, namespaces: only } = this.selection;
     if (set.dependents.length === 0) return [];
     const scope = { only, existing: await this.snapshot.namespaces() };
-    const types = this.snapshot.types.all.filter((type) => isStored(type) && !this.selection.excludesWhole(type));
+    const types = this.snapshot.types.all.filter(
+      (type) =>
+        isStored(type) &&
+        !this.selection.excludesWhole(type) &&
+        !set.include.some((rule) => matcherOf(rule).coversWholeType(type)),
+    );
     const listings = types.flatMap((type) => listingsFor(type, set.dependents.map(matcherOf), scope));
     const found = await pMap(
       listings,

@@ -1,16 +1,15 @@
 import pMap from "p-map";
 import { isBuiltin } from "../model/builtin-types.js";
-import { type ApiError, hasStatus } from "../model/cluster.js";
+import { hasStatus } from "../model/cluster.js";
 import { upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { idOf } from "../model/id.js";
 import type { RawObject } from "../model/object.js";
-import { formatPath } from "../model/path.js";
 import type { ServedType } from "../model/resource-type.js";
-import { some } from "../model/words.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { describeTarget, type Link, LinkFinder } from "../resourceset/links.js";
 import { firstMatch } from "../resourceset/selector.js";
+import { type Finding, isOwed, type Need, reportFinding } from "./findings.js";
 import type { Harvest, Taken } from "./harvest.js";
 import { isStored } from "./listings.js";
 import type { Selection } from "./selection.js";
@@ -21,23 +20,6 @@ export interface FollowPolicy {
   /** A reference that is left out makes the backup incomplete. */
   strict: boolean;
 }
-
-/** One target, and everything that asks for it. */
-interface Need {
-  link: Link;
-  referrers: string[];
-  /** No referrer minds if it is missing. */
-  optional: boolean;
-  /** Only the shape of a field points to it; no declared link does. */
-  guessed: boolean;
-}
-
-/** A target that was looked up and not taken. */
-type Finding =
-  | { is: "missing" }
-  | { is: "unreadable"; error: ApiError }
-  | { is: "excluded"; id: string; by: string }
-  | { is: "left"; id: string };
 
 const SIDE_BY_SIDE = 8;
 const SHAPE_HINT = /"(?:secret|configMap)(?:Ref|KeyRef|Name)"/;
@@ -93,11 +75,9 @@ export class Follower {
     return [...this.#findings].flatMap(([need, findings]) =>
       findings.flatMap((finding) => {
         const target = "id" in finding ? finding.id : describeTarget(need.link);
-        if (harvest.ids.has(target) || (need.optional && finding.is !== "left")) return [];
-        const matters = finding.is !== "missing" && (!need.optional || need.guessed || need.link.output);
-        const { code, message } = describeFinding(target, need, finding);
-        journal[matters && this.policy.strict ? "gap" : "warn"](code, message, target);
-        return matters && finding.is !== "excluded" ? need.referrers.map((id) => ({ id, target })) : [];
+        if (harvest.ids.has(target)) return [];
+        reportFinding(target, need, finding, this.policy, journal);
+        return isOwed(need, finding) ? need.referrers.map((id) => ({ id, target })) : [];
       }),
     );
   }
@@ -108,6 +88,8 @@ export class Follower {
     const known = this.#needs.get(key);
     const need = known ?? { link, referrers: [], optional: true, guessed };
     if (!known || (need.guessed && !guessed)) this.#unread.add(need);
+    // The link that is shown, and that decides what a restore owes, is the one that minds most.
+    if ((need.optional && (!link.optional || link.output)) || (need.guessed && !guessed)) need.link = link;
     if (need.referrers.at(-1) !== referrer) need.referrers.push(referrer);
     need.optional &&= link.optional;
     need.guessed &&= guessed;
@@ -151,21 +133,4 @@ export class Follower {
     for await (const page of this.snapshot.list(type, target.namespace, { labels })) found.push(...page);
     return found;
   }
-}
-
-function describeFinding(target: string, need: Need, finding: Finding): { code: string; message: string } {
-  const by = `${some(need.referrers.sort(), 5)} (at ${formatPath(need.link.path)})`;
-  if (finding.is === "missing")
-    return { code: "reference-dangling", message: `${target} does not exist, but is named by ${by}` };
-  if (finding.is === "unreadable") {
-    return {
-      code: "reference-unreadable",
-      message: `${target} is named by ${by}, and cannot be read: ${finding.error.message}`,
-    };
-  }
-  const remedy = need.guessed
-    ? "declare this reference in the set, or include the object"
-    : "use --follow, or include it";
-  const cause = finding.is === "excluded" ? `${finding.by} excludes it` : remedy;
-  return { code: "reference-left-out", message: `${target} is not in the backup, but is needed by ${by}; ${cause}` };
 }

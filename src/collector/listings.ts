@@ -1,4 +1,5 @@
 import { groupBy, unique } from "../model/collections.js";
+import { isLegalName, isLegalNamespace } from "../model/id.js";
 import { groupOfType, type ServedType } from "../model/resource-type.js";
 import { globMatcher, literalsOf } from "../resourceset/glob.js";
 import type { Matcher } from "../resourceset/matcher.js";
@@ -53,7 +54,7 @@ function namespacesFor(matcher: Matcher, { only, existing }: Scope): string[] | 
   const inScope = only ? globMatcher(only) : () => true;
   const wanted = (namespace: string) => inScope(namespace) && matcher.coversNamespace(namespace);
   const literal = matcher.narrowing.namespaces ?? literalsOf(only);
-  if (literal) return literal.filter(wanted);
+  if (literal) return unique(literal).filter(isLegalNamespace).filter(wanted);
   const globbed = existing?.filter(wanted);
   const isFew =
     globbed && existing && globbed.length <= MAX_GLOBBED_NAMESPACES && globbed.length * 2 <= existing.length;
@@ -67,7 +68,7 @@ function narrowest(type: ServedType, namespace: string | undefined, matchers: re
   const canList = type.versions[0].verbs.includes("list");
   const canGet = names.length > 0 && (namespace !== undefined || !type.namespaced);
   if (canGet && (!canList || (!nameLists.includes(undefined) && names.length <= MAX_NAMES)))
-    return [{ type, namespace, names }];
+    return [{ type, namespace, names: names.filter(isLegalName) }];
   const [labels, ...others] = unique(matchers.map(({ narrowing }) => narrowing.labels));
   return canList ? [{ type, namespace, labels: others.length === 0 ? labels : undefined }] : [];
 }

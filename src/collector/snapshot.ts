@@ -16,6 +16,7 @@ import { type ServedType, TypeIndex, typeOfCrd } from "../model/resource-type.js
 
 const CRD_COLLECTION = { resource: CRDS, version: "v1" };
 const NAMESPACE_COLLECTION = { resource: NAMESPACES, version: "v1" };
+const SERVED_APART = "it is served apart from the other kinds";
 
 /** Reads a cluster as it was at one revision, as far as the server allows, and knows whether it did. */
 export class Snapshot {
@@ -77,6 +78,10 @@ export class Snapshot {
     const [version = ""] = await this.#versionsOf(type);
     const collection = { resource: type.resource, version, namespace };
     const current = await this.cluster.get({ ...collection, name });
+    if (this.isAggregated(type)) {
+      if (current) this.#lose(type.resource, SERVED_APART);
+      return current;
+    }
     const revision = await this.#revision;
     // An object that was last written before the revision is as it was then. Only a list can look back.
     if (current && revision && Number(current.view.metadata.resourceVersion) <= Number(revision)) return current;
@@ -102,7 +107,7 @@ export class Snapshot {
 
   *#unpinned(page: Iterable<RawObject>, resource: string): Iterable<RawObject> {
     for (const raw of page) {
-      this.#lose(resource, "it is served apart from the other kinds");
+      this.#lose(resource, SERVED_APART);
       yield raw;
     }
   }

@@ -80,7 +80,9 @@ function judgeEmptiness({ set, namespaces }: Gathering, journal: Journal): void 
     throw new KubestowError("forbidden", refusal.message, {
       hint: "`kubestow sets rbac` prints the roles that a set needs",
     });
-  if (namespaces) throw new UsageError("no-match", `the set ${set.name} takes nothing in ${namespaces.join(", ")}`);
+  const wasRead = !journal.warnings.some(({ code }) => code === "unreadable" || code === "api-unavailable");
+  if (namespaces && wasRead)
+    throw new UsageError("no-match", `the set ${set.name} takes nothing in ${namespaces.join(", ")}`);
   journal.gap("nothing-selected", `the set ${set.name} takes nothing from this cluster`);
 }
 

@@ -1,0 +1,128 @@
+import { isBuiltin } from "../model/builtin-types.js";
+import { ignoring } from "../model/cluster.js";
+import { unique } from "../model/collections.js";
+import type { Journal } from "../model/events.js";
+import { isLegalNamespace, NAMESPACES } from "../model/id.js";
+import { groupOf, versionOf } from "../model/object.js";
+import { groupOfType, type ResourceType } from "../model/resource-type.js";
+import { likely } from "../model/words.js";
+import { catalogue } from "../resourceset/catalogue.js";
+import { alternativesOf, globMatcher, isLiteral } from "../resourceset/glob.js";
+import { loadSet } from "../resourceset/load.js";
+import type { Rule } from "../resourceset/schema.js";
+import { matcherOf, resourceMatcher } from "../resourceset/selector.js";
+import type { Selector } from "../resourceset/selector-schema.js";
+import { isComputedGroup } from "./listings.js";
+import type { Selection } from "./selection.js";
+import type { Snapshot } from "./snapshot.js";
+
+/** Warns of rules that name what the cluster lacks or cannot show. */
+export async function reportRuleCoverage(snapshot: Snapshot, selection: Selection, journal: Journal): Promise<void> {
+  reportBlindSpots(snapshot, selection, journal);
+  for (const rule of selection.set.include) {
+    if (rule.required && !selection.hits.has(rule) && !isOutOfScope(rule, selection)) {
+      journal.gap("required-missing", `${describe(rule)} is required, and matched nothing`);
+    }
+  }
+  // Built-in sets name many things that only some installations have.
+  const builtin = catalogue().flatMap(({ name, versions }) => versions.map((version) => `${name}@${version} `));
+  const own = selection.set.include.filter(({ origin }) => !builtin.some((prefix) => origin.startsWith(prefix)));
+  for (const rule of own) await reportRule(rule, snapshot, selection, journal);
+  if (own.some((rule) => !rule.rancher)) await reportUnknownTargets(snapshot, selection, journal);
+  for (const glob of selection.namespaces ?? []) {
+    if (await namespaceExists(glob, snapshot)) continue;
+    journal.warn("unknown-namespace", `--namespace ${glob} matches no namespace`);
+  }
+}
+
+function reportBlindSpots(snapshot: Snapshot, { set }: Selection, journal: Journal): void {
+  for (const group of snapshot.discovery.unavailableGroups.filter((name) => !isComputedGroup(name))) {
+    const coversGroup = (selector: Selector) => matcherOf(selector).coversWholeType(standIn("any-kind", group));
+    const rule = set.include.find((one) => mightSelect(one, group, snapshot) && !one.except?.some(coversGroup));
+    if (!rule || set.exclude.some(coversGroup)) continue;
+    journal.gap("api-unavailable", `the API group ${group} does not answer, and ${rule.origin} may select from it`);
+  }
+  const hasCustomKinds = snapshot.types.all.some((type) => !isBuiltin(type.resource));
+  if (!snapshot.crds && hasCustomKinds && set.include.some(({ crdLabels }) => crdLabels)) {
+    journal.warn("crds-unreadable", "CRDs cannot be listed, so the rules with crdLabels took nothing");
+  }
+}
+
+/** The kinds of a group that does not answer are unknown, so this errs on the side of yes. */
+function mightSelect(rule: Rule, group: string, snapshot: Snapshot): boolean {
+  if (rule.rancher) return groupOf(rule.rancher.apiVersion) === group;
+  if (rule.crdLabels) return false;
+  return (rule.resources ?? ["*"]).flatMap(alternativesOf).some((word) => {
+    const [name = "", ...qualifier] = word.toLowerCase().split(".");
+    if (qualifier.length === 0 && isLiteral(word)) return snapshot.types.named(word).length === 0;
+    return resourceMatcher([word])(standIn(name.replace(/[^a-z0-9-]+/g, "x"), group));
+  });
+}
+
+function standIn(plural: string, group: string): ResourceType {
+  return { resource: `${plural}.${group}`, kind: "", namespaced: true, aliases: [] };
+}
+
+function describe({ origin, why }: Rule): string {
+  return why ? `${origin} (${why})` : origin;
+}
+
+/** With `--namespace`, what a rule requires may lie elsewhere, unless the rule names one of those namespaces. */
+function isOutOfScope({ namespaces = [] }: Rule, { namespaces: only }: Selection): boolean {
+  return only !== undefined && !namespaces.flatMap(alternativesOf).some(globMatcher(only));
+}
+
+async function reportRule(rule: Rule, snapshot: Snapshot, selection: Selection, journal: Journal): Promise<void> {
+  if (rule.rancher) return reportUnservedVersion(rule.rancher.apiVersion, snapshot, journal);
+  const { all } = snapshot.types;
+  for (const word of (rule.resources ?? []).flatMap(alternativesOf)) {
+    if (!all.some(resourceMatcher([word]))) reportUnknownResource(rule.origin, word, snapshot, journal);
+  }
+  for (const name of matcherOf(rule).narrowing.namespaces ?? []) {
+    if (await namespaceExists(name, snapshot)) continue;
+    journal.warn("unknown-namespace", `${rule.origin} names the namespace ${name}, which does not exist`);
+  }
+  const covered = all.filter((type) => matcherOf(rule).coversType(type));
+  const excluding =
+    selection.overriddenBy.get(rule) ?? covered.map((type) => selection.excludesWhole(type)).find(Boolean);
+  if (excluding && rule.resources && !selection.hits.has(rule)) {
+    journal.warn("rule-overridden", `${rule.origin} takes nothing, since ${describe(excluding)} excludes it`);
+  }
+}
+
+/** A typo in `to` would switch a reference off without a word. */
+async function reportUnknownTargets(snapshot: Snapshot, { set }: Selection, journal: Journal): Promise<void> {
+  const unknown = set.references.flatMap(({ to, path }) =>
+    to && !snapshot.types.named(to).length ? { to, path } : [],
+  );
+  if (unknown.length === 0) return;
+  // This set has the links of all the built-in ones.
+  const builtin = new Set((await loadSet("cluster")).set.references.map(({ to }) => to));
+  for (const { to, path } of unknown) {
+    if (!builtin.has(to)) reportUnknownResource(`the reference at ${path}`, to, snapshot, journal);
+  }
+}
+
+function reportUnknownResource(where: string, word: string, snapshot: Snapshot, journal: Journal): void {
+  const served = snapshot.types.all.flatMap(({ resource }) => [resource, resource.split(".")[0] ?? ""]);
+  const guess = likely(word, served);
+  const hint = guess ? `; did you mean ${guess}?` : "";
+  journal.warn("unknown-resource", `${where} names ${word}, which the cluster does not serve${hint}`);
+}
+
+/** Yes, where there is no way to know. */
+async function namespaceExists(glob: string, snapshot: Snapshot): Promise<boolean> {
+  const names = await snapshot.namespaces();
+  if (names) return names.some(globMatcher([glob]));
+  if (!isLegalNamespace(glob)) return true;
+  const address = { resource: NAMESPACES, version: "v1", name: glob };
+  return (await snapshot.cluster.get(address).then(Boolean, ignoring())) ?? true;
+}
+
+function reportUnservedVersion(apiVersion: string, snapshot: Snapshot, journal: Journal): void {
+  const inGroup = snapshot.types.all.filter((type) => groupOfType(type) === groupOf(apiVersion));
+  const served = unique(inGroup.flatMap(({ versions }) => versions.map(({ name }) => name)));
+  if (served.includes(versionOf(apiVersion))) return;
+  const others = served.length > 0 ? `, but serves that group as ${served.join(", ")}` : "";
+  journal.warn("version-not-served", `the set selects ${apiVersion}; the cluster does not serve it${others}`);
+}
