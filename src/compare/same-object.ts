@@ -1,4 +1,4 @@
-import { cloneJson, isEmpty } from "../model/json.js";
+import { cloneJson, isEmpty, sameJson } from "../model/json.js";
 import type { KubeObject } from "../model/object.js";
 import { setAt } from "../model/path.js";
 import { overridesFor } from "../restorer/kinds/index.js";
@@ -24,14 +24,13 @@ export function contentDifferences(resource: string, live: KubeObject, wanted: K
   return found.filter((difference) => !isServerSpelling(difference, wanted));
 }
 
-/** Servers differ in whether they print `creationTimestamp: null`, and the empty `metadata` that it leaves. */
+const NO_TIME = { creationTimestamp: null };
+const OMITTED_IF_EMPTY: Record<string, string> = { Secret: "data", ClusterRole: "rules", Role: "rules" };
+
+/** Servers differ in whether they print `creationTimestamp: null`, and a few empty fields of their own kinds. */
 export function isServerSpelling({ path, from, to }: Difference, object: KubeObject): boolean {
   const key = path.at(-1);
-  if (key === "creationTimestamp") return isEmpty(from) && isEmpty(to);
-  const isBare = (value: unknown) => isEmpty(value) || JSON.stringify(value) === '{"creationTimestamp":null}';
-  return (
-    isBare(from) &&
-    isBare(to) &&
-    (key === "metadata" || (object.kind === "Secret" && key === "data") || key === "rules")
-  );
+  if (key === "metadata") return (sameJson(from, NO_TIME) && isEmpty(to)) || (isEmpty(from) && sameJson(to, NO_TIME));
+  const isOptional = key === "creationTimestamp" || (path.length === 1 && key === OMITTED_IF_EMPTY[object.kind]);
+  return isOptional && isEmpty(from) && isEmpty(to);
 }

@@ -14,6 +14,11 @@ export function isOwnEntry({ manager, operation }: FieldsEntry): boolean {
   return manager === OWN_MANAGER && operation === "Update";
 }
 
+/** Whether a run began to write this object, and has not handed it on. */
+export function isUnfinished(object: KubeObject): boolean {
+  return ownersOf(object).some(isOwnEntry);
+}
+
 export function isSameManager(a: FieldsEntry, b: FieldsEntry): boolean {
   return a.manager === b.manager && a.operation === b.operation && (a.subresource ?? "") === (b.subresource ?? "");
 }

@@ -45,6 +45,7 @@ export const tokenSecret: KindRule = {
       ? leftToTarget(live, "the target issues the token; the source's is worthless there", [
           annotation("kubernetes.io/service-account.uid"),
           label("kubernetes.io/legacy-token-last-used"),
+          label("kubernetes.io/legacy-token-invalid-since"),
           ["data", "token"],
           ["data", "ca.crt"],
           ["data", "namespace"],

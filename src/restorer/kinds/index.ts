@@ -4,13 +4,13 @@ import { aggregatedClusterRole, namespace, serviceAccount, tokenSecret } from ".
 import { apiService, crd, policyBindings, webhooks } from "./extensions.js";
 import { job } from "./jobs.js";
 import type { KindRule, Override } from "./rule.js";
-import { endpoints, service } from "./services.js";
+import { endpoints, ingress, ingressClass, service } from "./services.js";
 import { persistentVolume, persistentVolumeClaim } from "./volumes.js";
 import { controllerRevision, daemonSet, deployment, limits, otherWorkloads, pod, replicaSet } from "./workloads.js";
 
 const RULES = [
   ...[namespace, serviceAccount, tokenSecret, aggregatedClusterRole],
-  ...[service, endpoints, persistentVolume, persistentVolumeClaim],
+  ...[service, endpoints, ingress, ingressClass, persistentVolume, persistentVolumeClaim],
   ...[pod, deployment, daemonSet, otherWorkloads, replicaSet, controllerRevision, job, limits],
   ...[crd, apiService, webhooks, policyBindings],
 ];

@@ -1,4 +1,5 @@
-import type { JsonMap } from "../../model/json.js";
+import { type JsonMap, sameJson } from "../../model/json.js";
+import type { KubeObject } from "../../model/object.js";
 import { getAt, listAt, textAt } from "../../model/path.js";
 import { type KindRule, label, leftToTarget } from "./rule.js";
 
@@ -10,19 +11,31 @@ export const job: KindRule = {
   resources: ["jobs.batch"],
   role: "workload",
 
+  skip(object) {
+    const seconds = getAt(object, ["spec", "ttlSecondsAfterFinished"]);
+    const finishedAt = Date.parse(textAt(finalCondition(object), "lastTransitionTime") ?? "");
+    const hasExpired = typeof seconds === "number" && finishedAt + seconds * 1000 <= Date.now();
+    return hasExpired
+      ? "It has finished and its time to live is over, so the target would delete it at once"
+      : undefined;
+  },
+
   overrides(object, live) {
     if (getAt(object, ["spec", "manualSelector"]) === true) return [];
     const labels = UID_LABELS.flatMap((key) => [label(key), ["spec", "template", ...label(key)]]);
-    return leftToTarget(live, "the target generates a Job's selector from its new UID", [
+    // The server gives a Job that has no labels those of its template, the generated ones included.
+    const hasCopiedLabels = sameJson(object.metadata.labels, getAt(object, ["spec", "template", "metadata", "labels"]));
+    return leftToTarget(live, "the target generates a Job's selector and labels from its new UID", [
       ["spec", "selector"],
       ...labels,
+      ...(hasCopiedLabels && !live ? [["metadata", "labels"]] : []),
     ]);
   },
 
   // Skipping a finished Job would not do: whatever applied it would find it missing, and run it again.
   status(object) {
     const conditions = listAt(object, "status", "conditions") as JsonMap[];
-    const final = conditions.find(({ type, status }) => Object.hasOwn(ANNOUNCED_BY, String(type)) && status === "True");
+    const final = finalCondition(object);
     if (!final) return undefined;
     const type = ANNOUNCED_BY[textAt(final, "type") ?? ""];
     const announcement = conditions.some((condition) => condition.type === type) ? [] : [{ ...final, type }];
@@ -30,3 +43,8 @@ export const job: KindRule = {
     return { status, meanwhile: { spec: { suspend: true } } };
   },
 };
+
+function finalCondition(object: KubeObject): JsonMap | undefined {
+  const conditions = listAt(object, "status", "conditions") as JsonMap[];
+  return conditions.find(({ type, status }) => Object.hasOwn(ANNOUNCED_BY, String(type)) && status === "True");
+}

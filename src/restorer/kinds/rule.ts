@@ -11,7 +11,7 @@ export interface Override {
 }
 
 /** Where in a restore an object belongs. Anything without a role is data. */
-export type Role = "limit" | "workload" | "aggregation" | "admission";
+export type Role = "pod" | "limit" | "workload" | "aggregation" | "admission";
 
 /** What it takes to bring back a built-in kind that cannot be replayed as it is. */
 export interface KindRule {
@@ -41,6 +41,12 @@ export function leftToTarget(live: KubeObject | undefined, why: string, paths: P
 /** Fields that a new object gets from the archive, but an existing one keeps. */
 export function keptFromTarget(live: KubeObject | undefined, why: string, paths: Path[]): Override[] {
   return leftToTarget(live, why, paths).filter(({ value }) => value !== undefined && value !== "");
+}
+
+/** Fields that the target may have filled in, where the archived object has none. */
+export function filledByTarget(object: KubeObject, live: KubeObject | undefined, paths: Path[]): Override[] {
+  const unset = paths.filter((path) => getAt(object, path) === undefined);
+  return keptFromTarget(live, "the target has filled it in", unset);
 }
 
 export function annotation(key: string): Path {

@@ -3,7 +3,7 @@ import { idOf } from "../../model/id.js";
 import { isEmpty } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
 import { getAt, listAt, type Path, textAt } from "../../model/path.js";
-import { type KindRule, keptFromTarget, leftToTarget, type Override } from "./rule.js";
+import { filledByTarget, type KindRule, keptFromTarget, leftToTarget, type Override } from "./rule.js";
 
 const spec = (...keys: string[]): Path[] => keys.map((key) => ["spec", key]);
 const ADDRESSES = spec("clusterIP", "clusterIPs");
@@ -56,6 +56,14 @@ function nodePorts(object: KubeObject, live: KubeObject | undefined, why: string
     return getAt(port, ["nodePort"]) === undefined ? [] : [override];
   });
 }
+
+export const ingress: KindRule = {
+  resources: ["ingresses.networking.k8s.io"],
+  overrides: (object, live) => filledByTarget(object, live, spec("ingressClassName")),
+};
+
+/** A default class claims each Ingress that is created without one, so it comes after them. */
+export const ingressClass: KindRule = { resources: ["ingressclasses.networking.k8s.io"], role: "limit" };
 
 export const endpoints: KindRule = {
   resources: ["endpoints"],

@@ -1,5 +1,5 @@
 import { getAt } from "../../model/path.js";
-import { annotation, type KindRule, keptFromTarget, leftToTarget } from "./rule.js";
+import { annotation, filledByTarget, type KindRule, keptFromTarget, leftToTarget } from "./rule.js";
 
 const BINDS_ANEW = "the volume and its claim bind anew, by name";
 
@@ -23,18 +23,18 @@ export const persistentVolumeClaim: KindRule = {
   resources: ["persistentvolumeclaims"],
   precedesOwner: true,
   overrides(claim, live) {
-    const unset = [
+    const fillable = [
       ["spec", "volumeName"],
       ["spec", "storageClassName"],
       annotation("pv.kubernetes.io/bound-by-controller"),
       annotation("volume.kubernetes.io/storage-provisioner"),
       annotation("volume.beta.kubernetes.io/storage-provisioner"),
-    ].filter((path) => getAt(claim, path) === undefined);
+    ];
     return [
       // A claim that says it is bound, to a volume that does not say so yet, is declared lost.
       ...leftToTarget(live, BINDS_ANEW, [annotation("pv.kubernetes.io/bind-completed")]),
       ...leftToTarget(live, "it names a node of the source", [annotation("volume.kubernetes.io/selected-node")]),
-      ...keptFromTarget(live, "the target has filled it in", unset),
+      ...filledByTarget(claim, live, fillable),
     ];
   },
 };

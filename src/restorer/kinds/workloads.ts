@@ -1,21 +1,35 @@
 import type { KubeObject } from "../../model/object.js";
 import { textAt } from "../../model/path.js";
-import { annotation, type KindRule, keptFromTarget, leftToTarget } from "./rule.js";
+import { annotation, filledByTarget, type KindRule, keptFromTarget, leftToTarget } from "./rule.js";
 
 const COUNTED = "the target's controller keeps its own count";
 const REVISION = annotation("deployment.kubernetes.io/revision");
 
+const PRIORITY = [
+  ["spec", "priority"],
+  ["spec", "preemptionPolicy"],
+];
+const COMPUTED = "the target computes it from its priority classes";
+
 export const pod: KindRule = {
   resources: ["pods"],
-  role: "workload",
+  // It has been admitted once. A limit that came after it would now change or refuse it.
+  role: "pod",
   skip: (object) =>
     ["Succeeded", "Failed"].includes(textAt(object, "status", "phase") ?? "")
       ? "It has finished, and would run again"
       : undefined,
-  overrides: (_, live) => [
+  overrides: (object, live) => [
     ...leftToTarget(live, "the target's scheduler picks a node", [["spec", "nodeName"]]),
     ...leftToTarget(live, "a pod cannot be created with debug containers", [["spec", "ephemeralContainers"]]),
+    ...keptFromTarget(live, COMPUTED, PRIORITY),
+    ...filledByTarget(object, live, [
+      ["spec", "priorityClassName"],
+      ["spec", "imagePullSecrets"],
+    ]),
   ],
+  fallback: (_, live, { message }) =>
+    message.includes("priority admission controller computed") ? leftToTarget(live, COMPUTED, PRIORITY) : [],
 };
 
 export const deployment: KindRule = {

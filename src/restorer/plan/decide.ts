@@ -2,7 +2,7 @@ import type { Difference } from "../../compare/differences.js";
 import { showable } from "../../compare/masking.js";
 import { contentDifferences } from "../../compare/same-object.js";
 import { type Hold, unhold } from "../../holds/hold.js";
-import { isOwnEntry, ownersOf } from "../../model/field-ownership.js";
+import { isUnfinished, ownersOf } from "../../model/field-ownership.js";
 import { CRDS, crdId, namespaceId } from "../../model/id.js";
 import { patchedPaths } from "../../model/merge-patch.js";
 import type { KubeObject } from "../../model/object.js";
@@ -14,8 +14,8 @@ import type { Item, Items } from "../prepare/item.js";
 import type { LiveObject, LiveObjects } from "../survey/live-objects.js";
 import { lostVersions, type Serving } from "./serving.js";
 import { lacksStatus, statusFor } from "./status.js";
-import type { Step } from "./step.js";
-import { relink } from "./wanted.js";
+import type { Action, Step } from "./step.js";
+import { linkedFields, relink } from "./wanted.js";
 
 /** What to do about an object that exists and differs. */
 export type ExistingPolicy = "update" | "skip" | "fail";
@@ -59,22 +59,34 @@ function surviving({ id, resource, namespace }: Item, live: LiveObjects): LiveOb
   return namespace && live.get(namespaceId(namespace))?.isDying ? undefined : present;
 }
 
-function compareWith(present: LiveObject, item: Item, situation: Situation): Decision {
+/** The two sides of a step, comparable: the target's without its hold, the archived one with the target's UIDs. */
+export function sidesOf(present: LiveObject, item: Item, situation: Situation) {
   const [live, wanted] = [situation.live.read(present), situation.items.read(item)];
-  const isMarked = ownersOf(live).some(isOwnEntry);
+  const isMarked = isUnfinished(live);
   const hold = situation.holds.get(item.id);
   if (hold) unhold(live, hold);
   relink(wanted, item.uidLinks, (id) => plannedUid(situation, id));
-  const found = contentDifferences(item.resource, live, wanted);
+  return { live, wanted, isMarked };
+}
 
-  if (found.length === 0) {
-    const status =
-      item.keepExisting && !isMarked
-        ? undefined
-        : statusFor({ item }, wanted, live.metadata.generation ?? 1, situation.rules);
-    return { action: isMarked || lacksStatus(live, wanted, status) ? "finish" : "unchanged" };
-  }
-  if (isMarked && found.every(({ path }) => lateFields(item, wanted).some((late) => startsWith(path, late))))
+/** What is left to do for an object whose content is as archived. */
+export function remainingAction(item: Item, sides: ReturnType<typeof sidesOf>, rules: RestoreRules): Action {
+  const { live, wanted, isMarked } = sides;
+  if (isMarked) return "finish";
+  const status = item.keepExisting ? undefined : statusFor({ item }, wanted, live.metadata.generation ?? 1, rules);
+  return lacksStatus(live, wanted, status) ? "finish" : "unchanged";
+}
+
+function compareWith(present: LiveObject, item: Item, situation: Situation): Decision {
+  const sides = sidesOf(present, item, situation);
+  const { live, wanted, isMarked } = sides;
+  const found = contentDifferences(item.resource, live, wanted);
+  if (found.length === 0) return { action: remainingAction(item, sides, situation.rules) };
+
+  // An object without content has no field for kubestow to own, and so cannot be marked.
+  const isBlank = ownersOf(live).length === 0 && found.every(({ from }) => from === undefined);
+  const late = lateFields(item, wanted);
+  if ((isMarked || isBlank) && found.every(({ path }) => late.some((field) => startsWith(path, field))))
     return { action: "finish" };
   if (kindRule(item.resource).isPlaceholder?.(live) && !item.keepExisting) return { action: "finish" };
   return { ...onDifference(item, live, wanted, found, situation.existing), differences: showable(wanted, found) };
@@ -83,7 +95,7 @@ function compareWith(present: LiveObject, item: Item, situation: Situation): Dec
 /** The fields that a restore sets after the first write. */
 function lateFields(item: Item, wanted: KubeObject): Path[] {
   const meanwhile = kindRule(item.resource).status?.(wanted)?.meanwhile ?? {};
-  return [["metadata", "ownerReferences"], ...item.uidLinks.map(({ path }) => path), ...patchedPaths(meanwhile)];
+  return [...linkedFields(item.uidLinks), ...patchedPaths(meanwhile)];
 }
 
 export function onDifference(

@@ -1,5 +1,5 @@
 import { isBuiltin } from "../../model/builtin-types.js";
-import { isOwnEntry, ownersOf } from "../../model/field-ownership.js";
+import { isUnfinished, ownersOf } from "../../model/field-ownership.js";
 import { cloneJson, isEmpty, isMap, type JsonMap, sameJson } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
 import { getAt, listAt, setAt } from "../../model/path.js";
@@ -55,7 +55,7 @@ function rebaser(archived: number | undefined, now: number): (observed: number) 
 /** Whether an object that is otherwise as archived has yet to get its status. */
 export function lacksStatus(live: KubeObject, wanted: KubeObject, status: JsonMap | undefined): boolean {
   if (status === undefined || sameJson(live.status, status)) return false;
-  if (isEmpty(live.status) || ownersOf(live).some(isOwnEntry)) return true;
+  if (isEmpty(live.status) || isUnfinished(live)) return true;
   // A CRD can give status a default, which nobody wrote.
   const hasWriter = (object: KubeObject) => ownersOf(object).some(({ fieldsV1 }) => fieldsV1?.["f:status"]);
   return hasWriter(wanted) && !hasWriter(live) && ownersOf(live).length > 0;

@@ -1,4 +1,5 @@
 import type { FieldDifference } from "../../model/events.js";
+import type { Path } from "../../model/path.js";
 import type { ControllerRule, StageRule } from "../../resourceset/restore-schema.js";
 import type { Item } from "../prepare/item.js";
 import type { LiveObject } from "../survey/live-objects.js";
@@ -8,7 +9,7 @@ import type { Edge } from "./order.js";
 export type Action = "create" | "update" | "finish" | "unchanged" | "skip" | "fail";
 
 /** The order within a stage. Holds are released before `aggregation`. */
-export const PHASES = ["data", "limit", "workload", "exceeded limit", "aggregation", "admission"] as const;
+export const PHASES = ["data", "pod", "limit", "workload", "exceeded limit", "aggregation", "admission"] as const;
 export const FIRST_LATE_PHASE = PHASES.indexOf("aggregation");
 
 export interface Dependency extends Edge<Step> {
@@ -25,6 +26,8 @@ export interface Step {
   doubt?: string;
   live?: LiveObject | undefined;
   differences?: FieldDifference[];
+  /** The archived fields that an otherwise unchanged object lacks, and that the target would drop again. */
+  dropped?: Path[];
   /** In the target, status is written apart from the object. */
   hasStatus: boolean;
   /** Only steps that come earlier in the plan. */

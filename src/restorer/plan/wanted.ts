@@ -3,7 +3,7 @@ import { withOverrides } from "../../compare/same-object.js";
 import { ownersOf } from "../../model/field-ownership.js";
 import { isEmpty, isMap, type JsonMap } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
-import { getAt, setAt } from "../../model/path.js";
+import { getAt, type Path, setAt } from "../../model/path.js";
 import type { Override } from "../kinds/rule.js";
 import type { UidLink } from "../prepare/item.js";
 
@@ -29,6 +29,12 @@ export function relink(
   if (dropped.size > 0)
     object.metadata.ownerReferences = (object.metadata.ownerReferences ?? []).filter((_, index) => !dropped.has(index));
   return unresolved;
+}
+
+/** The fields of the body that `relink` may change. */
+export function linkedFields(links: readonly UidLink[]): Path[] {
+  const copies = links.filter(({ ownerKind, path }) => !ownerKind && path[0] !== "status").map(({ path }) => path);
+  return links.some(({ ownerKind }) => ownerKind) ? [["metadata", "ownerReferences"], ...copies] : copies;
 }
 
 /** A field manager owns an owner reference by its UID. */

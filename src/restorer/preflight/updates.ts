@@ -1,15 +1,16 @@
 import pMap from "p-map";
 import { contentDifferences } from "../../compare/same-object.js";
-import { unhold } from "../../holds/hold.js";
 import { type Cluster, hasStatus } from "../../model/cluster.js";
-import { isOwnEntry, OWN_MANAGER, ownersOf } from "../../model/field-ownership.js";
+import { OWN_MANAGER } from "../../model/field-ownership.js";
 import { isMap } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
+import type { Path } from "../../model/path.js";
 import { failureOf } from "../execute/failure.js";
+import { compareStored } from "../execute/fidelity.js";
 import { kindRule, overridesFor } from "../kinds/index.js";
-import { NEW_UID, plannedUid, type Situation } from "../plan/decide.js";
+import { NEW_UID, plannedUid, remainingAction, type Situation, sidesOf } from "../plan/decide.js";
 import type { Step } from "../plan/step.js";
-import { bodyOf, relink } from "../plan/wanted.js";
+import { bodyOf } from "../plan/wanted.js";
 
 /**
  * Asks the server, with dry runs, what each update would do. One whose difference is only a default or a mutation that
@@ -25,15 +26,13 @@ export async function rehearseUpdates(cluster: Cluster, steps: readonly Step[], 
 async function rehearse(cluster: Cluster, step: Step, situation: Situation): Promise<void> {
   const { item } = step;
   if (!step.live || item.uidLinks.some(({ target = "" }) => plannedUid(situation, target) === NEW_UID)) return;
-  const [live, wanted] = [situation.live.read(step.live), situation.items.read(item)];
-  const isMarked = ownersOf(live).some(isOwnEntry);
-  const hold = situation.holds.get(item.id);
-  if (hold) unhold(live, hold);
-  relink(wanted, item.uidLinks, (id) => plannedUid(situation, id));
+  const sides = sidesOf(step.live, item, situation);
+  const { live, wanted } = sides;
   try {
-    const result = await dryRun(cluster, step, wanted, live);
+    const { result, dropped } = await dryRun(cluster, step, wanted, live);
     if (contentDifferences(item.resource, live, result).length > 0) return;
-    step.action = isMarked ? "finish" : "unchanged";
+    step.action = remainingAction(item, sides, situation.rules);
+    if (dropped.length > 0) step.dropped = dropped;
     delete step.reason;
     delete step.differences;
   } catch (error) {
@@ -46,13 +45,14 @@ async function dryRun(
   { item, hasStatus: isApart }: Step,
   wanted: KubeObject,
   live: KubeObject,
-): Promise<KubeObject> {
+): Promise<{ result: KubeObject; dropped: Path[] }> {
   const overrides = overridesFor(item.resource, wanted, live);
   for (let attempt = 1; ; attempt++) {
     const body = bodyOf(wanted, overrides, !isApart && isMap(live.status) ? live.status : undefined);
-    body.metadata.resourceVersion = live.metadata.resourceVersion ?? "";
+    const guarded = { ...body, metadata: { ...body.metadata, resourceVersion: live.metadata.resourceVersion ?? "" } };
     try {
-      return (await cluster.replace(item, body, { manager: OWN_MANAGER, dryRun: true })).object;
+      const { object } = await cluster.replace(item, guarded, { manager: OWN_MANAGER, dryRun: true });
+      return { result: object, dropped: compareStored(item.resource, body, object, overrides).dropped };
     } catch (error) {
       const fallbacks = hasStatus(error) ? (kindRule(item.resource).fallback?.(wanted, live, error) ?? []) : [];
       if (fallbacks.length === 0 || attempt > 8) throw error;

@@ -1,0 +1,67 @@
+import { differences } from "../../compare/differences.js";
+import type { Change, Journal } from "../../model/events.js";
+import { type JsonMap, sameJson } from "../../model/json.js";
+import type { KubeObject } from "../../model/object.js";
+import { formatPath, getAt } from "../../model/path.js";
+import type { Override } from "../kinds/rule.js";
+import type { Item, UidLink } from "../prepare/item.js";
+import type { Draft } from "./draft.js";
+import { checkStored } from "./fidelity.js";
+
+/** Every way in which one object arrives other than it was archived. */
+export class ChangeLog {
+  readonly #byPath = new Map<string, string>();
+
+  constructor(
+    private readonly item: Item,
+    private readonly journal: Journal,
+  ) {}
+
+  get all(): Change[] {
+    return [...this.item.changes, ...[...this.#byPath].map(([path, why]) => ({ path, why }))];
+  }
+
+  overridden(wanted: KubeObject, overrides: readonly Override[]): void {
+    for (const { path, value, why } of overrides) {
+      if (!sameJson(getAt(wanted, path), value)) this.#byPath.set(formatPath(path), why);
+    }
+  }
+
+  stored(sent: JsonMap, answer: KubeObject, overrides: readonly Override[] = []): void {
+    for (const { path, why } of checkStored(this.item, sent, answer, overrides, this.journal)) {
+      this.#byPath.set(path, why);
+    }
+  }
+
+  statusAdapted(wanted: KubeObject, status: JsonMap): void {
+    for (const { path, from, to } of differences({ status: wanted.status }, { status })) {
+      this.#byPath.set(formatPath(path), whyStatusDiffers(from, to));
+    }
+  }
+
+  linked({ wanted, unresolved }: Draft): void {
+    for (const link of this.item.uidLinks) {
+      if (unresolved.includes(link)) this.#lost(link);
+      else if (!link.ownerKind && getAt(wanted, link.path) !== link.oldUid)
+        this.#byPath.set(formatPath(link.path), `${link.label} has a new UID in the target`);
+    }
+  }
+
+  #lost({ label, ownerKind, path }: UidLink): void {
+    const { id } = this.item;
+    const absent = `${label}, which is not in the target`;
+    if (ownerKind) {
+      this.journal.warn("owner-missing", `${id} is restored without its link to the owner ${absent}`, id);
+      this.#byPath.set(formatPath(path.slice(0, -1)), `its owner ${label} is not in the target`);
+    } else {
+      this.journal.warn("stale-uid", `${id} keeps the old UID of ${absent}`, id);
+    }
+  }
+}
+
+/** `statusFor` only ever adds a condition, removes one, or rebases a generation. */
+function whyStatusDiffers(from: unknown, to: unknown): string {
+  if (from === undefined) return "newer servers accept the final condition only beside this one";
+  if (to === undefined) return "only a controller in the target may say that it is ready";
+  return "the target counts generations anew";
+}

@@ -1,0 +1,57 @@
+import { cloneJson, type JsonMap } from "../../model/json.js";
+import { applyMergePatch } from "../../model/merge-patch.js";
+import type { FieldsEntry, KubeObject } from "../../model/object.js";
+import { kindRule, overridesFor } from "../kinds/index.js";
+import type { Override } from "../kinds/rule.js";
+import type { Situation } from "../plan/decide.js";
+import { statusFor } from "../plan/status.js";
+import type { Step } from "../plan/step.js";
+import { bodyOf, relink } from "../plan/wanted.js";
+import type { UidLink } from "../prepare/item.js";
+import { archivedOwners } from "./ownership.js";
+
+/** What one attempt sends for an object. It is made anew each time, so that no body is kept between attempts. */
+export class Draft {
+  /** The archived object, with the UIDs that are known by now. */
+  readonly wanted: KubeObject;
+  readonly unresolved: UidLink[];
+
+  constructor(
+    private readonly step: Step,
+    private readonly situation: Situation,
+    uidOf: (id: string) => string | undefined,
+  ) {
+    this.wanted = situation.items.read(step.item);
+    this.unresolved = relink(this.wanted, step.item.uidLinks, uidOf);
+  }
+
+  /** The body that creates the object, or that replaces `live`. */
+  body(
+    live: KubeObject | undefined,
+    fallbacks: readonly Override[],
+    hold: JsonMap | undefined,
+  ): { body: KubeObject; overrides: Override[] } {
+    const overrides = [...overridesFor(this.step.item.resource, this.wanted, live), ...fallbacks];
+    const generation = (live?.metadata.generation ?? 0) + 1;
+    const body = bodyOf(this.wanted, overrides, this.step.hasStatus ? undefined : this.status(generation));
+    const patches = [hold, this.meanwhile(live)].filter((patch) => patch !== undefined);
+    if (patches.length === 0) return { body, overrides };
+    const held = cloneJson(body);
+    for (const patch of patches) applyMergePatch(held, patch);
+    return { body: held, overrides };
+  }
+
+  status(generation = 1): JsonMap | undefined {
+    return statusFor(this.step, this.wanted, generation, this.situation.rules);
+  }
+
+  /** The patch that keeps Kubernetes' controller away until the status is written, unless `live` has that already. */
+  meanwhile(live?: KubeObject): JsonMap | undefined {
+    const rule = kindRule(this.step.item.resource);
+    return live && rule.status?.(live) ? undefined : rule.status?.(this.wanted)?.meanwhile;
+  }
+
+  owners(getsStatus: boolean): FieldsEntry[] {
+    return archivedOwners(this.wanted, getsStatus && this.status() !== undefined);
+  }
+}
