@@ -1,0 +1,221 @@
+import { createHash, randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { connect } from "node:net";
+import { dirname, join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import pMap from "p-map";
+import { openStore, splitLocation } from "../src/store/open-store.js";
+import { S3Store } from "../src/store/s3/s3-store.js";
+import { PART_BYTES } from "../src/store/s3/upload.js";
+import { onCleanUp, scratch, sharedClusters, testEnv, UNREACHABLE } from "./support/index.js";
+import { s3Error, s3Proxy, startMinio } from "./support/minio.js";
+
+const { source } = sharedClusters();
+const LARGE = randomBytes(2 * PART_BYTES + 12_345);
+const SMALL = Buffer.from("small");
+const digest = (bytes) => createHash("sha256").update(bytes).digest("hex");
+
+async function* chunks(bytes, after = () => {}) {
+  for (let start = 0; start < bytes.length; start += 1_000_003) yield bytes.subarray(start, start + 1_000_003);
+  await after();
+}
+
+let minio;
+beforeAll(async () => {
+  minio = await startMinio();
+}, 300_000);
+
+/** The SDK reads the process's environment, so that is where each test puts its own. */
+function useEnv(env) {
+  const wanted = testEnv(env);
+  for (const name of Object.keys(process.env)) delete process.env[name];
+  for (const [name, value] of Object.entries(wanted)) if (value !== undefined) process.env[name] = value;
+  return process.env;
+}
+
+const drivers = {
+  async folder() {
+    const root = scratch();
+    const put = (path, body) => {
+      mkdirSync(dirname(join(root, path)), { recursive: true });
+      writeFileSync(join(root, path), body);
+    };
+    const files = () => readdirSync(root, { recursive: true, withFileTypes: true }).filter((one) => one.isFile());
+    return { root, put, everything: () => files().map((one) => join(one.parentPath, one.name).slice(root.length + 1)) };
+  },
+  async MinIO() {
+    const Bucket = await minio.bucket();
+    const put = (Key, Body) => minio.s3.putObject({ Bucket, Key, Body });
+    return { root: `s3://${Bucket}`, put, everything: () => minio.contents(Bucket) };
+  },
+};
+
+describe.each(Object.keys(drivers))("the %s store", (driver) => {
+  let place;
+  let store;
+  beforeEach(async () => {
+    place = await drivers[driver]();
+    store = await openStore(`${place.root}/prod`, useEnv(minio.env));
+  });
+
+  test.each([0, 5, PART_BYTES, LARGE.length])("gives back %i bytes, and removes them", async (size) => {
+    await store.write("a", chunks(LARGE.subarray(0, size)));
+    expect(digest(await buffer(await store.read("a")))).toBe(digest(LARGE.subarray(0, size)));
+    expect(await store.list()).toEqual([{ name: "a", size }]);
+    await store.remove("a");
+    await store.remove("a");
+    expect(await place.everything()).toEqual([]);
+    await expect(store.read("a")).rejects.toThrow(`cannot read ${place.root}/prod/a: no such file`);
+  });
+
+  test("is checked without a trace", async () => {
+    await store.checkWritable();
+    expect(await place.everything()).toEqual([]);
+  });
+
+  test.each([SMALL.length, LARGE.length])("never replaces a file with one of %i bytes", async (size) => {
+    await store.write("a", chunks(SMALL));
+    await expect(store.write("a", chunks(LARGE.subarray(0, size)))).rejects.toMatchObject({ code: "already-exists" });
+    expect(await buffer(await store.read("a"))).toEqual(SMALL);
+    expect(await place.everything()).toEqual(["prod/a"]);
+  });
+
+  test.each([SMALL.length, LARGE.length])("shows nothing of a write that stops after %i bytes", async (size) => {
+    const [bytes, reason, controller] = [LARGE.subarray(0, size), new Error("stopped"), new AbortController()];
+    const failing = chunks(bytes, async () => {
+      expect(await store.list()).toEqual([]);
+      expect(await place.everything()).toHaveLength(driver === "MinIO" && size < PART_BYTES ? 0 : 1);
+      throw reason;
+    });
+    await expect(store.write("a", failing)).rejects.toBe(reason);
+    const interrupted = chunks(bytes, () => controller.abort(reason));
+    await expect(store.write("a", interrupted, controller.signal)).rejects.toBe(reason);
+    expect(await place.everything()).toEqual([]);
+  });
+
+  test("lists 1,500 files, and none of a neighbour or a subfolder", async () => {
+    const names = Array.from({ length: 1500 }, (_, index) => `f${String(index).padStart(4, "0")}`);
+    const paths = [...names.map((name) => `prod/${name}`), "prod2/x", "prod-x", "prod/deeper/x"];
+    await pMap(paths, (path) => place.put(path, "x"), { concurrency: 16 });
+    expect((await store.list()).map(({ name }) => name).sort()).toEqual(names);
+  }, 120_000);
+
+  test("takes a prefix as plain text, and finds a file again by its location", async () => {
+    const prefix = "a b+c/%41?#&<é>";
+    const odd = await openStore(`${place.root}/${prefix}/`, process.env);
+    await odd.write("a", chunks(SMALL));
+    expect(await place.everything()).toEqual([`${prefix}/a`]);
+    expect(await odd.list()).toEqual([{ name: "a", size: SMALL.length }]);
+    const { store: location, name } = splitLocation(odd.locate("a"));
+    expect(await buffer(await (await openStore(location, process.env)).read(name))).toEqual(SMALL);
+  });
+});
+
+describe("S3", () => {
+  let bucket;
+  const open = (env, name = bucket) => openStore(`s3://${name}`, useEnv(env));
+  const check = async (env, name) => (await open(env, name)).checkWritable();
+  beforeEach(async () => {
+    bucket = await minio.bucket();
+  });
+
+  test("a locked bucket takes uploads from credentials that can only put", async () => {
+    const Bucket = await minio.bucket({ ObjectLockEnabledForBucket: true });
+    const Rule = { DefaultRetention: { Mode: "COMPLIANCE", Days: 1 } };
+    await minio.s3.putObjectLockConfiguration({
+      Bucket,
+      ObjectLockConfiguration: { ObjectLockEnabled: "Enabled", Rule },
+    });
+    const store = await open(await minio.envAllowing("s3:PutObject"), Bucket);
+    await store.checkWritable();
+    await store.write("large", chunks(LARGE));
+    await store.write("small", chunks(SMALL));
+    await expect(store.remove("small")).rejects.toMatchObject({ code: "store-forbidden" });
+    expect(await minio.contents(Bucket)).toEqual(["large", "small"]);
+  });
+
+  test("the check names what is wrong", async () => {
+    const { env } = minio;
+    const proxy = await s3Proxy(minio, source, () => ({ status: 404, body: "<html>Welcome</html>" }));
+    const notPem = join(scratch({ "ca.pem": "text" }), "ca.pem");
+    for (const [wrong, code, words, name] of [
+      [env, "no-such-bucket", "the bucket does not exist", "absent"],
+      [{ ...env, AWS_ACCESS_KEY_ID: "nobody" }, "store-credentials", "the access key is unknown"],
+      [{ ...env, AWS_SECRET_ACCESS_KEY: "guessed-secret" }, "store-credentials", "the secret key is wrong"],
+      [{ ...env, AWS_ACCESS_KEY_ID: undefined }, "store-credentials", "found no credentials"],
+      [await minio.envAllowing("s3:GetObject", "s3:ListBucket"), "store-forbidden", "access is denied"],
+      [{ ...env, AWS_ENDPOINT_URL: `http://${UNREACHABLE}` }, "store-unreachable", "ECONNREFUSED"],
+      [{ ...env, AWS_ENDPOINT_URL: UNREACHABLE }, "invalid-store", "not an http:// or https:// URL"],
+      [{ ...proxy.env, AWS_CA_BUNDLE: undefined }, "store-untrusted", "is not trusted"],
+      [{ ...proxy.env, AWS_CA_BUNDLE: notPem }, "invalid-store", "holds no certificate"],
+      [proxy.env, "store-error", "answered 404, and not as S3 does"],
+    ]) {
+      await expect(check(wrong, name)).rejects.toMatchObject({ code, message: expect.stringContaining(words) });
+    }
+  });
+
+  test("a silent server, or source of credentials, is given up on", async () => {
+    const proxy = await s3Proxy(minio, source, () => new Promise(() => {}));
+    const impatient = (env) => S3Store.open({ bucket, prefix: "" }, useEnv(env), { silenceMs: 300 });
+    await expect((await impatient(proxy.env)).checkWritable()).rejects.toThrow("it stayed silent for too long");
+    const config = join(scratch({ config: "[default]\ncredential_process = sleep 2\n" }), "config");
+    const stuck = { ...minio.env, AWS_ACCESS_KEY_ID: undefined, AWS_CONFIG_FILE: config };
+    await expect(impatient(stuck)).rejects.toThrow("their source did not answer");
+  });
+
+  test("works by path, through a private CA and a proxy, where newer checksums and conditions are refused", async () => {
+    const proxy = await s3Proxy(minio, source, ({ headers, method }) => {
+      const isNew = Object.keys(headers).some((name) => /^x-amz-(trailer|(sdk-)?checksum)|^if-none-match/.test(name));
+      if (isNew) return s3Error(501, "NotImplemented");
+      if (method === "PUT" && !headers["content-md5"]) return s3Error(400, "InvalidRequest");
+    });
+    let tunnels = 0;
+    const tunnel = createServer().on("connect", (_, client) => {
+      tunnels++;
+      const server = connect(Number(new URL(proxy.env.AWS_ENDPOINT_URL).port), "127.0.0.1");
+      client.write("HTTP/1.1 200 OK\r\n\r\n");
+      for (const socket of [client, server]) onCleanUp(() => socket.on("error", () => {}).destroy());
+      client.pipe(server).pipe(client);
+    });
+    await once(tunnel.listen(0, "127.0.0.1").unref(), "listening");
+    const store = await open({ ...proxy.env, HTTPS_PROXY: `http://127.0.0.1:${tunnel.address().port}` });
+    await store.checkWritable();
+    await store.write("a", chunks(LARGE));
+    await expect(store.write("a", chunks(SMALL))).rejects.toMatchObject({ code: "already-exists" });
+    expect(digest(await buffer(await store.read("a")))).toBe(digest(LARGE));
+    expect(proxy.log.filter(({ url }) => !url.startsWith(`/${bucket}/`))).toEqual([]);
+    expect(tunnels).toBeGreaterThan(0);
+  });
+
+  test("a refused part leaves no object and no parts, or the error says so", async () => {
+    const refusePart = ({ query }) => (query.partNumber === "2" ? s3Error(507, "XMinioStorageFull") : undefined);
+    const proxy = await s3Proxy(minio, source, refusePart);
+    const store = await open(proxy.env);
+    await expect(store.write("a", chunks(LARGE))).rejects.toMatchObject({ code: "store-full" });
+    expect(await minio.contents(bucket)).toEqual([]);
+
+    proxy.hook = (request) => (request.method === "DELETE" ? s3Error(403, "AccessDenied") : refusePart(request));
+    await expect(store.write("a", chunks(LARGE))).rejects.toThrow(/is full.*parts could not be removed/);
+    expect(await minio.contents(bucket)).toEqual(["a"]);
+    // MinIO would go on listing it, in every bucket.
+    await minio.s3.abortMultipartUpload({ Bucket: bucket, Key: "a", UploadId: proxy.log.at(-1).query.uploadId });
+  });
+
+  test("an upload survives the loss of the answer to each part and to its last request", async () => {
+    const seen = new Set();
+    const proxy = await s3Proxy(minio, source, async ({ method, url, query }, forward) => {
+      if (seen.has(url) || !(method === "PUT" || query.uploadId)) return;
+      seen.add(url);
+      await forward();
+      return "reset";
+    });
+    const store = await open(proxy.env);
+    await store.write("large", chunks(LARGE));
+    await store.write("small", chunks(SMALL));
+    expect(seen.size).toBe(5);
+    expect(digest(await buffer(await store.read("large")))).toBe(digest(LARGE));
+    expect(await minio.contents(bucket)).toEqual(["large", "small"]);
+  });
+});

@@ -1,0 +1,65 @@
+import { codeOf, KubestowError, messageOf } from "../../model/errors.js";
+
+interface Diagnosis {
+  code: string;
+  reason: string;
+  hint?: string;
+}
+
+const CREDENTIALS = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile";
+const FULL = { code: "store-full", reason: "the store is full", hint: "free some space, or raise the bucket's quota" };
+
+/** By the error code of the S3 API. */
+const ANSWERS: Record<string, Diagnosis> = {
+  NoSuchBucket: {
+    code: "no-such-bucket",
+    reason: "the bucket does not exist",
+    hint: "check its name and AWS_ENDPOINT_URL; kubestow creates no buckets",
+  },
+  NoSuchKey: { code: "store-error", reason: "no such file" },
+  InvalidAccessKeyId: { code: "store-credentials", reason: "the access key is unknown", hint: CREDENTIALS },
+  SignatureDoesNotMatch: { code: "store-credentials", reason: "the secret key is wrong", hint: CREDENTIALS },
+  ExpiredToken: { code: "store-credentials", reason: "the session token has expired", hint: "log in again" },
+  AccessDenied: {
+    code: "store-forbidden",
+    reason: "access is denied",
+    hint: "check the policies of these credentials and of the bucket; docs/storage.md lists the permissions",
+  },
+  AuthorizationHeaderMalformed: { code: "store-error", reason: "the region is wrong", hint: "set AWS_REGION" },
+  RequestTimeTooSkewed: { code: "store-error", reason: "this machine's clock and the server's differ too much" },
+  PreconditionFailed: { code: "already-exists", reason: "it already exists" },
+  QuotaExceeded: FULL,
+  XMinioStorageFull: FULL,
+  XMinioAdminBucketQuotaExceeded: FULL,
+};
+
+export function statusOf(error: unknown): number | undefined {
+  return (error as { $metadata?: { httpStatusCode?: number } } | undefined)?.$metadata?.httpStatusCode;
+}
+
+/** Turns what the SDK threw into an error that names the cause. `attempt` is as in "write s3://bucket/name". */
+export function s3Failure(attempt: string, server: string, cause: unknown): KubestowError {
+  if (cause instanceof KubestowError) return cause;
+  const { code, reason, hint } = diagnose(cause as Error, server);
+  return new KubestowError(code, `cannot ${attempt}: ${reason}`, { cause, hint });
+}
+
+function diagnose(error: Error, server: string): Diagnosis {
+  const status = statusOf(error);
+  const [detail = ""] = messageOf(error).split("\n");
+  const known = Object.hasOwn(ANSWERS, error.name) ? ANSWERS[error.name] : undefined;
+  if (known) return { ...known, reason: `${known.reason} (${server} answered ${error.name}: ${detail})` };
+  if (status !== undefined) {
+    const isS3 = "Code" in error;
+    return isS3
+      ? { code: "store-error", reason: `${server} answered ${status} ${error.name}: ${detail}` }
+      : { code: "store-error", reason: `${server} answered ${status}, and not as S3 does`, hint: "check the endpoint" };
+  }
+  if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(codeOf(error) ?? "")) {
+    const hint = "for a private CA, name its PEM file in AWS_CA_BUNDLE";
+    return { code: "store-untrusted", reason: `the certificate of ${server} is not trusted: ${detail}`, hint };
+  }
+  const why = error.name === "TimeoutError" && !codeOf(error) ? "it stayed silent for too long" : detail;
+  const hint = "check AWS_ENDPOINT_URL, AWS_REGION and the network";
+  return { code: "store-unreachable", reason: `no answer from ${server}: ${why}`, hint };
+}

@@ -1,0 +1,101 @@
+import { randomBytes } from "node:crypto";
+import type { Readable } from "node:stream";
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  ListObjectsV2Command,
+  PutObjectCommand,
+  paginateListObjectsV2,
+} from "@aws-sdk/client-s3";
+import type { Store, StoredFile } from "../../model/store.js";
+import { connectS3, type Environment, type S3Connection, type S3Options } from "./client.js";
+import { s3Failure, statusOf } from "./failure.js";
+import type { S3Location } from "./location.js";
+import { md5, Upload } from "./upload.js";
+
+export class S3Store implements Store {
+  static async open(place: S3Location, env: Environment, options: S3Options = {}): Promise<S3Store> {
+    return new S3Store(place, await connectS3(env, options), options.signal);
+  }
+
+  private constructor(
+    private readonly place: S3Location,
+    private readonly connection: S3Connection,
+    private readonly abortSignal: AbortSignal | undefined,
+  ) {}
+
+  locate(name: string): string {
+    return `s3://${this.place.bucket}/${this.place.prefix}${name}`;
+  }
+
+  async checkWritable(): Promise<void> {
+    await this.#checkPermission().catch(this.#failure("write to", ""));
+    await this.#checkBucket().catch(this.#failure("write to", ""));
+  }
+
+  write(name: string, content: AsyncIterable<Uint8Array>, signal?: AbortSignal): Promise<void> {
+    return new Upload(this.connection.client, this.#object(name), this.#failure("write", name)).send(content, signal);
+  }
+
+  async read(name: string): Promise<Readable> {
+    const request = new GetObjectCommand(this.#object(name));
+    const sent = this.connection.client.send(request, { abortSignal: this.abortSignal });
+    return (await sent.catch(this.#failure("read", name))).Body as Readable;
+  }
+
+  list(): Promise<StoredFile[]> {
+    return this.#listPages().catch(this.#failure("list", ""));
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.connection.client.send(new DeleteObjectCommand(this.#object(name))).catch(this.#failure("remove", name));
+  }
+
+  /**
+   * Uploads a few bytes with the wrong checksum. The server checks the permission first, and then refuses the bytes,
+   * so nothing is stored that a write-once bucket would keep for good.
+   */
+  async #checkPermission(): Promise<void> {
+    const name = `.kubestow-${randomBytes(8).toString("hex")}.check`;
+    const probe = new PutObjectCommand({ ...this.#object(name), Body: "kubestow", ContentMD5: md5(Buffer.of(0)) });
+    try {
+      await this.connection.client.send(probe, { abortSignal: this.abortSignal });
+    } catch (error) {
+      if (["BadDigest", "InvalidDigest"].includes((error as Error).name)) return;
+      throw error;
+    }
+    // This server ignores checksums.
+    await this.remove(name).catch(() => {});
+  }
+
+  /** MinIO judges a checksum before it looks for the bucket. A backup needs no permission to list. */
+  async #checkBucket(): Promise<void> {
+    const request = new ListObjectsV2Command({ Bucket: this.place.bucket, Prefix: this.place.prefix, MaxKeys: 1 });
+    await this.connection.client.send(request, { abortSignal: this.abortSignal }).catch((error: unknown) => {
+      if (statusOf(error) !== 403) throw error;
+    });
+  }
+
+  async #listPages(): Promise<StoredFile[]> {
+    const { bucket, prefix } = this.place;
+    const request = { Bucket: bucket, Prefix: prefix, Delimiter: "/" };
+    const pages = paginateListObjectsV2({ client: this.connection.client }, request, { abortSignal: this.abortSignal });
+    const files: StoredFile[] = [];
+    for await (const { Contents = [] } of pages) {
+      files.push(...Contents.map(({ Key = "", Size = 0 }) => ({ name: Key.slice(prefix.length), size: Size })));
+    }
+    // Consoles mark a "folder" with an object of the prefix's own name.
+    return files.filter(({ name }) => name !== "");
+  }
+
+  #object(name: string): { Bucket: string; Key: string } {
+    return { Bucket: this.place.bucket, Key: this.place.prefix + name };
+  }
+
+  #failure(verb: string, name: string): (cause: unknown) => never {
+    return (cause) => {
+      this.abortSignal?.throwIfAborted();
+      throw s3Failure(`${verb} ${this.locate(name)}`, this.connection.server, cause);
+    };
+  }
+}
