@@ -68,6 +68,11 @@ export class Session {
     const { warnings, objects } = this.#heard;
     if (this.#isJson)
       process.stdout.write(jsonText({ result: "failed", error, ...(objects.length > 0 ? { objects } : {}), warnings }));
-    return this.#interruption.exitCode ?? exitCodeOf(known);
+    return this.exitCodeFor(thrown);
+  }
+
+  /** The exit code of a run that ends with this error. */
+  exitCodeFor(thrown: unknown): number {
+    return this.#interruption.exitCode ?? exitCodeOf(thrown);
   }
 }

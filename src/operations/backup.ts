@@ -10,7 +10,9 @@ import { Journal } from "../model/events.js";
 import { pulled } from "../model/handoff.js";
 import type { Store } from "../model/store.js";
 import { openStore } from "../store/open-store.js";
+import { policyOf, type RetentionOptions } from "../store/retention.js";
 import { type ClusterFacts, checkClusterId, readClusterFacts } from "./cluster-facts.js";
+import { forgetAfterBackup, type RetainedArchive } from "./forget.js";
 import { type Gathering, gather, prepareGathering, type SelectionOptions } from "./gather.js";
 import { withCluster } from "./options.js";
 import type { Report } from "./report.js";
@@ -24,7 +26,7 @@ export interface RecipientOptions {
   recipientsFiles?: string[] | undefined;
 }
 
-export interface BackupOptions extends SelectionOptions, RecipientOptions {
+export interface BackupOptions extends SelectionOptions, RecipientOptions, RetentionOptions {
   /** A folder or `s3://bucket/prefix`. Default: the current folder. */
   store?: string | undefined;
   /** Names the cluster in the store. Default: the first 8 hex digits of the UID of `kube-system`. */
@@ -46,20 +48,25 @@ export interface BackupReport extends Report {
   counts: { objects: number };
   /** The number of objects of each kind. */
   resources: Record<string, number>;
+  /** What retention did with each archive of this series, if it ran. */
+  retention?: RetainedArchive[];
 }
 
 /** Snapshots what a set selects into one encrypted archive. Only reads the cluster. */
 export async function backup(options: BackupOptions): Promise<BackupReport> {
   const journal = new Journal(options.onEvent);
   checkClusterId(options.clusterId);
+  const policy = policyOf(options);
   const gathering = await prepareGathering(options, journal);
   const keys = await readArchiveKeys(options);
-  const store = await openStore(options.store ?? ".", env);
+  const store = await openStore(options.store ?? ".", env, options.signal);
   const saved = await withCluster(options, async (cluster) => {
     await store.checkWritable();
     const facts = await readClusterFacts(cluster, options.clusterId);
     return writeBackup({ cluster, facts, gathering, store, keys, signal: options.signal }, journal);
   });
+
+  const retention = policy && (await forgetAfterBackup({ store, policy, signal: options.signal }, saved, journal));
 
   const { location, receipt, summary } = saved;
   const resources = summary.resources
@@ -74,6 +81,7 @@ export async function backup(options: BackupOptions): Promise<BackupReport> {
     size: receipt.size,
     counts: summary.counts,
     resources: Object.fromEntries(resources),
+    ...(retention && { retention }),
     warnings: journal.warnings,
   };
 }

@@ -5,7 +5,7 @@ import { type ArchiveContent, type ArchiveKeys, ArchiveWriter } from "../archive
 import { VERSION } from "../model/package.js";
 import type { Store } from "../model/store.js";
 import { digestOf } from "../resourceset/load.js";
-import { archiveName, type Receipt, receiptName } from "../store/receipt.js";
+import { nameFor, type Receipt, receiptName } from "../store/receipt.js";
 
 export interface SavedArchive {
   location: string;
@@ -27,7 +27,7 @@ export async function saveArchive(
   signal?: AbortSignal,
 ): Promise<SavedArchive> {
   const { set, cluster, createdAt, purpose } = content.manifest;
-  const name = archiveName(purpose === "undo" ? `undo-${set.name}` : set.name, cluster.id, createdAt);
+  const name = nameFor({ set: set.name, clusterId: cluster.id, time: createdAt, purpose });
   const writer = new ArchiveWriter(content, keys);
   const hash = createHash("sha256");
   let size = 0;

@@ -28,6 +28,22 @@ export function archiveName(set: string, clusterId: string, time: string): strin
   return `${set}-${clusterId}-${time.replace(/[-:]/g, "")}${ARCHIVE_SUFFIX}`;
 }
 
+/** The name of the archive that a receipt describes. */
+export function nameFor({ set, clusterId, time, purpose }: Pick<Receipt, "set" | "clusterId" | "time" | "purpose">) {
+  return archiveName(purpose === "undo" ? `undo-${set}` : set, clusterId, time);
+}
+
+/** The time in an archive's name, in ISO form. */
+export function timeInName(name: string): string | undefined {
+  const parts = /-(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\d(?:\.\d+)?Z)\.tar\.gz\.age$/.exec(name);
+  return parts ? `${parts[1]}-${parts[2]}-${parts[3]}:${parts[4]}:${parts[5]}` : undefined;
+}
+
+/** Equal for backups that can stand in for each other. */
+export function seriesOf({ set, clusterId, clusterUid, scope }: Receipt): string {
+  return JSON.stringify([set, clusterId, clusterUid, scope]);
+}
+
 export function receiptName(archive: string): string {
   return `${archive}.json`;
 }

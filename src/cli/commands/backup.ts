@@ -3,8 +3,11 @@ import { count } from "../../model/words.js";
 import type { BackupReport } from "../../operations/backup.js";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, subcommand } from "../flags.js";
+import { metered, metricsFlags } from "../metrics/metered.js";
+import { retentionTally } from "../render/archives.js";
 import { verdict } from "../render/restore.js";
 import { byteSize, type Line } from "../render/terminal.js";
+import { retentionFlags, retentionOptions } from "../retention-flags.js";
 import type { Session } from "../session.js";
 
 export function defineBackup(program: Command, session: Session): void {
@@ -12,6 +15,8 @@ export function defineBackup(program: Command, session: Session): void {
     group.selectionFlags(),
     group.recipientFlags("the archive"),
     group.destinationFlags(),
+    retentionFlags(),
+    metricsFlags(),
     group.clusterFlags(),
   ])
     .addHelpText(
@@ -19,21 +24,32 @@ export function defineBackup(program: Command, session: Session): void {
       examples(
         "kubestow backup --set rancher-full -R recipient.txt --store backups",
         "kubestow backup --set cluster --namespace 'shop-*' -r age1... -o json",
+        "kubestow backup --set cluster -R recipient.txt --store s3://backups/prod --keep-daily 7 --sign-key sign.pem",
       ),
     )
     .action(async (flags: Flags) => {
-      const { backup } = await import("../../operations/backup.js");
       const options = {
         ...group.selectionOptions(flags),
         ...group.recipientOptions(flags),
         ...group.destinationOptions(flags),
+        ...retentionOptions(flags),
       };
-      await session.run((wiring) => backup({ ...options, ...wiring }), backupLines);
+      const operation = metered("backup", { session, flags }, async (wiring) => {
+        const { backup } = await import("../../operations/backup.js");
+        return backup({ ...options, ...wiring });
+      });
+      await session.run(operation, backupLines);
     });
 }
 
 function backupLines(report: BackupReport): Line[] {
-  const { counts, resources, size, pointInTime, archive } = report;
+  const { counts, resources, size, pointInTime, archive, retention } = report;
   const amount = `${count(counts.objects, "object")} of ${count(Object.keys(resources).length, "kind")}, ${byteSize(size)}`;
-  return [verdict("Backup", report, `${amount}${pointInTime ? ", at one point in time" : ""}`), archive];
+  const removed = (retention ?? []).filter(({ outcome }) => outcome === "removed");
+  return [
+    ...removed.map((old) => `removed ${old.archive}: ${old.reason}`),
+    ...(retention ? [`Retention: ${retentionTally(retention)}`] : []),
+    verdict("Backup", report, `${amount}${pointInTime ? ", at one point in time" : ""}`),
+    archive,
+  ];
 }

@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import { storeFlag } from "../flag-groups.js";
+import { examples, type Flags, flag, subcommand } from "../flags.js";
+import { listLines } from "../render/archives.js";
+import type { Session } from "../session.js";
+
+export const queryFlags = () => [
+  storeFlag(),
+  flag("--set <set>", "only this set's archives"),
+  flag("--cluster-id <id>", "only this cluster's archives"),
+];
+
+export function defineList(program: Command, session: Session): void {
+  subcommand(program, "list", "List a store's archives, newest first; needs no key", [
+    queryFlags(),
+    [flag("--before <time>", "only archives from before this date or time (UTC)")],
+  ])
+    .addHelpText("after", examples("kubestow list --store s3://backups/prod", "kubestow list --set cluster -o json"))
+    .action(async ({ store, set, clusterId, before }: Flags) => {
+      const { list } = await import("../../operations/list.js");
+      await session.run((wiring) => list({ store, set, clusterId, before, ...wiring }), listLines);
+    });
+}

@@ -1,0 +1,31 @@
+import { unescape as percentDecode } from "node:querystring";
+import { request } from "undici";
+import { messageOf } from "../../model/errors.js";
+import { exposition, type Labels, samplesOf, type Values } from "./gauges.js";
+
+/** Short enough to fit into a pod's grace period after an interrupted upload. */
+const TIMEOUT_MS = 8000;
+
+/**
+ * POST replaces only the metrics that it carries, so the last success outlives a failure. prom-client's own sender is
+ * not used: it takes a redirect for success, and cannot put a slash in a label.
+ */
+export async function push(gateway: string, job: string, labels: Labels, values: Values): Promise<void> {
+  const { origin, pathname, username, password } = new URL(gateway);
+  const group = Object.entries({ job, ...labels }).map(([name, value]) =>
+    /^\w[\w.-]*$/.test(value) ? `${name}/${value}` : `${name}@base64/${Buffer.from(value).toString("base64url")}`,
+  );
+  const login = username && Buffer.from(percentDecode(`${username}:${password}`)).toString("base64");
+  try {
+    const { statusCode, body } = await request(`${origin}${pathname.replace(/\/+$/, "")}/metrics/${group.join("/")}`, {
+      method: "POST",
+      headers: { "content-type": "text/plain; version=0.0.4", ...(login && { authorization: `Basic ${login}` }) },
+      body: await exposition(samplesOf(labels, values)),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    await body.dump();
+    if (statusCode >= 300) throw new Error(`it answered ${statusCode}`);
+  } catch (cause) {
+    throw new Error(`cannot push metrics to ${origin}: ${messageOf(cause)}`, { cause });
+  }
+}

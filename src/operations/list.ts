@@ -1,0 +1,48 @@
+import { Journal } from "../model/events.js";
+import type { Store } from "../model/store.js";
+import { isKnown, type StoredArchive } from "../store/contents.js";
+import { findArchives, type StoreQuery } from "./find-archives.js";
+import type { Report } from "./report.js";
+
+export type ListOptions = StoreQuery;
+
+/** An archive as its receipt describes it. Without a usable receipt, `result` is `unknown` and `reason` says why. */
+export interface ListedArchive {
+  /** Its path or URL. */
+  archive: string;
+  /** In bytes. */
+  size: number;
+  result: "complete" | "incomplete" | "unknown";
+  reason?: string;
+  /** `name@version` */
+  set?: string;
+  clusterId?: string;
+  /** The UID of `kube-system`, if the backup could read it. */
+  clusterUid?: string | undefined;
+  /** For a backup of only some namespaces, a digest of their globs. */
+  scope?: string | undefined;
+  time?: string;
+  purpose?: "backup" | "undo";
+  /** What the receipt claims; only reading the archive checks a signature. */
+  signed?: boolean;
+  counts?: { objects: number; warnings: number; referencesLeftOut: number };
+}
+
+export interface ListReport extends Report {
+  /** Newest first. */
+  archives: ListedArchive[];
+}
+
+/** Lists a store's archives. Needs no key and no cluster. */
+export async function list(options: ListOptions = {}): Promise<ListReport> {
+  const journal = new Journal(options.onEvent);
+  const { store, archives } = await findArchives(options, journal);
+  return { result: "complete", archives: archives.map((one) => listed(one, store)), warnings: journal.warnings };
+}
+
+export function listed(stored: StoredArchive, store: Store): ListedArchive {
+  const file = { archive: store.locate(stored.name), size: stored.size };
+  if (!isKnown(stored)) return { ...file, result: "unknown", reason: stored.problem };
+  const { result, set, setVersion, clusterId, clusterUid, scope, time, purpose, signed, counts } = stored.receipt;
+  return { ...file, result, set: `${set}@${setVersion}`, clusterId, clusterUid, scope, time, purpose, signed, counts };
+}
