@@ -3,8 +3,10 @@ import { UsageError } from "../model/errors.js";
 import { VERSION } from "../model/package.js";
 import { defineBackup } from "./commands/backup.js";
 import { defineDiff } from "./commands/diff.js";
+import { defineForget } from "./commands/forget.js";
 import { defineInspect, defineVerify } from "./commands/inspect.js";
 import { defineKeygen } from "./commands/keygen.js";
+import { defineList } from "./commands/list.js";
 import { defineMigrate } from "./commands/migrate.js";
 import { definePreserve } from "./commands/preserve.js";
 import { defineRehearse } from "./commands/rehearse.js";
@@ -26,6 +28,8 @@ const COMMANDS = [
   defineVerify,
   defineDiff,
   defineRehearse,
+  defineList,
+  defineForget,
   defineSets,
 ];
 
