@@ -22,7 +22,8 @@ export function generateSigningKey(): { privateKey: string; publicKey: string } 
 }
 
 export async function readSigningKey(file: string): Promise<KeyObject> {
-  const [key] = await readKeys(file, "PRIVATE", createPrivateKey);
+  const [key, ...others] = await readKeys(file, "PRIVATE", createPrivateKey);
+  if (others.length > 0) throw new UsageError("invalid-key", `${file} holds several keys, and only one can sign`);
   return key as KeyObject;
 }
 

@@ -1,6 +1,10 @@
+import type { Archive } from "../archive/archive.js";
+import { KubestowError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { age } from "../model/words.js";
 import { pickLatest } from "../store/latest.js";
+import { splitLocation } from "../store/open-store.js";
+import { nameFor } from "../store/receipt.js";
 import { findArchives, type StoreQuery } from "./find-archives.js";
 
 /** Which archive to read. The other options narrow `latest`. */
@@ -16,4 +20,20 @@ export async function locateArchive(choice: ArchiveChoice, journal: Journal): Pr
   const { name, receipt } = pickLatest(archives, store, journal);
   journal.note(`latest is ${store.locate(name)}, ${age(receipt.time)} old`);
   return store.locate(name);
+}
+
+/**
+ * Anyone who can write to the store can copy an old or foreign archive, signature and all, under a new name and receipt.
+ * So what `latest` found must, once it is open, have the set, cluster, time and result that it was chosen for.
+ */
+export function confirmChoice(choice: ArchiveChoice, { location, format, manifest, closing }: Archive): void {
+  if (choice.archive !== "latest") return;
+  const { set, cluster, createdAt: time, purpose } = manifest;
+  const ownName = nameFor({ set: set.name, clusterId: cluster.id, time, purpose });
+  const isGoodBackup = format === "kubestow" && purpose === "backup" && closing.result === "complete";
+  if (isGoodBackup && ownName === splitLocation(location).name) return;
+  const truth = `it was written as ${ownName}, and is ${closing.result}`;
+  throw new KubestowError("false-receipt", `${location} is not what its receipt says: ${truth}`, {
+    hint: "find out who can write to this store, and name an archive instead of `latest`",
+  });
 }

@@ -1,0 +1,239 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { basename, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { findOnPath } from "../dist/sandbox/executables.js";
+import { freePort } from "../dist/sandbox/free-port.js";
+import { archiveAt, filesOf } from "../src/store/archives.fixture.js";
+import * as support from "./support/index.js";
+import { s3Proxy, startMinio } from "./support/minio.js";
+
+const { apiProxy, eventually, kubestow, scratch, spawnKubestow, UNREACHABLE } = support;
+const { source, target } = support.sharedClusters();
+const configMap = (namespace, name, more) => ({
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  metadata: { name, namespace },
+  ...more,
+});
+const setOf = (namespace, more) =>
+  JSON.stringify({
+    apiVersion: "kubestow/v1",
+    kind: "ResourceSet",
+    metadata: { name: "daily" },
+    spec: { version: 1, include: [{ resources: ["configmaps"], namespaces: [namespace], names: ["kept*"], ...more }] },
+  });
+const codes = ({ report }) => report.warnings.map(({ code }) => code);
+const gauges = (exposition) =>
+  Object.fromEntries(
+    [...exposition.matchAll(/^kubestow_(\w+)\{.*\} (\S+)$/gm)].map(([, name, n]) => [name, Number(n)]),
+  );
+
+const pushgateway =
+  (await findOnPath("pushgateway", process.env)) ?? (await findOnPath("prometheus-pushgateway", process.env));
+
+let [minio, namespace, cwd, recipient, clusterUid] = [];
+const backupArgs = (set, ...args) => ["backup", "--set", set, "-r", recipient, "--cluster-id", "prod", ...args];
+const backup = (set, args, options) =>
+  kubestow(backupArgs(set, ...args, "-o", "json"), { cluster: source, cwd, env: minio.env, ...options });
+
+beforeAll(async () => {
+  [minio, namespace] = await Promise.all([startMinio(), source.namespace("scheduled")]);
+  await source.apply(configMap(namespace, "kept", { data: { a: "1" } }));
+  clusterUid = (await source.get("/api/v1/namespaces/kube-system")).metadata.uid;
+  cwd = scratch({
+    "daily.yaml": setOf(namespace),
+    "gap/daily.yaml": setOf(namespace, { names: ["absent"], required: true }),
+  });
+  recipient = (await kubestow(["keygen", "key.txt"], { cwd })).stdout.trim();
+}, 300_000);
+
+async function bucketWith(...archives) {
+  const Bucket = await minio.bucket();
+  for (const [name, Body] of Object.entries(filesOf(...archives)))
+    await minio.s3.putObject({ Bucket, Key: `prod/${name}`, Body });
+  return [Bucket, `s3://${Bucket}/prod`];
+}
+
+test("signed backups go to S3, age out only after a complete one, and come back as latest", async () => {
+  const [old, older] = ["2025-01-02", "2025-01-01"].map((day) => archiveAt(day, { clusterUid }));
+  const foreign = archiveAt("2025-01-03");
+  const [bucket, store] = await bucketWith(old, older, foreign);
+  await kubestow(["keygen", "--signing", "sign.pem"], { cwd });
+  const flags = ["--store", store, "--sign-key", "sign.pem", "--log-format", "json"];
+
+  const good = await backup("daily.yaml", [...flags, "--keep-last", "2"]);
+  expect(good.report).toMatchObject({ result: "complete", warnings: [] });
+  expect(good.report.retention.map(({ archive, outcome, reason }) => [archive, outcome, reason])).toEqual([
+    [good.report.archive, "kept", "newest complete, last 1"],
+    [`${store}/${old.name}`, "kept", "last 2"],
+    [`${store}/${older.name}`, "removed", "no rule keeps it"],
+  ]);
+  // Every line is ours: the SDK adds no warning of its own.
+  expect(good.stderr.trim().split("\n").map(JSON.parse).at(-1)).toMatchObject({ level: "info", result: "complete" });
+
+  const gap = await backup("gap/daily.yaml", [...flags, "--keep-last", "1"]);
+  expect(gap.code).toBe(3);
+  const names = [old.name, foreign.name, basename(good.report.archive), basename(gap.report.archive)];
+  expect(await minio.contents(bucket)).toEqual(names.flatMap((name) => [`prod/${name}`, `prod/${name}.json`]));
+
+  const options = { cwd, env: minio.env, cluster: target };
+  const [, ...rows] = (await kubestow(["list", "--store", store], options)).stdout.trim().split("\n");
+  expect(rows.map((row) => row.split(/ {2,}/))).toEqual(
+    [
+      [clusterUid, "0", "incomplete"],
+      [clusterUid, "1", "complete"],
+      [foreign.receipt.clusterUid, "3", "complete"],
+      [clusterUid, "3", "complete"],
+    ].map(([uid, objects, result], index) => [
+      "daily@1",
+      `prod (${uid})`,
+      expect.stringMatching(/^[\d,]+ \w+$/),
+      expect.stringMatching(/B$/),
+      index === 1 ? String(good.report.counts.objects) : objects,
+      result,
+      `${store}/${names.at(-1 - index)}`,
+    ]),
+  );
+
+  const restore = ["restore", "latest", "--store", store, "-i", "key.txt", "--trust", "sign.pem.pub", "-o", "json"];
+  const state = ["--state-namespace", await target.namespace("state")];
+  const restored = await kubestow([...restore, ...state, "--cluster-id", clusterUid], options);
+  expect(restored.report).toMatchObject({ result: "complete", archive: good.report.archive });
+  expect(codes(restored)).toEqual(["newer-incomplete"]);
+  expect((await target.read(configMap(namespace, "kept"))).data).toEqual({ a: "1" });
+});
+
+test("where nothing may be deleted, a backup still succeeds, and forget says what it could not do", async () => {
+  const old = archiveAt("2025-01-01", { clusterUid });
+  const [bucket, store] = await bucketWith(old);
+  const env = await minio.envAllowing("s3:PutObject", "s3:GetObject", "s3:ListBucket");
+  const made = await backup("daily.yaml", ["--store", store, "--keep-last", "1"], { env });
+  expect([made.code, ...codes(made)]).toEqual([0, "retention-failed"]);
+
+  const forget = (env, ...args) => kubestow(["forget", "--store", store, "--keep-daily", "1", ...args], { env });
+  const refused = await forget(env, "-o", "json");
+  expect([refused.code, refused.report.archives[1].reason]).toEqual([3, expect.stringContaining("access is denied")]);
+  expect((await forget(minio.env, "--dry-run")).stdout).toMatch(
+    /^keep .*newest complete, daily .*\nremove .*no rule keeps it\nDry run: would keep 1 archive and remove 1$/m,
+  );
+  expect(await minio.contents(bucket)).toHaveLength(4);
+});
+
+test("a wrong bucket, or a folder that cannot be written, fails before the cluster is asked anything", async () => {
+  const cluster = await apiProxy(source);
+  for (const [store, words] of [
+    ["s3://absent/prod", "the bucket does not exist"],
+    ["key.txt/backups", "it is not a folder"],
+  ]) {
+    const { code, report } = await backup("daily.yaml", ["--store", store], { cluster });
+    expect([code, report.error.message]).toEqual([1, expect.stringContaining(words)]);
+  }
+  expect(cluster.log).toEqual([]);
+});
+
+test("SIGTERM leaves no archive and no parts, and is reported in the metrics", async () => {
+  const large = await source.namespace("large");
+  const noise = () => ({ binaryData: { noise: randomBytes(1_000_000).toString("base64") } });
+  await source.apply(Array.from({ length: 10 }, (_, index) => configMap(large, `kept-${index}`, noise())));
+  support.onCleanUp(() => source.delete(`/api/v1/namespaces/${large}/configmaps`));
+  writeFileSync(join(cwd, "large.yaml"), setOf(large));
+  const [bucket, store] = await bucketWith();
+  let unfinished;
+  const proxy = await s3Proxy(minio, source, async ({ query }, forward) => {
+    if (query.partNumber !== "1") return;
+    const response = await forward();
+    unfinished = await minio.contents(bucket);
+    running.kill("SIGTERM");
+    return response;
+  });
+  const args = backupArgs("large.yaml", "--store", store, "--metrics-file", "term.prom");
+  let running = spawnKubestow(args, { cluster: source, cwd, env: proxy.env });
+  expect((await running.done).code).toBe(143);
+  expect([unfinished.length, await minio.contents(bucket)]).toEqual([1, []]);
+  expect(gauges(readFileSync(join(cwd, "term.prom"), "utf8")).last_run_exit_code).toBe(143);
+
+  const folder = scratch();
+  const cluster = await apiProxy(source, ({ path }) => {
+    if (!path.endsWith(`${large}/configmaps`)) return;
+    unfinished = readdirSync(folder);
+    running.kill("SIGTERM");
+    return new Promise(() => {});
+  });
+  running = spawnKubestow(backupArgs("large.yaml", "--store", folder), { cluster, cwd });
+  expect((await running.done).code).toBe(143);
+  expect([unfinished, readdirSync(folder)]).toEqual([[expect.stringMatching(/\.partial$/)], []]);
+});
+
+describe("metrics", () => {
+  /** A complete run, an incomplete one, and one whose set cannot be loaded. */
+  async function expectHistory(flags, scrape) {
+    const run = (set) => backup(set, ["--store", scratch(), ...flags]);
+    const started = Date.now() / 1000;
+    const { report } = await run("daily.yaml");
+    const first = gauges(await scrape());
+    expect(first).toEqual({
+      last_success_timestamp_seconds: first.last_run_timestamp_seconds,
+      last_run_timestamp_seconds: expect.any(Number),
+      last_run_exit_code: 0,
+      duration_seconds: expect.any(Number),
+      objects: report.counts.objects,
+      archive_bytes: report.size,
+      warnings: 0,
+      references_left_out: 0,
+    });
+    expect(first.last_run_timestamp_seconds).toBeGreaterThan(started);
+    const { last_success_timestamp_seconds } = first;
+    const gap = await run("gap/daily.yaml");
+    const kept = { last_success_timestamp_seconds, objects: 0, warnings: gap.report.warnings.length };
+    expect(gauges(await scrape())).toMatchObject({ ...kept, last_run_exit_code: 3 });
+    await run("absent/daily.yaml");
+    const last = await scrape();
+    expect(gauges(last)).toMatchObject({ ...kept, last_run_exit_code: 2 });
+    expect(gauges(last).last_run_timestamp_seconds).toBeGreaterThan(last_success_timestamp_seconds);
+    return last.match(/^kubestow_.*/gm).map((line) => /\{(.*)\}/.exec(line)[1]);
+  }
+
+  test("neither a text file nor a push loses the last success", async () => {
+    const pushes = [];
+    const server = createServer(async (request, response) => {
+      const { method, url, headers } = request;
+      pushes.push([
+        method,
+        url,
+        headers.authorization,
+        "last_success_timestamp_seconds" in gauges(await text(request)),
+      ]);
+      response.end();
+    });
+    await once(server.listen(0, "127.0.0.1").unref(), "listening");
+    const gateway = `http://me:p%40ss@127.0.0.1:${server.address().port}/base/`;
+    const scrape = () => readFileSync(join(cwd, "m.prom"), "utf8");
+    const labels = await expectHistory(["--metrics-file", "m.prom", "--pushgateway", gateway], scrape);
+    expect(labels).toEqual(Array(8).fill('operation="backup",set="daily",cluster_id="prod"'));
+    const push = [
+      "POST",
+      "/base/metrics/job/kubestow/operation/backup/set/daily/cluster_id/prod",
+      `Basic ${btoa("me:p@ss")}`,
+    ];
+    expect(pushes).toEqual([true, false, false].map((hasSuccess) => [...push, hasSuccess]));
+  });
+
+  (pushgateway ? test : test.skip)("nor does a real Pushgateway, if one is on PATH", async () => {
+    const address = `127.0.0.1:${await freePort()}`;
+    support.start(pushgateway, [`--web.listen-address=${address}`, "--persistence.file="]);
+    const scrape = async () => (await fetch(`http://${address}/metrics`)).text();
+    await eventually(scrape);
+    const labels = await expectHistory(["--pushgateway", `http://${address}`, "--metrics-job", "a/b c"], scrape);
+    expect(labels).toEqual(Array(8).fill('cluster_id="prod",instance="",job="a/b c",operation="backup",set="daily"'));
+  });
+
+  test("monitoring that is down costs a warning each, and shows no password", async () => {
+    const flags = ["--store", scratch(), "--pushgateway", `http://me:hunter2@${UNREACHABLE}`, "--metrics-file", "gap"];
+    const result = await backup("daily.yaml", flags);
+    expect([result.code, ...codes(result)]).toEqual([0, "metrics-failed", "metrics-failed"]);
+    expect(result.stdout + result.stderr).not.toContain("hunter2");
+  });
+});

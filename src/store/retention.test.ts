@@ -1,0 +1,80 @@
+import fc from "fast-check";
+import { archiveAt } from "./archives.fixture.js";
+import { seriesOf } from "./receipt.js";
+import { decideRetention, policyOf } from "./retention.js";
+
+const now = Date.parse("2025-06-01");
+const decide = (archives, policy, more) => decideRetention(archives, policy, { now, ...more });
+const reasons = (...args) => decide(...args).map(({ keep, reason }) => (keep ? reason : null));
+const incomplete = { result: "incomplete" };
+
+test("each rule keeps the newest of its periods, across a year's end", () => {
+  const times = [
+    "2025-01-06T00:00Z",
+    "2025-01-05T23:59Z",
+    "2025-01-05T01:00Z",
+    "2024-12-30T00:00Z",
+    "2024-12-29T12:00Z",
+    "2024-12-01T00:00Z",
+    "2024-09-30T00:00Z",
+    "2024-08-01T00:00Z",
+  ];
+  const archives = times.map((time) => archiveAt(time));
+  expect(reasons(archives, { keepLast: 1, keepDaily: 2, keepWeekly: 3, keepMonthly: 3 })).toEqual([
+    "newest complete, last 1, daily 2025-01-06, weekly 2025-01-06, monthly 2025-01",
+    "daily 2025-01-05, weekly 2024-12-30",
+    null,
+    "monthly 2024-12",
+    "weekly 2024-12-23",
+    null,
+    "monthly 2024-09",
+    null,
+  ]);
+});
+
+test("incomplete archives never push out a complete one", () => {
+  const archives = [5, 4, 3, 2, 1].map((day) => archiveAt(`2025-01-0${day}`, day > 2 ? incomplete : {}));
+  expect(reasons(archives, { keepLast: 1 })).toEqual(["last 1", null, null, "newest complete, last 1", null]);
+});
+
+test("a date in the future neither counts nor goes, and no receipt pushes out the archive just written", () => {
+  const [far, near, ours] = ["2030-01-01", now + 60_000, now].map((time) => archiveAt(time));
+  expect(reasons([far, ours], { keepLast: 1 })).toEqual(["it is dated in the future", "newest complete, last 1"]);
+  expect(reasons([near, ours], { keepLast: 1 }, { justWritten: ours.name })[1]).toBe("just written");
+});
+
+test.each([[{ keepLast: 0, keepDaily: 0 }], [{ keepLast: -1 }], [{ keepWeekly: 1.5 }], [{ keepDaily: Number.NaN }]])(
+  "refuses the policy %j",
+  (policy) => expect(() => policyOf(policy)).toThrow(expect.objectContaining({ code: "usage" })),
+);
+
+test("for any store: series are independent, complete archives ignore the rest, and a second run removes nothing", () => {
+  const anArchive = fc
+    .record({
+      hours: fc.nat(3000),
+      set: fc.constantFrom("daily", "x-daily"),
+      clusterUid: fc.constantFrom("a", undefined),
+      scope: fc.constantFrom("s", undefined),
+      purpose: fc.constantFrom("backup", "backup", "backup", "undo"),
+      result: fc.constantFrom("complete", "incomplete"),
+    })
+    .map(({ hours, ...receipt }) => archiveAt(now - hours * 3_600_000, receipt));
+  const stores = fc.uniqueArray(anArchive, { selector: ({ name }) => name, maxLength: 80, size: "max" });
+  const n = fc.nat(3);
+  const policies = fc.record({ keepLast: n, keepDaily: n, keepWeekly: n, keepMonthly: n });
+  const property = fc.property(stores, policies, (archives, policy) => {
+    const kept = (some) => decide(some, policy).flatMap(({ keep, archive }) => (keep ? [archive] : []));
+    const survivors = kept(archives);
+    expect(kept(survivors)).toEqual(survivors);
+    const lost = (some) => some.filter((archive) => !survivors.includes(archive));
+    expect(lost(archives.filter(({ receipt }) => receipt.purpose === "undo"))).toEqual([]);
+    for (const key of new Set(archives.map(({ receipt }) => seriesOf(receipt)))) {
+      const isGood = ({ receipt }) =>
+        seriesOf(receipt) === key && receipt.purpose === "backup" && receipt.result === "complete";
+      const good = archives.filter(isGood);
+      expect(survivors.filter(isGood)).toEqual(kept(good));
+      expect(lost(good.toSorted((a, b) => a.receipt.time.localeCompare(b.receipt.time)).slice(-1))).toEqual([]);
+    }
+  });
+  fc.assert(property, { seed: 6, numRuns: 60 });
+});
