@@ -8,7 +8,7 @@ import { findOnPath } from "../dist/sandbox/executables.js";
 import { freePort } from "../dist/sandbox/free-port.js";
 import { archiveAt, filesOf } from "../src/store/archives.fixture.js";
 import * as support from "./support/index.js";
-import { s3Proxy, startMinio } from "./support/minio.js";
+import { s3Error, s3Proxy, startMinio } from "./support/minio.js";
 
 const { apiProxy, eventually, kubestow, scratch, spawnKubestow, UNREACHABLE } = support;
 const { source, target } = support.sharedClusters();
@@ -120,6 +120,17 @@ test("where nothing may be deleted, a backup still succeeds, and forget says wha
     /^keep .*newest complete, daily .*\nremove .*no rule keeps it\nDry run: would keep 1 archive and remove 1$/m,
   );
   expect(await minio.contents(bucket)).toHaveLength(4);
+});
+
+test("many receipts are read quietly, and one that an outage hides does not make an older archive latest", async () => {
+  const archives = Array.from({ length: 20 }, (_, day) => archiveAt(Date.UTC(2025, 0, day + 1)));
+  const [, store] = await bucketWith(...archives);
+  const hidden = `${archives.at(-1).name}.json`;
+  const { env } = await s3Proxy(minio, source, ({ url }) =>
+    url.includes(hidden) ? s3Error(503, "SlowDown") : undefined,
+  );
+  const { code, stderr } = await kubestow(["verify", "latest", "--store", store, "-i", "key.txt"], { cwd, env });
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/^error: cannot read .*json: .* 503 SlowDown.*\n$/)]);
 });
 
 test("a wrong bucket, or a folder that cannot be written, fails before the cluster is asked anything", async () => {

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import { KubestowError, messageOf } from "../model/errors.js";
+import { codeOf, KubestowError, messageOf } from "../model/errors.js";
 import type { Listener, ObjectResult, Warning } from "../model/events.js";
 import type { Report } from "../operations/report.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
@@ -59,7 +59,8 @@ export class Session {
 
   /** Reports the error that ended the run, and returns its exit code. */
   fail(thrown: unknown): number {
-    const cause = this.#interruption.reason ?? thrown;
+    // An operation may add to an interruption what it could not clean up.
+    const cause = codeOf(thrown) === "interrupted" ? thrown : (this.#interruption.reason ?? thrown);
     const hint = "this is a fault in kubestow; KUBESTOW_DEBUG=1 shows where";
     const known = cause instanceof KubestowError ? cause : new KubestowError("internal", messageOf(cause), { hint });
     const error = { code: known.code, message: known.message, hint: known.hint ?? "" };

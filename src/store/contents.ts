@@ -1,11 +1,14 @@
+import { setMaxListeners } from "node:events";
 import { addAbortSignal } from "node:stream";
 import pMap from "p-map";
-import { messageOf } from "../model/errors.js";
+import { codeOf, KubestowError, messageOf } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import type { Store, StoredFile } from "../model/store.js";
 import { ARCHIVE_SUFFIX, nameFor, type Receipt, receiptName, receiptSchema, timeInName } from "./receipt.js";
 
 const MAX_RECEIPT_BYTES = 64 * 1024;
+/** These say nothing of a receipt. Passing over its archive would let an outage change what `latest` is. */
+const OUTAGES = ["store-unreachable", "store-credentials"];
 
 export interface KnownArchive extends StoredFile {
   receipt: Receipt;
@@ -27,6 +30,8 @@ export interface Reading {
 
 /** A store's archives with their receipts, newest first. */
 export async function readContents(store: Store, { wanted, signal }: Reading, journal: Journal) {
+  // Each read in flight listens to it, and Node 20 warns of more than ten listeners.
+  if (signal) setMaxListeners(0, signal);
   const files = await store.list();
   const names = new Set(files.map(({ name }) => name));
   for (const name of names) {
@@ -40,6 +45,7 @@ export async function readContents(store: Store, { wanted, signal }: Reading, jo
       return { ...file, receipt: await readReceipt(store, file, signal) };
     } catch (error) {
       signal?.throwIfAborted();
+      if (OUTAGES.includes(codeOf(error) ?? "")) throw error;
       journal.warn("unusable-receipt", `${store.locate(file.name)} is passed over: ${messageOf(error)}`);
       return { ...file, problem: messageOf(error) };
     }
@@ -63,16 +69,27 @@ export function newestFirst(a: StoredArchive, b: StoredArchive): number {
 
 /** A receipt counts only for the very file that it describes. */
 async function readReceipt(store: Store, file: StoredFile, signal: AbortSignal | undefined): Promise<Receipt> {
-  const source = await store.read(receiptName(file.name));
-  let bytes = Buffer.alloc(0);
-  for await (const chunk of signal ? addAbortSignal(signal, source) : source) {
-    bytes = Buffer.concat([bytes, chunk]);
-    if (bytes.length > MAX_RECEIPT_BYTES) throw new Error("its receipt is too large to be one");
-  }
+  const bytes = await readStart(store, receiptName(file.name), signal);
+  if (bytes.length > MAX_RECEIPT_BYTES) throw new Error("its receipt is too large to be one");
   const receipt = parseReceipt(bytes);
   if (nameFor(receipt) !== file.name) throw new Error("its receipt describes another archive");
   if (receipt.size !== file.size) throw new Error(`it has ${file.size} bytes, and its receipt says ${receipt.size}`);
   return receipt;
+}
+
+/** Stops once it has more than any receipt holds. */
+async function readStart(store: Store, name: string, signal: AbortSignal | undefined): Promise<Buffer> {
+  const source = await store.read(name);
+  let bytes = Buffer.alloc(0);
+  try {
+    for await (const chunk of signal ? addAbortSignal(signal, source) : source) {
+      bytes = Buffer.concat([bytes, chunk]);
+      if (bytes.length > MAX_RECEIPT_BYTES) break;
+    }
+    return bytes;
+  } catch (cause) {
+    throw new KubestowError("store-unreachable", `cannot read ${store.locate(name)}: ${messageOf(cause)}`, { cause });
+  }
 }
 
 function parseReceipt(bytes: Buffer): Receipt {

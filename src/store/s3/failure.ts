@@ -50,10 +50,9 @@ function diagnose(error: Error, server: string): Diagnosis {
   const known = Object.hasOwn(ANSWERS, error.name) ? ANSWERS[error.name] : undefined;
   if (known) return { ...known, reason: `${known.reason} (${server} answered ${error.name}: ${detail})` };
   if (status !== undefined) {
-    const isS3 = "Code" in error;
-    return isS3
-      ? { code: "store-error", reason: `${server} answered ${status} ${error.name}: ${detail}` }
-      : { code: "store-error", reason: `${server} answered ${status}, and not as S3 does`, hint: "check the endpoint" };
+    const code = status >= 500 || status === 429 ? "store-unreachable" : "store-error";
+    if ("Code" in error) return { code, reason: `${server} answered ${status} ${error.name}: ${detail}` };
+    return { code, reason: `${server} answered ${status}, and not as S3 does`, hint: "check the endpoint" };
   }
   if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(codeOf(error) ?? "")) {
     const hint = "for a private CA, name its PEM file in AWS_CA_BUNDLE";
