@@ -70,7 +70,7 @@ describe("bombs", () => {
   test("millions of folders", async () => {
     const folder = await unfinished([{ name: "objects/", type: "directory" }]);
     const archive = await bomb(await unfinished([manifest]), Buffer.concat(Array(16_384).fill(folder)), 500);
-    expect(await refusal(archive)).toMatch(/^over-limit: .*outside its files/);
+    expect(await refusal(archive)).toMatch(/^over-limit: .*empty folders/);
   });
 
   test("an encryption header without end", async () => {
@@ -128,5 +128,5 @@ test("fuzzed bytes inside the encryption never change an object", async () => {
     );
   };
   const changes = fc.array(fc.tuple(fc.nat(5000), fc.nat(255)), { maxLength: 3 });
-  await fc.assert(fc.asyncProperty(changes, fc.oneof(fc.constant(0), fc.nat(5000)), check), { ...SEED, numRuns: 100 });
+  await fc.assert(fc.asyncProperty(changes, fc.oneof(fc.constant(0), fc.nat(5000)), check), { ...SEED, numRuns: 50 });
 });

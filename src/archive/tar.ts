@@ -16,6 +16,7 @@ const CHUNK_BYTES = 256 * 1024;
 /** Higher levels take three times as long, to save a tenth. */
 const GZIP_LEVEL = 1;
 const BLOCK = 512;
+const MAX_FOLDERS_IN_A_ROW = 10_000;
 
 /** A gzipped tar of the members, made as they are asked for. */
 export function packMembers(batches: AsyncIterable<Iterable<Member>>, mtime: Date): Bytes {
@@ -52,12 +53,15 @@ export async function* unpackMembers(gzipped: Bytes, maxBytes: (name: string) =>
     pipeline(Readable.from(gzipped), gunzip, () => {}),
     tar,
   );
+  let foldersInARow = 0;
   try {
     for await (const entry of tar) {
       const pieces: Uint8Array[] = [];
       checkHeader(entry.header, maxBytes);
       for await (const piece of entry) pieces.push(piece as Uint8Array);
-      if (entry.header.type !== "file") continue;
+      foldersInARow = entry.header.type === "file" ? 0 : foldersInARow + 1;
+      if (foldersInARow > MAX_FOLDERS_IN_A_ROW) throw overLimit("it holds too many empty folders");
+      if (foldersInARow > 0) continue;
       feeding.sawMember();
       yield { name: entry.header.name, content: Buffer.concat(pieces) };
     }
@@ -66,7 +70,7 @@ export async function* unpackMembers(gzipped: Bytes, maxBytes: (name: string) =>
   }
 }
 
-/** Also bounds the bytes that belong to no file: padding, folders and extended headers can hide a bomb as well. */
+/** Also bounds the bytes that belong to no file: padding and extended headers can hide a bomb as well. */
 function feed(source: Bytes, tar: ReturnType<typeof extract>): { sawMember(): void } {
   let total = 0;
   let sinceMember = 0;

@@ -38,8 +38,8 @@ test("paths are relative to their own file, and a bare command is left to PATH",
   expect((await load(config({ user: { exec: { command: "login" } } }))).user.exec.command).toBe("login");
 });
 
-test("reads a BOM, CRLF and a server without its scheme", async () => {
-  const text = `\ufeff${config({ cluster: { server: "localhost:1" } }).replaceAll("\n", "\r\n")}`;
+test.each(["\r\n", "\r"])("reads a BOM, lines that end in %j and a server without its scheme", async (end) => {
+  const text = `\ufeff${config({ cluster: { server: "localhost:1" } }).replaceAll("\n", end)}`;
   expect(await load(text)).toMatchObject({ cluster: { server: "https://localhost:1" }, user: { token: "s3cret" } });
 });
 

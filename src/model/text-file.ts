@@ -8,6 +8,8 @@ const FILE_PROBLEMS: Record<string, string> = {
   EISDIR: "it is a folder",
   EACCES: "permission denied",
   ENOSPC: "no space left on the device",
+  EDQUOT: "the disk quota is used up",
+  EFBIG: "the file would be larger than this system allows",
   EROFS: "the file system is read-only",
   ERR_ENCODING_INVALID_ENCODED_DATA: "it is not UTF-8 text; save it as UTF-8",
 };
@@ -26,7 +28,8 @@ export async function readTextFile(
   try {
     const bytes = await buffer(createReadStream(path, { end: maxBytes }));
     if (bytes.length > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes / 1024 / 1024} MiB`);
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    // YAML ends a line at a lone CR too, but its parser does not.
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r(?!\n)/g, "\n");
   } catch (cause) {
     throw new UsageError("unreadable-file", `cannot read ${what} ${path}: ${fileProblem(cause)}`, { cause });
   }
