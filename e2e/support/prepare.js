@@ -14,4 +14,7 @@ if (!succeeds("npm", ["ls", "--depth=0", "--include=dev"], "ignore")) {
   must("npm", "install", ...flags);
 }
 // Types are checked by `npm run typecheck`; a type error should not keep a test from running.
-if (!process.argv.includes("--no-build")) must("node_modules/.bin/tsc", "--noCheck");
+if (!process.argv.includes("--no-build")) {
+  must("node_modules/.bin/tsc", "--noCheck");
+  must("node", "esbuild.config.js");
+}
