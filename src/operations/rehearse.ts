@@ -54,11 +54,7 @@ export async function rehearse(options: RehearseOptions): Promise<RehearseReport
     journal.phase(`starting Kubernetes ${programs.version}`);
     const plane = await startControlPlane({ programs, isolated: true, signal });
     try {
-      if (!plane.inMemory)
-        journal.warn(
-          "sandbox-on-disk",
-          `memory is short, so etcd keeps its plaintext in ${plane.folder} until the end`,
-        );
+      journal.note(`its data is in ${plane.folder} (${plane.inMemory ? "in memory" : "on disk"}) until the end`);
       return await withCluster({ kubeconfig: plane.kubeconfig, signal }, (cluster) =>
         play({ archive, settings, plane, cluster, signal }, journal),
       );

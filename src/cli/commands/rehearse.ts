@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, flag, subcommand } from "../flags.js";
+import { metered, metricsFlags } from "../metrics/metered.js";
 import { restoreLines } from "../render/restore.js";
 import type { Session } from "../session.js";
 
@@ -13,6 +14,7 @@ export function defineRehearse(program: Command, session: Session): void {
       group.yesFlag().hideHelp(),
     ],
     group.rewriteFlags(),
+    metricsFlags(),
   ])
     .addHelpText(
       "after",
@@ -22,15 +24,15 @@ export function defineRehearse(program: Command, session: Session): void {
       ),
     )
     .action(async (archive: string, flags: Flags) => {
-      const { rehearse } = await import("../../operations/rehearse.js");
       const { kubernetes, binDir } = flags;
       const options = { ...group.archiveOptions(archive, flags), ...group.rewriteOptions(flags), kubernetes, binDir };
-      await session.run(
-        (wiring) => rehearse({ ...options, ...wiring }),
-        (report) => [
-          ...report.notProven.map((what) => `Not proven: ${what}`),
-          ...restoreLines(`Rehearsal on Kubernetes ${report.kubernetes}`, report),
-        ],
-      );
+      const operation = metered("rehearse", { session, flags }, async (wiring) => {
+        const { rehearse } = await import("../../operations/rehearse.js");
+        return rehearse({ ...options, ...wiring });
+      });
+      await session.run(operation, (report) => [
+        ...report.notProven.map((what) => `Not proven: ${what}`),
+        ...restoreLines(`Rehearsal on Kubernetes ${report.kubernetes}`, report),
+      ]);
     });
 }
