@@ -133,13 +133,15 @@ test("many receipts are read quietly, and one that an outage hides does not make
   expect([code, stderr]).toEqual([1, expect.stringMatching(/^error: cannot read .*json: .* 503 SlowDown.*\n$/)]);
 });
 
-test("a wrong bucket, or a folder that cannot be written, fails before the cluster is asked anything", async () => {
+test("an unknown CA, a wrong bucket or an unwritable folder fails before the cluster is asked anything", async () => {
   const cluster = await apiProxy(source);
-  for (const [store, words] of [
+  const untrusted = { ...(await s3Proxy(minio, source)).env, AWS_CA_BUNDLE: undefined };
+  for (const [store, words, env = minio.env] of [
+    ["s3://any/prod", "is not trusted", untrusted],
     ["s3://absent/prod", "the bucket does not exist"],
     ["key.txt/backups", "it is not a folder"],
   ]) {
-    const { code, report } = await backup("daily.yaml", ["--store", store], { cluster });
+    const { code, report } = await backup("daily.yaml", ["--store", store], { cluster, env });
     expect([code, report.error.message]).toEqual([1, expect.stringContaining(words)]);
   }
   expect(cluster.log).toEqual([]);

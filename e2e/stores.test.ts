@@ -148,7 +148,6 @@ describe("S3", () => {
       [await minio.envAllowing("s3:GetObject", "s3:ListBucket"), "store-forbidden", "access is denied"],
       [{ ...env, AWS_ENDPOINT_URL: `http://${UNREACHABLE}` }, "store-unreachable", "ECONNREFUSED"],
       [{ ...env, AWS_ENDPOINT_URL: UNREACHABLE }, "invalid-store", "not an http:// or https:// URL"],
-      [{ ...proxy.env, AWS_CA_BUNDLE: undefined }, "store-untrusted", "is not trusted"],
       [{ ...proxy.env, AWS_CA_BUNDLE: notPem }, "invalid-store", "holds no certificate"],
       [proxy.env, "store-error", "answered 404, and not as S3 does"],
     ]) {
