@@ -19,6 +19,8 @@ export interface KindRule {
   role?: Role;
   /** Its owner's controller would make a duplicate if it did not find this one in place. */
   precedesOwner?: boolean;
+  /** It is a step in its owner's rollout history. */
+  isRevision?: boolean;
   /** The reason not to restore this object. `archived` reads another one by its ID. */
   skip?(object: KubeObject, archived: (id: string) => KubeObject | undefined): string | undefined;
   /** The IDs of objects without which it is refused or removed. */

@@ -57,6 +57,7 @@ export const replicaSet: KindRule = {
   resources: ["replicasets.apps"],
   role: "workload",
   precedesOwner: true,
+  isRevision: true,
   overrides(object, live) {
     if (!live || !hasController(object)) return [];
     const counts = ["revision-history", "desired-replicas", "max-replicas"].map((key) =>
@@ -69,6 +70,7 @@ export const replicaSet: KindRule = {
 export const controllerRevision: KindRule = {
   resources: ["controllerrevisions.apps"],
   precedesOwner: true,
+  isRevision: true,
   overrides: (_, live) => keptFromTarget(live, COUNTED, [["revision"]]),
 };
 

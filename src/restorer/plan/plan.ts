@@ -5,6 +5,7 @@ import { compact, type Item, NONE } from "../prepare/item.js";
 import { keepServingCertificates } from "./certificates.js";
 import { decide, type Situation } from "./decide.js";
 import { findDependencies, REQUIRED } from "./dependencies.js";
+import { keepRolloutHistories } from "./history.js";
 import { assignHolds, controllerWindows } from "./holding.js";
 import { dependencyOrder } from "./order.js";
 import { type Serving, servingFinder } from "./serving.js";
@@ -24,6 +25,7 @@ export function buildPlan(situation: Situation, discovery: Discovery): Plan & { 
     steps.set(item.id, { item, action, hasStatus: serving.hasStatus, after: NONE, stage: 0, phase: 0, ...decision });
   }
   keepServingCertificates([...steps.values()], situation);
+  keepRolloutHistories(steps);
 
   const ordered = arrange(steps, rules.stages);
   for (const step of ordered.filter(({ item }) => rules.stages[item.stage ?? -1]?.waitFor)) {

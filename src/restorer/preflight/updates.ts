@@ -49,6 +49,8 @@ async function dryRun(
   const overrides = overridesFor(item.resource, wanted, live);
   for (let attempt = 1; ; attempt++) {
     const body = bodyOf(wanted, overrides, !isApart && isMap(live.status) ? live.status : undefined);
+    // With the fallbacks in place nothing may be left to ask, and admission could refuse the question.
+    if (contentDifferences(item.resource, live, body).length === 0) return { result: live, dropped: [] };
     const guarded = { ...body, metadata: { ...body.metadata, resourceVersion: live.metadata.resourceVersion ?? "" } };
     try {
       const { object } = await cluster.replace(item, guarded, { manager: OWN_MANAGER, dryRun: true });

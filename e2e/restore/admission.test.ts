@@ -1,0 +1,151 @@
+import { admissionWebhook, apiProxy, crd, loadScene, sharedClusters } from "../support/index.js";
+import { changedPaths, scenario } from "./scenario.js";
+
+const { source, target } = sharedClusters();
+const CRDS = "customresourcedefinitions.apiextensions.k8s.io";
+const OPEN = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
+const version = (name, storage, openAPIV3Schema: object = OPEN) => ({
+  name,
+  served: true,
+  storage,
+  schema: { openAPIV3Schema },
+});
+const failed = (text) => ({ outcome: "failed", reason: expect.stringContaining(text) });
+
+test.concurrent("the target's dead webhook is told from one that denies, and the rest goes on", async () => {
+  const s = await scenario({ source, target }, "outage");
+  await source.apply([s.home, s.configMap("guarded"), s.object("v1", "Secret", "free")]);
+  await s.backup(s.select("configmaps", "secrets"));
+  const webhook = await admissionWebhook(target);
+  const { metadata } = await webhook.install({ namespace: s.namespace });
+  webhook.stop();
+
+  const run = await s.restore();
+  expect(run.code).toBe(3);
+  expect(run.of("configmaps", "guarded")).toMatchObject(failed(`the webhook ${metadata.name} does not answer`));
+  expect(run.of("secrets", "free").outcome).toBe("created");
+});
+
+test.concurrent("what admission refuses until something else exists is retried", async () => {
+  const s = await scenario({ source, target }, "chain");
+  const names = ["a", "b", "c", "d", "e"];
+  await source.apply([s.home, ...names.map((name) => s.configMap(name))]);
+  await s.backup(s.select("configmaps"));
+  const webhook = await admissionWebhook(target, async ({ name }) => {
+    const next = names.includes(name) && names[names.indexOf(name) + 1];
+    return !next || (await target.read(s.configMap(next))) ? undefined : `${next} comes first`;
+  });
+  await webhook.install({ namespace: s.namespace });
+
+  const run = await s.restore();
+  expect(run.trouble).toEqual([]);
+  expect(names.map((name) => run.of("configmaps", name).outcome)).toEqual(names.map(() => "created"));
+});
+
+test.concurrent("what a mutating webhook does is reported, and a lost field is reported on every run", async () => {
+  const s = await scenario({ source, target }, "mutated");
+  const widget = (name) => s.custom("Widget", name, { spec: { on: false, parts: [{ name: "app" }] } });
+  await source.apply([s.home, crd(s.group, "Widget"), widget("stripped"), widget("injected")]);
+  await s.backup(s.select(`*.${s.group}`));
+  const patches = {
+    stripped: [{ op: "remove", path: "/spec/on" }],
+    injected: [{ op: "replace", path: "/spec/parts", value: [{ name: "app", proxied: true }, { name: "sidecar" }] }],
+  };
+  const webhook = await admissionWebhook(target, ({ name, object }) =>
+    "on" in object.spec ? patches[name] : undefined,
+  );
+  await webhook.install({ namespace: s.namespace, mutating: true, resources: ["widgets"] });
+
+  const id = (name) => `widgets.${s.group}/${s.namespace}/${name}`;
+  const [first, second] = [await s.restore(), await s.restore()];
+  for (const run of [first, second]) {
+    expect(run.code).toBe(3);
+    expect(run.warned("field-dropped")).toMatchObject([
+      { id: id("stripped"), message: expect.stringContaining("spec.on") },
+    ]);
+  }
+  expect(first.warned("altered-by-target")).toMatchObject([{ id: id("injected") }]);
+  expect(changedPaths(first.resultOf(id("injected")))).toEqual(["spec.parts[0]", "spec.parts[1]"]);
+  expect(second.report.counts).toMatchObject({ created: 0, updated: 0, failed: 0 });
+});
+
+test.concurrent("a CRD of the target's own stays, and what it cannot take is named before any write", async () => {
+  const s = await scenario({ source, target }, "versions");
+  const define = (kind, ...versions) => crd(s.group, kind, { versions });
+  const narrow = { type: "object", properties: { spec: { type: "object", properties: { kept: { type: "string" } } } } };
+  const kinds = ["Both", "Newer", "Narrow"];
+  const instances = kinds.map((kind) => s.custom(kind, "a", { spec: { kept: "yes", extra: "too" } }));
+  await source.apply([s.home, ...kinds.map((kind) => define(kind, version("v1", true))), ...instances]);
+  const theirs = await target.apply([
+    define("Both", version("v1", false), version("v2", true)),
+    define("Newer", version("v2", true)),
+    define("Narrow", version("v1", false, narrow), version("v2", true, narrow)),
+  ]);
+  await s.backup(s.select(`*.${s.group}`));
+
+  for (const flags of [["--dry-run"], []]) {
+    const run = await s.restore(flags);
+    expect(run.code).toBe(3);
+    expect(run.resultOf(`${CRDS}/boths.${s.group}`)).toMatchObject({
+      outcome: "skipped",
+      reason: expect.stringContaining("v2"),
+    });
+    expect(run.of(`boths.${s.group}`, "a").outcome).toBe("created");
+    expect(run.of(`newers.${s.group}`, "a")).toMatchObject(failed(`${s.group}/v1, only at v2`));
+    expect(run.warned("field-dropped")).toMatchObject([
+      { message: expect.stringMatching(/^narrows.* loses spec.extra,/) },
+    ]);
+  }
+  expect((await target.read(instances[0])).spec).toEqual(instances[0].spec);
+  for (const { metadata, spec, ...type } of theirs)
+    expect(await target.read({ ...type, metadata })).toMatchObject({ metadata: { uid: metadata.uid }, spec });
+});
+
+test.concurrent("a CRD with preserveUnknownFields keeps its schema and its instances' data", async () => {
+  const s = await scenario({ source, target }, "legacy");
+  const spec = { size: 1, extra: { deep: [1] }, parts: [{ name: "a", more: true }] };
+  const widget = s.custom("Widget", "a", { spec, top: "level" });
+  await source.apply([s.home, crd(s.group, "Widget"), widget]);
+  // Only a cluster that was upgraded from before 1.22 can hold such a CRD, so the proxy shows it as one would.
+  const parts = { items: { properties: { name: { type: "string" } } } };
+  const legacy = { properties: { spec: { properties: { size: { type: "integer" }, parts } } } };
+  const old = await apiProxy(source, async ({ path }, forward) => {
+    if (!path.includes("/customresourcedefinitions")) return undefined;
+    const response = await forward();
+    const body = JSON.parse(response.body);
+    for (const one of (body.items ?? [body]).filter((each) => each.spec?.group === s.group))
+      Object.assign(one.spec, { preserveUnknownFields: true, versions: [version("v1", true, legacy)] });
+    return { ...response, body };
+  });
+  await s.backup(s.select(`*.${s.group}`), old);
+
+  const run = await s.restore();
+  expect(run.trouble).toEqual([]);
+  expect(changedPaths(run.resultOf(`${CRDS}/widgets.${s.group}`))).toContain("spec.preserveUnknownFields");
+  expect(await target.read(widget)).toMatchObject({ spec, top: "level" });
+  await expect(target.apply(s.custom("Widget", "b", { spec: { size: "large" } }))).rejects.toThrow("size");
+  expect((await s.restore()).report.counts).toMatchObject({ unchanged: 3, objects: 3 });
+});
+
+test.concurrent("an object that appears during the restore is treated as one that existed", async () => {
+  const s = await scenario({ source, target }, "race");
+  const account = s.object("v1", "ServiceAccount", "default", { imagePullSecrets: [{ name: "registry" }] });
+  await loadScene(source, [s.home, account]);
+  const path = `/api/v1/namespaces/${s.namespace}`;
+  await source.create(`${path}/configmaps`, s.configMap("raced"));
+  await s.backup(s.select("configmaps", "serviceaccounts"));
+  const proxy = await apiProxy(target, async (request) => {
+    if (request.method !== "POST") return;
+    // Made by the same manager as the archived one, as when an operator runs on both sides.
+    if (request.path === `${path}/configmaps`)
+      await target.create(request.path, s.configMap("raced", { data: { by: "target" } }));
+    if (request.path === `${path}/serviceaccounts`)
+      await target.request("POST", request.path, { metadata: { name: "default" } });
+  });
+
+  const run = await s.restore(["--existing", "skip"], proxy);
+  expect(run.trouble).toEqual([]);
+  expect(run.of("configmaps", "raced").outcome).toBe("skipped");
+  expect((await target.read(s.configMap("raced"))).data).toEqual({ by: "target" });
+  expect((await target.read(account)).imagePullSecrets).toEqual(account.imagePullSecrets);
+});

@@ -1,0 +1,84 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import {
+  apiProxy,
+  freshCluster,
+  freshPair,
+  isExcluded,
+  loadCrds,
+  loadScene,
+  mustRun,
+  readObjects,
+  SERVICE_CIDRS,
+  scratch,
+  sharedData,
+  tool,
+  withSharedData,
+} from "../support/index.js";
+import { alterations, dump, marked } from "./kubectl-view.js";
+import { scenario } from "./scenario.js";
+
+const PSACT = "secrets/fleet-default/edge-1-admission-configuration-psact";
+const scene = (name) => readObjects(sharedData("scenes", `${name}.yaml`));
+const keyOf = ({ apiVersion, kind, metadata }) =>
+  [apiVersion.split("/")[0], kind, metadata.namespace, metadata.name].join();
+
+function idsOf(objects, wanted) {
+  const ids = new Map([...objects].map(([id, object]) => [keyOf(object), id]));
+  return wanted.map((object) => ids.get(keyOf(object)));
+}
+
+withSharedData.describe("other projects' CRDs and scenes", () => {
+  let source, target, before, pristine;
+
+  beforeAll(async () => {
+    ({ source, target } = await freshPair());
+    pristine = await dump(source);
+    expect(await loadCrds(source, ".")).toHaveLength(115);
+    for (const name of ["rancher", "sylva", "capi"]) await loadScene(source, scene(name));
+    before = await dump(source);
+  });
+
+  test("rancher-full brings every wanted object and no decoy, and the garbage collector keeps them", async () => {
+    const s = await scenario({ source, target });
+    await s.backup("rancher-full");
+    expect((await s.restore()).trouble).toEqual([]);
+
+    const folder = scratch();
+    const script = '"$0" -d -i "$1" "$2" | tar xz';
+    await mustRun("sh", ["-c", script, await tool("age"), s.identity, join(s.cwd, s.archive)], { cwd: folder });
+    expect(JSON.parse(readFileSync(join(folder, "objects", `${PSACT}.json`), "utf8"))).toEqual(before.get(PSACT));
+
+    const objects = scene("rancher");
+    await target.awaitGarbageCollector(objects.find(({ kind }) => kind === "Machine"));
+    const after = await dump(target);
+    const wanted = idsOf(
+      before,
+      objects.filter((object) => !isExcluded(object)),
+    );
+    const decoys = idsOf(before, objects.filter(isExcluded));
+    expect(wanted).toContain(PSACT);
+    expect(alterations(before, after, wanted)).toEqual({});
+    expect(decoys.map((id) => before.has(id) && !after.has(id))).toEqual(Array(7).fill(true));
+    await target.stop();
+  });
+
+  test("the cluster set brings all of them into another Service range, as kubectl sees it", async () => {
+    const fresh = await freshCluster({ serviceCidr: SERVICE_CIDRS.target });
+    const s = await scenario({ source, target: fresh });
+    await s.backup("cluster");
+    const run = await s.restore();
+    expect(run.trouble).toEqual([]);
+
+    const after = await dump(fresh);
+    const generated = /^(pods|endpoints|endpointslices|ipaddresses)\b|kube-root-ca.crt$/;
+    const added = [...before.keys()].filter((id) => !pristine.has(id) && !generated.test(id));
+    expect(added.length).toBeGreaterThan(115 + 88);
+    expect(alterations(before, after, added)).toEqual({});
+    expect(marked(after)).toEqual([]);
+
+    const proxy = await apiProxy(fresh);
+    expect((await s.restore([], proxy)).trouble).toEqual([]);
+    expect(proxy.log.filter(({ isWrite }) => isWrite)).toEqual([]);
+  });
+});
