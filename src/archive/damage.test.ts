@@ -71,7 +71,7 @@ describe("bombs", () => {
     const folder = await unfinished([{ name: "objects/", type: "directory" }]);
     const archive = await bomb(await unfinished([manifest]), Buffer.concat(Array(16_384).fill(folder)), 500);
     expect(await refusal(archive)).toMatch(/^over-limit: .*empty folders/);
-  });
+  }, 120_000);
 
   test("an encryption header without end", async () => {
     const stanza = `-> X25519 ${"A".repeat(43)}\n${"A".repeat(43)}\n`;

@@ -1,0 +1,73 @@
+import { crd, eventually, freshCluster, UNREACHABLE } from "../support/index.js";
+import { backup, configMap, make, warningsOf } from "./bench.js";
+
+// A dead API or converter would disturb every other test on a shared cluster.
+let cluster;
+beforeAll(async () => {
+  cluster = await freshCluster({ controllers: false });
+  await cluster.apply(configMap("default", "a"));
+}, 120_000);
+
+/** Its Service does not exist, so the API server dials nothing. */
+async function registerDeadApi(group) {
+  const spec = { group, version: "v1", groupPriorityMinimum: 100, versionPriority: 1, insecureSkipTLSVerify: true };
+  const service = { namespace: "default", name: "absent" };
+  await cluster.apply(
+    make("apiregistration.k8s.io/v1", "APIService", undefined, `v1.${group}`, { spec: { ...spec, service } }),
+  );
+  const accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+  await eventually(async () => {
+    const { body } = await cluster.request("GET", "/apis", undefined, { accept });
+    return body.items.some(({ metadata, versions }) => metadata.name === group && versions[0].freshness === "Stale");
+  });
+}
+
+test("a kind is read at its storage version while its converter is down, and an Event once", async () => {
+  const [v1] = crd("convert.test", "Widget").spec.versions;
+  const webhook = { clientConfig: { url: `https://${UNREACHABLE}` }, conversionReviewVersions: ["v1"] };
+  await cluster.apply([
+    crd("convert.test", "Widget", {
+      versions: [v1, { ...v1, name: "v2", storage: false }],
+      conversion: { strategy: "Webhook", webhook },
+    }),
+    make("v1", "Event", "default", "once", { involvedObject: { namespace: "default" } }),
+  ]);
+  await cluster.create(
+    "/apis/convert.test/v1/namespaces/default/widgets",
+    make("convert.test/v1", "Widget", "default", "a", { spec: {} }),
+  );
+  expect((await cluster.get("/apis/convert.test")).preferredVersion.version).toBe("v2");
+  expect((await cluster.request("GET", "/apis/convert.test/v2/namespaces/default/widgets/a")).status).toBe(500);
+
+  const run = await backup(cluster, {
+    include: [{ resources: ["widgets"] }, { resources: ["events"], names: ["once"] }],
+  });
+  expect([run.code, warningsOf(run)]).toEqual([0, []]);
+  expect(run.ids).toEqual([
+    "customresourcedefinitions.apiextensions.k8s.io/widgets.convert.test",
+    "events/default/once",
+    "namespaces/default",
+    "widgets.convert.test/default/a",
+  ]);
+  expect(JSON.parse(run.texts["widgets.convert.test/default/a"]).apiVersion).toBe("convert.test/v1");
+}, 300_000);
+
+test("an aggregated API that is down matters only to a set that selects from it", async () => {
+  await Promise.all(["metrics.k8s.io", "down.test"].map(registerDeadApi));
+  const [all, excluding, other] = await Promise.all([
+    backup(cluster, "cluster"),
+    backup(cluster, {
+      include: [{ resources: ["*"], namespaces: ["default"], names: ["a*"] }],
+      exclude: [{ resources: ["*.down.test"] }],
+    }),
+    backup(cluster, { include: [{ resources: ["configmaps"] }] }),
+  ]);
+  const gaps = all.report.warnings.filter(({ code }) => code !== "reference-dangling");
+  expect([all.code, gaps]).toEqual([3, [{ code: "api-unavailable", message: expect.stringContaining("down.test") }]]);
+  expect(all.ids).toEqual(
+    expect.arrayContaining(["configmaps/default/a", "apiservices.apiregistration.k8s.io/v1.metrics.k8s.io"]),
+  );
+
+  expect([excluding.code, excluding.ids]).toEqual([0, expect.arrayContaining(["configmaps/default/a"])]);
+  expect([other.code, warningsOf(other)]).toEqual([0, []]);
+}, 300_000);
