@@ -1,132 +1,113 @@
+import { isStored } from "../collector/listings.js";
 import { BUILTIN_TYPES, guessPlural, isBuiltin } from "../model/builtin-types.js";
 import { unique } from "../model/collections.js";
 import { joinResource, splitResource } from "../model/id.js";
 import { groupOf } from "../model/object.js";
-import { groupOfType, type ResourceType } from "../model/resource-type.js";
+import { groupOfType, type ResourceType, type ServedType } from "../model/resource-type.js";
 import { alternativesOf, isLiteral } from "../resourceset/glob.js";
-import { isRancherKind } from "../resourceset/rancher-format.js";
 import type { ResolvedSet, Rule } from "../resourceset/schema.js";
-import { resourceMatcher } from "../resourceset/selector.js";
+import { matcherOf, resourceMatcher } from "../resourceset/selector.js";
+import { coversResource, EVERYTHING, type Kinds, typeOf } from "./grant.js";
+import { Notes } from "./notes.js";
 
-/** Kinds as a role names them: the plural, the group or both may be `*`. */
-export interface Kinds {
-  resource: string;
-  /** Unknown for a wildcard, or for a kind that is not served yet. */
-  type?: ResourceType;
-}
-
-export const EVERYTHING = "*.*";
-
-/** Turns the words of a set into the kinds of a role, and notes where that takes more than the set does. */
+/** Turns the words of a set into the kinds of a role. */
 export class KindResolver {
-  readonly widenings = new Set<string>();
-  readonly doubts = new Set<string>();
-  /** A cluster's list of kinds would give a better answer. */
-  hasGuessed = false;
+  readonly hasCluster: boolean;
   readonly #types: readonly ResourceType[];
+  /** What the set says of custom kinds, which is all that is known of them without a cluster. */
+  readonly #customWords: string[];
 
-  /** `served` is the cluster's list of kinds, if one was asked. */
   constructor(
     private readonly set: ResolvedSet,
-    private readonly served: readonly ResourceType[] | undefined,
+    served: readonly ServedType[] | undefined,
   ) {
-    this.#types = served ?? BUILTIN_TYPES;
-  }
-
-  ofRule(rule: Pick<Rule, "resources" | "crdLabels" | "rancher" | "origin">): Kinds[] {
-    if (rule.rancher) {
-      const { rancher } = rule;
-      const group = groupOf(rancher.apiVersion);
-      const known = this.#types.filter((type) => isRancherKind(rancher, type)).map(exactly);
-      if (known.length > 0 || isBuiltin(joinResource("x", group))) return known;
-      this.hasGuessed = true;
-      return [{ resource: `*.${group}` }];
-    }
-    if (rule.crdLabels && !rule.resources) return this.#byCrdLabels(rule.origin);
-    return (rule.resources ?? ["*"]).flatMap(alternativesOf).flatMap((word) => this.ofWord(word, rule.origin));
-  }
-
-  ofWord(word: string, origin: string): Kinds[] {
-    const known = this.#types.filter(resourceMatcher([word]));
-    const { plural, group } = splitResource(word.toLowerCase());
-    if (isLiteral(word)) return known.length > 0 ? known.map(exactly) : this.#unknown(word, origin);
-    if (word === "*") return this.#widened(origin, word, [{ resource: EVERYTHING }], "every kind, Secrets included");
-    // `*.example.test` also matches the kinds of `sub.example.test`.
-    const groups = unique([
-      ...known.map(groupOfType),
-      ...this.#groupsNamedInSet().filter((one) => resourceMatcher([word])(probe(one))),
-    ]);
-    if (isBuiltin(word) && group) return known.map(exactly);
-    this.hasGuessed = true;
-    if (plural !== "*" && known.length > 0 && this.served) return known.map(exactly);
-    if (!group || !isLiteral(group)) {
-      return this.served && groups.length > 0
-        ? this.#widened(origin, word, groups.map(wholeGroup), "every kind of the groups that match now")
-        : this.#widened(origin, word, [{ resource: EVERYTHING }], "every kind, since a role cannot hold a glob");
-    }
-    if (!this.served)
-      this.doubts.add(
-        `${origin}: ${word} also matches the groups below ${group}; give a cluster to grant those that it has`,
-      );
-    return this.#widened(
-      origin,
-      word,
-      unique([group, ...groups]).map(wholeGroup),
-      "every kind of the group, future ones too",
+    this.hasCluster = served !== undefined;
+    this.#types = served?.filter(isStored) ?? BUILTIN_TYPES;
+    const selectors = [...set.include, ...set.dependents, ...set.references.map(({ from }) => from)];
+    const words = [
+      ...selectors.flatMap(({ resources }) => resources ?? []),
+      ...set.references.flatMap(({ to }) => to ?? []),
+    ];
+    this.#customWords = unique(words.flatMap(alternativesOf)).filter(
+      (word) => !isBuiltin(word) && isLiteral(splitResource(word).group),
     );
   }
 
-  /** The kinds that a reference could name through its own `kind` field. */
-  ofGroupGlob(glob: string, origin: string): Kinds[] {
-    return alternativesOf(glob).flatMap((group) => this.ofWord(`*.${group}`, origin));
+  ofRule(rule: Rule, notes: Notes): Kinds[] {
+    const covered = this.#types.filter(matcherOf(rule).coversType);
+    if (rule.rancher) {
+      const word = joinResource("*", groupOf(rule.rancher.apiVersion));
+      return isBuiltin(word) ? covered.map(exactly) : this.ofWord(word, notes);
+    }
+    if (rule.crdLabels && this.hasCluster) {
+      notes.add("servedKinds", rule.origin);
+      return covered.map(exactly);
+    }
+    const kinds = rule.resources
+      ? rule.resources.flatMap(alternativesOf).flatMap((word) => this.ofWord(word, notes))
+      : this.#ofOpenGlob("*", rule.origin, notes);
+    return kinds.filter(({ type }) => !type || covered.includes(type));
   }
 
-  /** For a reference that gives its target's kind and no group: the core kinds that such a reference usually names. */
-  ofAnyKind(origin: string): Kinds[] {
-    this.doubts.add(`${origin} can name any kind; one that is not granted is reported by the backup as unreadable`);
-    return ["secrets.", "configmaps."].flatMap((word) => this.ofWord(word, origin));
+  ofWord(word: string, notes: Notes): Kinds[] {
+    const known = this.#types.filter(resourceMatcher([word]));
+    if (isLiteral(word)) return known.length > 0 ? known.map(exactly) : [guess(word, notes)];
+    const { plural, group } = splitResource(word.toLowerCase());
+    if (!word.includes(".") || !isLiteral(group)) return this.#ofOpenGlob(word, word, notes);
+    if (isBuiltin(word)) return known.map(exactly);
+    if (plural !== "*" && known.length > 0) {
+      notes.add("servedKinds", word);
+      return known.map(exactly);
+    }
+    notes.add("wholeGroup", word);
+    // `*.example.test` also matches the kinds of `sub.example.test`.
+    if (!this.hasCluster) notes.add("subgroups", word);
+    const named = this.#customWords.map((one) => splitResource(one).group).filter((one) => one.endsWith(`.${group}`));
+    const groups = unique([group, ...(plural === "*" ? named : []), ...known.map(groupOfType)]);
+    return [...groups.filter((one) => !isBuiltin(`*.${one}`)).map(wholeGroup), ...known.filter(isOwn).map(exactly)];
   }
 
-  /** The same answers, with none of them noted. */
-  silently(): KindResolver {
-    return new KindResolver(this.set, this.served);
+  ofGroup(glob: string): Kinds[] {
+    const word = joinResource("*", glob);
+    return isLiteral(glob) && !isBuiltin(word) ? [wholeGroup(glob)] : this.ofWord(word, new Notes());
   }
 
-  #unknown(word: string, origin: string): Kinds[] {
-    const { plural, group } = splitResource(word.replace(/\.v\d+(?:(?:alpha|beta)\d+)?\./, "."));
-    const lower = plural.toLowerCase();
-    const isPlural = plural === lower && lower.endsWith("s");
-    this.hasGuessed ||= !isPlural || !group;
-    if (!isPlural)
-      this.doubts.add(`${origin}: ${word} is taken to mean ${guessPlural(lower)}; write its plural to be sure`);
-    const resource = joinResource(isPlural ? lower : guessPlural(lower), group.toLowerCase() || "*");
-    return group ? [{ resource }] : this.#widened(origin, word, [{ resource }], "that name in every group");
+  /** What a reference is taken to lead to where the object states the kind, and nothing states the group. */
+  ofAnyKind(): Kinds[] {
+    return ["secrets.", "configmaps.", ...this.#customWords].flatMap((word) => this.ofWord(word, new Notes()));
   }
 
-  #byCrdLabels(origin: string): Kinds[] {
-    this.hasGuessed = true;
-    if (!this.served)
-      return this.#widened(
-        origin,
-        "crdLabels",
-        [{ resource: EVERYTHING }],
-        "every kind, since only a cluster knows which CRDs match",
-      );
-    return this.served.filter(({ resource }) => !isBuiltin(resource)).map(exactly);
+  /** The known types behind a wildcard. */
+  within({ resource }: Kinds): Kinds[] {
+    return this.#types.filter((type) => coversResource(resource, type.resource)).map(exactly);
   }
 
-  #widened(origin: string, word: string, kinds: Kinds[], what: string): Kinds[] {
-    this.widenings.add(`${origin}: ${word} widens the grant to ${what}`);
-    return kinds;
+  /** A kind that the set excludes whole is never read. */
+  isExcluded(kinds: Kinds): boolean {
+    if (kinds.resource.includes("*")) return false;
+    return this.set.exclude.some((rule) => matcherOf(rule).coversWholeType(typeOf(kinds)));
   }
 
-  #groupsNamedInSet(): string[] {
-    const { include, references } = this.set;
-    const words = [...include, ...references.map(({ from }) => from)]
-      .flatMap(({ resources = [] }) => resources)
-      .flatMap(alternativesOf);
-    return unique(words.map((word) => splitResource(word).group)).filter((group) => group && isLiteral(group));
+  /** A glob that does not pin down a group. */
+  #ofOpenGlob(glob: string, subject: string, notes: Notes): Kinds[] {
+    notes.add(this.hasCluster ? "servedKinds" : "everyKind", subject);
+    if (!this.hasCluster) return [{ resource: EVERYTHING }];
+    const known = this.#types.filter(resourceMatcher([glob]));
+    return known.map((type) => (glob === "*" && !isOwn(type) ? wholeGroup(groupOfType(type)) : exactly(type)));
   }
+}
+
+/** A kind that is not served, or not yet. */
+function guess(word: string, notes: Notes): Kinds {
+  const { plural: name, group } = splitResource(word.replace(/\.v\d+(?:(?:alpha|beta)\d+)?\./, "."));
+  const isPlural = name === name.toLowerCase() && name.endsWith("s");
+  if (!isPlural) notes.add("plural", word);
+  if (!group) notes.add("everyGroup", word);
+  return { resource: joinResource(isPlural ? name : guessPlural(name), group.toLowerCase() || "*") };
+}
+
+function isOwn({ resource }: ResourceType): boolean {
+  return isBuiltin(resource);
 }
 
 function exactly(type: ResourceType): Kinds {
@@ -135,9 +116,4 @@ function exactly(type: ResourceType): Kinds {
 
 function wholeGroup(group: string): Kinds {
   return { resource: joinResource("*", group) };
-}
-
-/** A type to ask selectors about, for kinds that have none. */
-export function probe(group: string, plural = "x"): ResourceType {
-  return { resource: joinResource(plural, group), kind: "", namespaced: true, aliases: [] };
 }

@@ -1,7 +1,7 @@
 import { groupBy, unique } from "../model/collections.js";
 import { splitResource } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
-import type { Grant } from "./grants.js";
+import { covers, type Grant } from "./grant.js";
 
 export interface Account {
   namespace: string;
@@ -12,10 +12,8 @@ const RBAC = "rbac.authorization.k8s.io";
 
 /** A ClusterRole and a Role per namespace, with their bindings if there is an account. */
 export function rolesFor(grants: readonly Grant[], name: string, account: Account | undefined): KubeObject[] {
-  const byNamespace = [...groupBy(minimal(grants), ({ namespace }) => namespace ?? "")].sort(([a], [b]) =>
-    a < b ? -1 : 1,
-  );
-  return byNamespace.flatMap(([namespace, here]) => {
+  return sortedGroups(minimal(grants), ({ namespace }) => namespace ?? "").flatMap((here) => {
+    const namespace = here[0]?.namespace;
     const kind = namespace ? "Role" : "ClusterRole";
     const common = { apiVersion: `${RBAC}/v1`, kind, metadata: namespace ? { name, namespace } : { name } };
     const role = { ...common, rules: rulesOf(here) };
@@ -29,33 +27,30 @@ export function rolesFor(grants: readonly Grant[], name: string, account: Accoun
   });
 }
 
-/** Without the grants that another covers. */
+/** One verb each, without those that another covers, and without those for no name, which a role reads as all. */
 function minimal(grants: readonly Grant[]): Grant[] {
-  return grants.filter(
+  const single = grants.flatMap((grant) => grant.verbs.map((verb) => ({ ...grant, verbs: [verb] })));
+  return single.filter(
     (grant, index) =>
-      !grants.some((other, at) => at !== index && covers(other, grant) && (at < index || !covers(grant, other))),
+      grant.names?.length !== 0 &&
+      !single.some((other, at) => at !== index && covers(other, grant) && (at < index || !covers(grant, other))),
   );
 }
 
-function covers(wide: Grant, narrow: Grant): boolean {
-  const [a, b] = [splitResource(wide.resource), splitResource(narrow.resource)];
-  return (
-    (a.group === "*" || a.group === b.group) &&
-    (a.plural === "*" || a.plural === b.plural) &&
-    (wide.namespace === undefined || wide.namespace === narrow.namespace) &&
-    narrow.verbs.every((verb) => wide.verbs.includes(verb)) &&
-    (wide.names === undefined || (narrow.names?.every((name) => wide.names?.includes(name)) ?? false))
-  );
-}
-
+/** Kinds of one group share a rule where their verbs and names are the same. */
 function rulesOf(grants: readonly Grant[]): object[] {
-  const keyOf = ({ resource, verbs, names }: Grant) =>
-    [splitResource(resource).group, verbs, names && resource].join(" ");
-  const groups = [...groupBy(grants, keyOf)].sort(([a], [b]) => (a < b ? -1 : 1));
-  return groups.map(([, same]) => {
-    const { resource, verbs, names } = same[0] as Grant;
-    const resourceNames = names && { resourceNames: unique(same.flatMap((grant) => grant.names ?? [])).sort() };
-    const resources = unique(same.map((grant) => splitResource(grant.resource).plural)).sort();
-    return { apiGroups: [splitResource(resource).group], resources, ...resourceNames, verbs };
+  const perKind = sortedGroups(grants, ({ resource, names }) => JSON.stringify([resource, names])).map((same) => ({
+    ...splitResource(same[0]?.resource ?? ""),
+    names: same[0]?.names && unique(same[0].names).sort(),
+    verbs: same.flatMap(({ verbs }) => verbs).sort(),
+  }));
+  return sortedGroups(perKind, ({ group, verbs, names }) => JSON.stringify([group, verbs, names])).map((same) => {
+    const [{ group, names, verbs }] = same as [(typeof same)[number]];
+    const resources = same.map(({ plural }) => plural);
+    return { apiGroups: [group], resources, ...(names && { resourceNames: names }), verbs };
   });
+}
+
+function sortedGroups<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
+  return [...groupBy(items, keyOf)].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, same]) => same);
 }

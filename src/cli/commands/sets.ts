@@ -88,7 +88,7 @@ function defineOnline(sets: Command, session: Session): void {
     flag("--service-account <namespace:name>", "add the bindings for this account"),
     flag("--name <name>", "the roles' name (default: kubestow-<set>)"),
     toggle("--preserve", "the roles for `preserve` instead"),
-    toggle("--offline", "never ask a cluster which kinds a glob stands for"),
+    toggle("--offline", "ask no cluster which kinds it serves"),
   ];
   subcommand(
     sets,
@@ -106,9 +106,15 @@ function defineOnline(sets: Command, session: Session): void {
       (wiring) =>
         setRbac({ ...group.selectionOptions({ ...flags, set }), name, serviceAccount, preserve, offline, ...wiring }),
       ({ objects, warnings }) => [
-        ...warnings.map(({ message }) => `# ${message}`),
+        ...warnings.flatMap(({ message }) => commentLines(message)),
         ...objects.flatMap((object) => ["---", ...yamlLines(object)]),
       ],
     );
   });
+}
+
+/** A YAML comment, wrapped between words. */
+function commentLines(text: string): string[] {
+  const lines = text.match(/\S.{0,110}(?=\s|$)|\S+/g) ?? [];
+  return lines.map((line, index) => `${index === 0 ? "#" : "#  "} ${line}`);
 }

@@ -3,9 +3,8 @@ import { KubestowError, UsageError } from "../../model/errors.js";
 import { Journal } from "../../model/events.js";
 import { isLegalName, isLegalNamespace } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
-import type { ResourceType } from "../../model/resource-type.js";
-import { grantsForBackup, grantsForPreserve } from "../../rbac/grants.js";
-import { KindResolver } from "../../rbac/kinds.js";
+import type { ServedType } from "../../model/resource-type.js";
+import { needsOfBackup, needsOfPreserve } from "../../rbac/grants.js";
 import { type Account, rolesFor } from "../../rbac/roles.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { loadManagers } from "../../resourceset/managers.js";
@@ -20,7 +19,7 @@ export interface RbacOptions extends SelectionOptions {
   serviceAccount?: string | undefined;
   /** The roles for `preserve` instead of those for a backup. */
   preserve?: boolean | undefined;
-  /** Never ask a cluster which kinds a glob stands for. */
+  /** Ask no cluster which kinds it serves. */
   offline?: boolean | undefined;
 }
 
@@ -31,21 +30,18 @@ export async function setRbac(options: RbacOptions): Promise<Report & { objects:
   const name = options.name ?? `kubestow-${gathering.set.name.toLowerCase()}${options.preserve ? "-preserve" : ""}`;
   if (!isLegalName(name)) throw new UsageError("usage", `"${name}" cannot be the name of a role`);
   const account = parseAccount(options.serviceAccount);
-  const [kubernetes, { managers }] = await Promise.all([loadKubernetesRules(), loadManagers()]);
-  const grantsWith = (kinds: KindResolver) =>
-    options.preserve
-      ? grantsForPreserve(gathering.set, managers, kinds)
-      : grantsForBackup(gathering, kubernetes, kinds);
+  if (options.preserve && gathering.namespaces)
+    throw new UsageError("usage", "--namespace does not go with --preserve, since `preserve` has no such filter");
+  if (options.offline && (options.kubeconfig || options.context))
+    throw new UsageError("usage", "--offline asks no cluster, so it does not go with --kubeconfig or --context");
 
-  let kinds = new KindResolver(gathering.set, undefined);
-  let grants = grantsWith(kinds);
-  const served = kinds.hasGuessed && !options.offline ? await servedTypes(options) : undefined;
-  if (served) {
-    kinds = new KindResolver(gathering.set, served);
-    grants = grantsWith(kinds);
-  }
-  for (const message of kinds.widenings) journal.warn("grant-widened", message);
-  for (const message of kinds.doubts) journal.warn("grant-uncertain", message);
+  const served = options.offline ? undefined : await servedTypes(options, journal);
+  const { grants, notes } = options.preserve
+    ? needsOfPreserve(gathering.set, (await loadManagers()).managers, served)
+    : needsOfBackup(gathering, await loadKubernetesRules(), served);
+  if (grants.length === 0)
+    journal.warn("nothing-preserved", `the set ${gathering.set.name} marks nothing as preserved`);
+  for (const { code, message } of notes.warnings) journal.warn(code, message);
   return { result: "complete", objects: rolesFor(grants, name, account), warnings: journal.warnings };
 }
 
@@ -56,13 +52,14 @@ function parseAccount(text: string | undefined): Account | undefined {
   throw new UsageError("usage", `"${text}" is not a service account`, { hint: "write NAMESPACE:NAME" });
 }
 
-/** `undefined` where no cluster was named and none is at hand. */
-async function servedTypes(options: RbacOptions): Promise<ResourceType[] | undefined> {
+/** `undefined` where no cluster was named and none answers. */
+async function servedTypes(options: RbacOptions, journal: Journal): Promise<ServedType[] | undefined> {
   try {
     return await withCluster(options, async (cluster) => (await Snapshot.open(cluster, new Journal())).types.all);
   } catch (error) {
-    if (!(error instanceof KubestowError) || options.kubeconfig || options.context || options.signal?.aborted)
-      throw error;
+    const wasNamed = options.kubeconfig || options.context;
+    if (!(error instanceof KubestowError) || error.code === "usage" || wasNamed || options.signal?.aborted) throw error;
+    journal.warn("no-cluster", `These roles are made as with --offline: ${error.message}`);
     return undefined;
   }
 }

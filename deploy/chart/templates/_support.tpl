@@ -1,0 +1,47 @@
+{{/* What a Job needs around it. Takes (dict "root" "name" "account" "rules" "annotations"). */}}
+{{- define "kubestow.support" -}}
+{{- $values := .root.Values -}}
+{{- if $values.serviceAccount.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "kubestow.metadata" (dict "root" .root "name" .account "annotations" (merge (dict) .annotations ($values.serviceAccount.annotations | default dict))) }}
+automountServiceAccountToken: false
+{{- end }}
+{{- if and $values.rbac.create .rules }}
+{{- $metadata := include "kubestow.metadata" (merge (dict "global" true) .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ $metadata }}
+rules:
+  {{- range uniq .rules }}
+  - {{ toJson . }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ $metadata }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ (fromYaml $metadata).metadata.name | toJson }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ toJson .account }}
+    namespace: {{ toJson .root.Release.Namespace }}
+{{- end }}
+{{- if or $values.customSet $values.s3.caBundle }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "kubestow.metadata" . }}
+data:
+  {{- if $values.customSet }}
+  {{ include "kubestow.customSetFile" .root | toJson }}: {{ include "kubestow.customSet" .root | quote }}
+  {{- end }}
+  {{- with $values.s3.caBundle }}
+  ca.crt: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,18 @@
+{{- $isNeeded := false }}
+{{- range include "kubestow.schedules" . | fromJsonArray }}
+{{- $isNeeded = or $isNeeded (hasPrefix "/" .store) }}
+{{- end }}
+{{- if and $isNeeded (not .Values.volume.existingClaim) }}
+apiVersion: v1
+kind: PersistentVolumeClaim
+{{- /* Uninstalling the chart must not delete the backups. */}}
+{{ include "kubestow.metadata" (dict "root" . "name" (include "kubestow.fullname" .) "annotations" (dict "helm.sh/resource-policy" "keep")) }}
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with .Values.volume.storageClassName }}
+  storageClassName: {{ toJson . }}
+  {{- end }}
+  resources:
+    requests:
+      storage: {{ toJson .Values.volume.size }}
+{{- end }}

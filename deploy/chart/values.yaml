@@ -1,0 +1,97 @@
+# docs/scheduled-backups.md explains each value.
+
+# A built-in set, as name or name@version.
+set: ""
+# Instead of `set`: a ResourceSet, as in --set-file customSet=shop.yaml.
+customSet: null
+# age public keys. The private keys stay out of the cluster.
+recipients: []
+# s3://bucket/prefix, or the path at which `volume` is mounted.
+store: ""
+
+clusterId: ""
+namespaces: []
+extraArgs: []
+
+schedule: "0 2 * * *"
+# Replaces the one schedule: [{ name, schedule, kubeconfigSecret: { name, key }, set, store, clusterId, ... }]
+schedules: []
+
+cronJob:
+  enabled: true
+  timeZone: ""
+  suspend: false
+  startingDeadlineSeconds: 3600
+
+# Empty keeps every archive. Keys: last, daily, weekly, monthly.
+retention: {}
+
+signing:
+  existingSecret: ""
+  key: sign.pem
+
+s3:
+  endpoint: ""
+  region: ""
+  # Its keys become environment variables: AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  existingSecret: ""
+  # A private CA, in PEM form.
+  caBundle: ""
+
+volume:
+  existingClaim: ""
+  size: 10Gi
+  storageClassName: ""
+
+metrics:
+  pushgateway: ""
+
+prometheusRule:
+  enabled: false
+  labels: {}
+  alertLabels: {}
+  staleAfterHours: 26
+  shrinkPercent: 30
+
+preUpgrade:
+  enabled: false
+  # For a custom set: the rules that `kubestow sets rbac --preserve` prints.
+  rules: []
+
+rbac:
+  create: true
+  # Replaces the set's rules. Without them, a custom set may read everything.
+  rules: []
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+image:
+  repository: kubestow
+  # Default: the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+activeDeadlineSeconds: 3600
+backoffLimit: 2
+logFormat: json
+resources:
+  requests: { cpu: 100m, memory: 256Mi }
+  limits: { memory: 1Gi }
+podSecurityContext:
+  runAsUser: 1000
+  runAsGroup: 1000
+  fsGroup: 1000
+env: []
+hostAliases: []
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+fullnameOverride: ""

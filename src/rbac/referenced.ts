@@ -1,0 +1,114 @@
+import { isBuiltin } from "../model/builtin-types.js";
+import { isLegalNamespace, splitResource } from "../model/id.js";
+import { alternativesOf } from "../resourceset/glob.js";
+import type { Reference } from "../resourceset/schema.js";
+import { matcherOf } from "../resourceset/selector.js";
+import { covers, coversResource, EVERYTHING, type Grant, type Kinds, READ, typeOf } from "./grant.js";
+import { Notes } from "./notes.js";
+import type { Planning } from "./selected.js";
+
+/** Where a grant holds; `undefined` is everywhere. */
+type Place = string | undefined;
+
+const ROLES = ["roles.rbac.authorization.k8s.io", "clusterroles.rbac.authorization.k8s.io"];
+
+/** Works out what following references takes. */
+export class ReferenceGrants {
+  /** The namespaces that the set selects from, unless it selects from all. */
+  readonly #homes: Place[];
+  readonly #links: { reference: Reference; isDeclared: boolean; holders: Kinds[] }[];
+
+  constructor(
+    references: { declared: readonly Reference[]; kubernetes: readonly Reference[] },
+    selected: readonly Grant[],
+    private readonly planning: Planning,
+  ) {
+    const homes = new Set(selected.map(({ namespace }) => namespace));
+    this.#homes = homes.has(undefined) ? [undefined] : [...homes];
+    this.#links = [...references.kubernetes, ...references.declared].map((reference) => ({
+      reference,
+      isDeclared: references.declared.includes(reference),
+      holders: planning.resolver.ofRule({ ...reference.from, origin: "" }, new Notes()),
+    }));
+  }
+
+  /** Adds the targets of references, and of theirs, until nothing new turns up. */
+  extend(start: readonly Grant[]): Grant[] {
+    const grants = [...start];
+    for (const from of grants) {
+      for (const { reference, isDeclared, holders } of this.#links) {
+        if (!holds(from, reference, holders)) continue;
+        // A named Secret is rarely a token, and following that link would end in reading all Secrets beside it.
+        if (from.names && reference.from.fields && !isDeclared) continue;
+        for (const grant of this.#targetsOf(reference, from, isDeclared)) {
+          if (grants.some((other) => covers(other, grant))) continue;
+          grants.push(grant);
+          this.#note(grant, from);
+        }
+      }
+    }
+    return grants;
+  }
+
+  #targetsOf(reference: Reference, from: Grant, isDeclared: boolean): Grant[] {
+    const { resolver, notes, only } = this.planning;
+    const verbs = reference.labels ? READ : ["get"];
+    const places = this.#placesOf(reference, from, isDeclared);
+    return this.#kindsOf(reference)
+      .flatMap((kinds): Grant[] => {
+        if (kinds.type?.namespaced === false) return [{ ...kinds, verbs }];
+        // Without a cluster, nothing says that a custom kind is namespaced.
+        if (!kinds.type && !resolver.hasCluster) {
+          if (!only) return [{ ...kinds, verbs }];
+          notes.add("scope", kinds.resource);
+        }
+        const global = resolver.within(kinds).filter(({ type }) => !type?.namespaced);
+        return [
+          ...places.map((namespace) => ({ ...kinds, namespace, verbs })),
+          ...global.map((one) => ({ ...one, verbs })),
+        ];
+      })
+      .filter((grant) => !resolver.isExcluded(grant));
+  }
+
+  #kindsOf({ to, kindFrom, group, path }: Reference): Kinds[] {
+    const { resolver, notes } = this.planning;
+    const ofWords = (words: string[]) => words.flatMap((word) => resolver.ofWord(word, new Notes()));
+    const stated = ofWords(to ? [to] : []);
+    if (!kindFrom) return stated;
+    if (path === "roleRef") return [...stated, ...ofWords(ROLES)];
+    const groups = group ? alternativesOf(group) : to && !isBuiltin(to) ? [splitResource(to).group] : [];
+    if (groups.length > 0) return [...stated, ...groups.flatMap((one) => resolver.ofGroup(one))];
+    notes.add("anyKind", path);
+    return [...stated, ...resolver.ofAnyKind()];
+  }
+
+  /**
+   * Only a reference that the set itself declares may reach beyond the set's namespaces. Otherwise any workload would
+   * need all Secrets, by way of its claim and that claim's volume.
+   */
+  #placesOf(reference: Reference, from: Grant, isDeclared: boolean): Place[] {
+    const { namespace, namespaceFrom, pattern, to, path } = reference;
+    const canRoam = Boolean(namespaceFrom ?? pattern?.includes("<namespace>"));
+    if (!canRoam && !namespace) return from.type?.namespaced === false ? [] : [from.namespace];
+    if (isDeclared && !this.planning.only) return [!canRoam && isLegalNamespace(namespace) ? namespace : undefined];
+    if (!this.#homes.includes(undefined)) this.planning.notes.add("elsewhere", to ?? path);
+    return this.#homes;
+  }
+
+  #note(grant: Grant, from: Grant): void {
+    const isBreakout = !grant.namespace && typeOf(grant).namespaced && from.namespace;
+    this.planning.notes.add(isBreakout ? "referencedAnywhere" : "referenced", grant.resource);
+  }
+}
+
+/** Whether an object that the grant covers could hold the reference. */
+function holds(from: Grant, { from: selector }: Reference, holders: readonly Kinds[]): boolean {
+  const matcher = matcherOf(selector);
+  if (from.namespace && !matcher.coversNamespace(from.namespace)) return false;
+  if (from.type && !selector.crdLabels) return matcher.coversType(from.type);
+  return holders.some(
+    ({ resource }) =>
+      resource === EVERYTHING || coversResource(from.resource, resource) || coversResource(resource, from.resource),
+  );
+}
