@@ -1,0 +1,77 @@
+import { findOnPath } from "../../dist/sandbox/executables.js";
+import { run, scratch } from "../support/index.js";
+import { render } from "./support.js";
+
+// conda-forge's Prometheus comes without it; Debian's package `prometheus` has it.
+const promtool = await findOnPath("promtool", process.env);
+if (!promtool) process.stderr.write("skipped: the chart's alerts (promtool is not on PATH)\n");
+
+const DAY = 24 * 60;
+const STEP = 5;
+const GOOD = { exit: 0, objects: 100, bytes: 5000, leftOut: 1 };
+
+/** What a Pushgateway shows over four days. `runs` are one a day, from minute 5. */
+function seriesOf(runs, { set = "cluster", job = "default.nightly-kubestow" } = {}) {
+  const state = {};
+  const samples = Array.from({ length: (4 * DAY) / STEP }, (_, index) => {
+    const minute = index * STEP;
+    const run = minute % DAY === STEP && runs[Math.floor(minute / DAY)];
+    if (run) Object.assign(state, { last_run_exit_code: run.exit, last_run_timestamp_seconds: minute * 60 });
+    if (run?.exit === 0) state.last_success_timestamp_seconds = minute * 60;
+    if (run?.objects)
+      Object.assign(state, { objects: run.objects, archive_bytes: run.bytes, references_left_out: run.leftOut });
+    return { ...state };
+  });
+  return Object.keys(state).map((metric) => ({
+    series: `kubestow_${metric}{job="${job}",operation="backup",set="${set}"}`,
+    values: samples.map((sample) => sample[metric] ?? "_").join(" "),
+  }));
+}
+
+const then = (change) => seriesOf([GOOD, { ...GOOD, ...change }, { ...GOOD, ...change }, { ...GOOD, ...change }]);
+const FAILED = { exit: 1 };
+// For each story: the alerts that fire at some hours, and no others.
+const STORIES = {
+  healthy: [then({ objects: 80, bytes: 9000, leftOut: 0 }), { 1: [], 25: [], 47: [], 90: [] }],
+  "stopped running": [seriesOf([GOOD]), { 25: [], 27: ["BackupStale"] }],
+  "never ran": [seriesOf([GOOD, GOOD], { job: "another" }), { 25: [], 27: ["BackupNeverSucceeded"] }],
+  "always failed": [seriesOf([FAILED, FAILED]), { 1: ["BackupFailed"], 27: ["BackupFailed", "BackupNeverSucceeded"] }],
+  "failed once": [
+    seriesOf([GOOD, FAILED, GOOD]),
+    { 25: ["BackupFailed"], 27: ["BackupFailed", "BackupStale"], 49: [] },
+  ],
+  incomplete: [then({ exit: 3 }), { 25: ["BackupIncomplete"], 27: ["BackupIncomplete", "BackupStale"] }],
+  "fewer objects": [then({ objects: 60 }), { 25: ["BackupShrank"], 47: ["BackupShrank"], 51: [] }],
+  "fewer bytes": [then({ bytes: 2000 }), { 25: ["BackupShrank"] }],
+  "a new reference left out": [then({ leftOut: 2 }), { 23: [], 25: ["ReferenceLeftOut"], 51: [] }],
+  "another set after a failure": [[...seriesOf([FAILED]), ...seriesOf([undefined, GOOD], { set: "flux" })], { 27: [] }],
+};
+
+(promtool ? test : test.skip)("each alert fires when it should, and only then", async () => {
+  const objects = await render({
+    set: "cluster",
+    recipients: [`age1${"q".repeat(58)}`],
+    store: "s3://backups",
+    metrics: { pushgateway: "http://127.0.0.1:1" },
+    prometheusRule: { enabled: true },
+  });
+  const tests = Object.entries(STORIES).map(([name, [input_series, firing]]) => ({
+    name,
+    interval: `${STEP}m`,
+    input_series,
+    promql_expr_test: Object.entries(firing).map(([hour, alerts]) => ({
+      expr: 'count by (alertname, job) (ALERTS{alertstate="firing"})',
+      eval_time: `${hour}h`,
+      exp_samples: alerts.map((alert) => ({
+        labels: `{alertname="Kubestow${alert}",job="default.nightly-kubestow"}`,
+        value: 1,
+      })),
+    })),
+  }));
+  const cwd = scratch({
+    "rules.yaml": JSON.stringify(objects.find(({ kind }) => kind === "PrometheusRule").spec),
+    "tests.yaml": JSON.stringify({ rule_files: ["rules.yaml"], evaluation_interval: `${STEP}m`, tests }),
+  });
+  const { code, stdout, stderr } = await run(promtool, ["test", "rules", "tests.yaml"], { cwd });
+  expect({ code, stderr, stdout }).toEqual({ code: 0, stderr: "", stdout: expect.stringContaining("SUCCESS") });
+});

@@ -1,0 +1,193 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { keygen, list } from "../../dist/index.js";
+import { crd, eventually, freshCluster, kubestow, onCleanUp, scratch } from "../support/index.js";
+import { s3Proxy, startMinio } from "../support/minio.js";
+import { buildImage } from "./image.js";
+import { podsOf, runJob } from "./kubelet.js";
+import { accountIn, CHART, helm, isAllowed } from "./support.js";
+
+const keys = scratch();
+let cluster;
+let minio;
+let recipients;
+
+beforeAll(async () => {
+  [cluster, minio] = await Promise.all([freshCluster(), startMinio()]);
+  recipients = [(await keygen({ file: join(keys, "key.txt") })).recipient];
+  await keygen({ file: join(keys, "sign.pem"), signing: true });
+});
+
+const secret = (namespace, name, stringData) => ({
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { name, namespace },
+  stringData,
+});
+
+/** Installs into a new namespace that admits only restricted Pods. */
+async function install(values, secrets = {}) {
+  const namespace = await cluster.namespace("backups");
+  const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
+  await cluster.patch(`/api/v1/namespaces/${namespace}`, { metadata: { labels } });
+  await cluster.apply(Object.entries(secrets).map(([name, data]) => secret(namespace, name, data)));
+  const args = ["install", "kubestow", CHART, "--namespace", namespace];
+  const { code, stderr } = await helm(args, { cluster, values: { recipients, schedule: "0 0 29 2 *", ...values } });
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  return namespace;
+}
+
+async function runNow(namespace, cronJob, job, options = {}) {
+  await cluster.kubectl("create", "job", job, `--from=cronjob/${cronJob}`, "--namespace", namespace);
+  return (await runJob(cluster, namespace, job, options))[0];
+}
+
+const ending = (namespace, job) =>
+  eventually(async () => {
+    const { status } = await cluster.get(`/apis/batch/v1/namespaces/${namespace}/jobs/${job}`);
+    return status.conditions.find(({ type }) => type === "Complete" || type === "Failed") ?? false;
+  });
+
+async function pushgateway() {
+  const pushes = [];
+  const server = createServer(async (request, response) => {
+    pushes.push({ url: request.url, body: await text(request) });
+    response.end();
+  });
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  onCleanUp(() => server.close());
+  return { pushes, url: `http://127.0.0.1:${server.address().port}` };
+}
+
+test("the image's own command makes signed backups to S3 with retention, and a fresh cluster gets them back", async () => {
+  const [image, bucket, gateway, tls] = await Promise.all([
+    buildImage(),
+    minio.bucket(),
+    pushgateway(),
+    s3Proxy(minio, cluster),
+  ]);
+  expect(image).toMatchObject({ user: "1000:1000", entrypoint: ["kubestow"] });
+  expect(existsSync(join(image.path, "../node_modules/typescript"))).toBe(false);
+
+  const shop = await cluster.namespace("shop");
+  const [, original] = await cluster.apply([
+    crd("monitoring.coreos.com", "PrometheusRule"),
+    secret(shop, "db", { password: "s3cret" }),
+  ]);
+  const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY } = minio.env;
+  // Kubernetes would put the home folder there, if the chart let it.
+  const store = `s3://${bucket}/prod-$(HOME)`;
+  const namespace = await install(
+    {
+      set: "cluster",
+      store,
+      namespaces: ["shop-*"],
+      clusterId: "prod",
+      retention: { last: 1 },
+      signing: { existingSecret: "signing" },
+      s3: { endpoint: tls.env.AWS_ENDPOINT_URL, caBundle: readFileSync(cluster.caFile, "utf8"), existingSecret: "s3" },
+      metrics: { pushgateway: gateway.url },
+      prometheusRule: { enabled: true },
+    },
+    {
+      s3: { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY },
+      signing: { "sign.pem": readFileSync(join(keys, "sign.pem"), "utf8") },
+    },
+  );
+
+  for (const job of ["first", "second"]) {
+    const { code, stderr } = await runNow(namespace, "kubestow", job, { path: image.path });
+    expect([code, JSON.parse(stderr.trim().split("\n").at(-1))]).toMatchObject([0, { result: "complete" }]);
+    expect(await ending(namespace, job)).toMatchObject({ type: "Complete" });
+  }
+  expect(await minio.contents(bucket)).toEqual([
+    expect.stringMatching(/^prod-\$\(HOME\)\/cluster-prod-.*\.age$/),
+    expect.stringMatching(/\.age\.json$/),
+  ]);
+
+  // The alerts ask for what was pushed.
+  const { url, body } = gateway.pushes.at(-1);
+  const { spec } = await cluster.get(`/apis/monitoring.coreos.com/v1/namespaces/${namespace}/prometheusrules/kubestow`);
+  for (const [, metric, labels] of spec.groups[0].rules.flatMap(({ expr }) => [...expr.matchAll(/(\w+)\{(.*?)\}/g)])) {
+    expect(body).toMatch(new RegExp(`^${metric}[ {]`, "m"));
+    for (const [, name, value] of labels.matchAll(/(\w+)="(.*?)"/g)) expect(`${url}/`).toContain(`/${name}/${value}/`);
+  }
+
+  const target = await freshCluster({ controllers: false });
+  const args = ["restore", "latest", "--store", store, "-i", "key.txt", "--trust", "sign.pem.pub", "-o", "json"];
+  const { report } = await kubestow(args, { cluster: target, cwd: keys, env: minio.env });
+  expect(report).toMatchObject({ result: "complete" });
+  expect((await target.read(original)).data).toEqual(original.data);
+  await target.stop();
+});
+
+test("with three values it installs, and its Pod is restricted, bounded and can only read", async () => {
+  const namespace = await install({ set: "rancher-basic", store: "s3://backups", schedule: undefined });
+  const { spec } = await cluster.get(`/apis/batch/v1/namespaces/${namespace}/cronjobs/kubestow`);
+  expect(spec).toMatchObject({ schedule: "0 2 * * *", concurrencyPolicy: "Forbid" });
+  expect(spec.jobTemplate.spec.activeDeadlineSeconds).toBe(3600);
+  await cluster.kubectl("create", "job", "now", "--from=cronjob/kubestow", "--namespace", namespace);
+  const pod = await eventually(async () => (await podsOf(cluster, namespace, "now"))[0] ?? false);
+  expect(pod.spec.containers).toMatchObject([
+    {
+      image: "kubestow:0.1.0",
+      resources: { limits: { memory: "1Gi" } },
+      securityContext: { readOnlyRootFilesystem: true },
+    },
+  ]);
+  const { user } = await accountIn(cluster, namespace, pod.spec.serviceAccountName);
+  const requests = ["list configmaps", "get secrets default", "patch configmaps default"];
+  expect(await Promise.all(requests.map((request) => isAllowed(cluster, user, request)))).toEqual([true, false, false]);
+});
+
+test("a fleet backs up a custom set to a volume, and an incomplete backup is not retried", async () => {
+  const shop = await cluster.namespace("shop");
+  await cluster.apply(secret(shop, "db", { password: "s3cret" }));
+  const reader = await cluster.serviceAccount([
+    { apiGroups: [""], resources: ["secrets", "namespaces"], verbs: ["get", "list"] },
+  ]);
+  const customSet = [
+    "\ufeffapiVersion: kubestow/v1",
+    "kind: ResourceSet",
+    "metadata: { name: shop } # {{ .Values }} $(HOME)",
+    `spec: { include: [{ resources: [secrets], namespaces: [${shop}] }, { namespaces: [absent], resources: [cm], required: true }] }`,
+  ].join("\r\n");
+  const schedules = [
+    { name: "edge", clusterId: "edge", namespaces: [shop], kubeconfigSecret: { name: "edge-kubeconfig" } },
+    { name: "here" },
+  ];
+  const namespace = await install(
+    {
+      customSet,
+      store: "/backups",
+      clusterId: "hub",
+      schedules,
+      hostAliases: [{ ip: "127.0.0.1", hostnames: ["s3.sylva"] }],
+    },
+    { "edge-kubeconfig": { value: readFileSync(reader.kubeconfig, "utf8") } },
+  );
+  const claim = await cluster.get(`/api/v1/namespaces/${namespace}/persistentvolumeclaims/kubestow`);
+  expect(claim.metadata.annotations["helm.sh/resource-policy"]).toBe("keep");
+
+  const claims = { kubestow: scratch() };
+  const runs = await Promise.all(
+    ["edge", "here"].map((name) => runNow(namespace, `kubestow-${name}`, name, { claims })),
+  );
+  expect(runs.map(({ code }) => code)).toEqual([0, 3]);
+  expect(runs[1].stderr).toMatch(/required-missing/);
+  expect(runs[1].stderr).not.toMatch(/forbidden/);
+  expect(await ending(namespace, "here")).toMatchObject({ type: "Failed", reason: "PodFailurePolicy" });
+  expect(await podsOf(cluster, namespace, "here")).toMatchObject([
+    { spec: { hostAliases: [{ hostnames: ["s3.sylva"] }] } },
+  ]);
+  expect(await podsOf(cluster, namespace, "edge")).toMatchObject([{ spec: { automountServiceAccountToken: false } }]);
+
+  const { archives } = await list({ store: claims.kubestow });
+  expect(archives.map(({ clusterId, result }) => `${clusterId} ${result}`).sort()).toEqual([
+    "edge complete",
+    "hub incomplete",
+  ]);
+  expect(readdirSync(claims.kubestow)).toHaveLength(4);
+});

@@ -1,0 +1,91 @@
+// Stands in for the kubelet: runs a Pod's own commands as local processes, and reports how they ended.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { CLI, eventually, run, scratch, testEnv } from "../support/index.js";
+import { accountIn } from "./support.js";
+
+/** A folder whose `kubestow` is the built CLI. */
+function builtCli() {
+  const folder = scratch();
+  writeFileSync(join(folder, "kubestow"), `#!/bin/sh\nexec node ${JSON.stringify(CLI)} "$@"\n`, { mode: 0o755 });
+  return folder;
+}
+
+export async function podsOf(cluster, namespace, job) {
+  const selector = encodeURIComponent(`batch.kubernetes.io/job-name=${job}`);
+  return (await cluster.get(`/api/v1/namespaces/${namespace}/pods?labelSelector=${selector}`)).items;
+}
+
+/**
+ * Runs the next Pod that the Job controller makes for `job`, and returns each container's result. `claims` maps claims
+ * to folders, and `path` is the folder with the `kubestow` command.
+ */
+export async function runJob(cluster, namespace, job, { claims = {}, path = builtCli() } = {}) {
+  const isPending = ({ status }) => status.phase === "Pending";
+  const pod = await eventually(async () => (await podsOf(cluster, namespace, job)).find(isPending) ?? false);
+  const { initContainers = [], containers, serviceAccountName, automountServiceAccountToken } = pod.spec;
+  const read = (kind, name) => dataOf(cluster, namespace, kind, name);
+  const folders = {};
+  for (const volume of pod.spec.volumes) folders[volume.name] = await folderOf(volume, read, claims);
+  const account = automountServiceAccountToken ? await accountIn(cluster, namespace, serviceAccountName) : undefined;
+
+  const results = [];
+  for (const container of [...initContainers, ...containers]) {
+    const { args, env } = await processOf(container, folders, read);
+    const nothingInherited = Object.fromEntries(Object.keys(testEnv()).map((name) => [name, undefined]));
+    const loopback = { KUBECONFIG: account?.kubeconfig ?? "/dev/null", AWS_EC2_METADATA_DISABLED: "true" };
+    const PATH = [path, dirname(process.execPath)].join(":");
+    const result = await run(args[0], args.slice(1), { env: { ...nothingInherited, PATH, ...env, ...loopback } });
+    results.push({ ...result, name: container.name, image: container.image });
+    if (result.code !== 0) break;
+  }
+  await reportEnd(cluster, pod, results);
+  return results;
+}
+
+async function dataOf(cluster, namespace, kind, name) {
+  const { data } = await cluster.get(`/api/v1/namespaces/${namespace}/${kind}/${name}`);
+  const decode = (value) => (kind === "secrets" ? Buffer.from(value, "base64").toString() : value);
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, decode(value)]));
+}
+
+async function folderOf({ secret, configMap, persistentVolumeClaim }, read, claims) {
+  if (persistentVolumeClaim) return claims[persistentVolumeClaim.claimName];
+  if (configMap) return scratch(await read("configmaps", configMap.name));
+  if (!secret) return scratch();
+  const data = await read("secrets", secret.secretName);
+  const folder = scratch();
+  for (const { key, path } of secret.items) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), data[key]);
+  }
+  return folder;
+}
+
+/** Expands variables as Kubernetes does, and points each mounted path at its local folder. */
+async function processOf({ command, args, env: variables, envFrom = [], volumeMounts }, folders, read) {
+  const env = {};
+  const resolve = (text) => {
+    const expanded = text.replace(/\$\$|\$\((\w+)\)/g, (all, name) => (name ? (env[name] ?? all) : "$"));
+    const [, flag = "", value] = /^(--[\w-]+=)?(.*)$/s.exec(expanded);
+    const mount = volumeMounts.find(({ mountPath }) => `${value}/`.startsWith(`${mountPath}/`));
+    if (!mount && value.startsWith("/")) throw new Error(`${value} is not mounted`);
+    return mount ? flag + folders[mount.name] + value.slice(mount.mountPath.length) : expanded;
+  };
+  for (const { secretRef } of envFrom) Object.assign(env, await read("secrets", secretRef.name));
+  for (const { name, value } of variables) env[name] = resolve(value);
+  return { args: [...command, ...args].map(resolve), env };
+}
+
+function reportEnd(cluster, { metadata, spec }, results) {
+  const statusesOf = (containers = []) =>
+    results
+      .filter(({ name }) => containers.some((container) => container.name === name))
+      .map(({ name, image, code }) => ({ name, image, state: { terminated: { exitCode: code } } }));
+  const status = {
+    phase: results.at(-1).code === 0 ? "Succeeded" : "Failed",
+    initContainerStatuses: statusesOf(spec.initContainers),
+    containerStatuses: statusesOf(spec.containers),
+  };
+  return cluster.patch(`/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}/status`, { status });
+}

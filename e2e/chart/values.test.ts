@@ -1,0 +1,136 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "yaml";
+import { mustRun, ROOT, scratch } from "../support/index.js";
+import { CHART, render } from "./support.js";
+
+const BASE = { set: "cluster", recipients: [`age1${"q".repeat(58)}`], store: "s3://backups" };
+const customSet = { apiVersion: "kubestow/v1", kind: "ResourceSet", metadata: { name: "shop" }, spec: {} };
+const read = (...path) => readFileSync(join(...path), "utf8");
+const ofKind = (objects, kind) => objects.filter((object) => object.kind === kind);
+const podOf = ({ spec }) => (spec.jobTemplate?.spec ?? spec).template;
+
+test("the shipped roles are current; run `node deploy/update-roles.js` if not", async () => {
+  const fresh = scratch();
+  await mustRun(process.execPath, [join(ROOT, "deploy/update-roles.js"), fresh]);
+  const filesIn = (folder) => readdirSync(folder).map((name) => [name, read(folder, name)]);
+  expect(filesIn(join(CHART, "roles"))).toEqual(filesIn(fresh));
+});
+
+test("the chart has the package's version, and the manual names every value", () => {
+  const { version } = JSON.parse(read(ROOT, "package.json"));
+  expect(parse(read(CHART, "Chart.yaml"))).toMatchObject({ version, appVersion: version });
+  const { properties } = JSON.parse(read(CHART, "values.schema.json"));
+  const names = Object.entries(properties).flatMap(([name, schema]) =>
+    schema.properties ? Object.keys(schema.properties).map((key) => `${name}.${key}`) : name,
+  );
+  const manual = read(ROOT, "docs/scheduled-backups.md");
+  expect(names.filter((name) => name !== "global" && !manual.includes(`\`${name}\``))).toEqual([]);
+});
+
+test("users' text stays text", async () => {
+  const text = `yes: "a" 'b' #c\n- {{ d }} \\ é $(HOME) $$`;
+  const objects = await render(
+    {
+      ...BASE,
+      set: "",
+      customSet: { ...customSet, spec: { description: text } },
+      store: `s3://backups/${text.replace("\n", "")}`,
+      clusterId: "007",
+      namespaces: ["--strict"],
+      extraArgs: [text],
+      podAnnotations: { note: text },
+      serviceAccount: { annotations: { role: text } },
+      image: { tag: "1.10" },
+      activeDeadlineSeconds: 10_000_000,
+    },
+    { release: "123" },
+  );
+  const [cronJob] = ofKind(objects, "CronJob");
+  const [container] = podOf(cronJob).spec.containers;
+  const escaped = text.replaceAll("$", () => "$$");
+  expect(container).toMatchObject({ image: "kubestow:1.10", command: ["kubestow"] });
+  expect(container.args).toEqual(
+    expect.arrayContaining([
+      escaped,
+      `--store=s3://backups/${escaped.replace("\n", "")}`,
+      "--cluster-id=007",
+      "--namespace=--strict",
+    ]),
+  );
+  expect(cronJob.spec.jobTemplate.spec.activeDeadlineSeconds).toBe(10_000_000);
+  expect(podOf(cronJob).metadata).toMatchObject({
+    annotations: { note: text },
+    labels: { "app.kubernetes.io/instance": "123" },
+  });
+  expect(ofKind(objects, "ServiceAccount")[0].metadata.annotations).toEqual({ role: text });
+  expect(parse(ofKind(objects, "ConfigMap")[0].data["shop.yaml"]).spec.description).toBe(text);
+});
+
+test("a fleet has names that fit, its own settings per schedule, and no rights at home", async () => {
+  const member = (name, more) => ({ name: `${"long-".repeat(10)}${name}`, kubeconfigSecret: { name }, ...more });
+  const schedules = [member("a"), member("b", { set: "flux@1", schedule: "@hourly", retention: { last: 3 } })];
+  const objects = await render({ ...BASE, clusterId: "hub", retention: { daily: 7 }, schedules });
+  const cronJobs = ofKind(objects, "CronJob");
+  expect(new Set(cronJobs.map(({ metadata }) => metadata.name)).size).toBe(2);
+  for (const { metadata } of cronJobs) expect(metadata.name.length).toBeLessThanOrEqual(52);
+  const settings = cronJobs.map((one) => [
+    one.spec.schedule,
+    ...podOf(one).spec.containers[0].args.filter((arg) => /^--(set|keep|cluster-id)/.test(arg)),
+  ]);
+  expect(settings).toEqual([
+    ["0 2 * * *", "--set=cluster", "--keep-daily=7"],
+    ["@hourly", "--set=flux@1", "--keep-last=3"],
+  ]);
+  expect(ofKind(objects, "ClusterRole")).toEqual([]);
+});
+
+test("explicit rules replace the default, and only the hook may patch", async () => {
+  const rules = [{ apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list"] }];
+  const objects = await render({ ...BASE, set: "", customSet, rbac: { rules }, preUpgrade: { enabled: true } });
+  const [nightly, hook] = ofKind(objects, "ClusterRole");
+  expect(nightly.rules).toEqual(rules);
+  expect(hook.rules.filter(({ verbs }) => verbs.includes("patch"))).toMatchObject([{ resources: ["kustomizations"] }]);
+  expect(JSON.stringify(hook.rules)).not.toMatch(/secrets|\*/);
+});
+
+test("with an account and roles of one's own, it makes neither", async () => {
+  const own = {
+    rbac: { create: false },
+    serviceAccount: { create: false, name: "mine" },
+    preUpgrade: { enabled: true },
+  };
+  const objects = await render({ ...BASE, ...own });
+  expect(objects.map((one) => `${one.kind} ${podOf(one).spec.serviceAccountName}`)).toEqual([
+    "CronJob mine",
+    "Job mine",
+  ]);
+});
+
+test.each([
+  [{ set: "" }, /give set .* or customSet/],
+  [{ set: "rancher" }, /rancher is not a built-in set.*rancher-full@1/],
+  [{ customSet }, /either set or customSet/],
+  [{ set: "", customSet: "shop.yaml" }, /must hold a ResourceSet/],
+  [{ recipients: [] }, /recipients is empty/],
+  [{ store: "" }, /store is empty/],
+  [{ store: "backups" }, /store/],
+  [{ store: "/etc/backups" }, /cannot be mounted/],
+  [{ store: "/backups", preUpgrade: { enabled: true } }, /volume.existingClaim/],
+  [{ retention: { dayly: 7 } }, /dayly/],
+  [{ retention: { last: 0 } }, /retention.last/],
+  [{ schedule: "nightly" }, /schedule/],
+  [{ schedules: [{ name: "a" }, { name: "a" }] }, /two schedules/],
+  [{ prometheusRule: { enabled: true } }, /needs metrics.pushgateway/],
+  [{ cronJob: { enabled: false } }, /nothing would be backed up/],
+])("refuses %j", async (values, message) => {
+  await expect(render({ ...BASE, ...values })).rejects.toThrow(message);
+});
+
+test("refuses a private key without repeating it", async () => {
+  const { message } = await render({ ...BASE, recipients: `AGE-SECRET-KEY-1${"Q".repeat(58)}` }).catch(
+    (error) => error,
+  );
+  expect(message).toMatch(/recipients\[0\] is not an age public key/);
+  expect(message).not.toMatch(/QQQ/);
+});
