@@ -72,6 +72,10 @@ beforeAll(async () => {
   await cluster.apply(SHOP);
 });
 
+// The next backup would take these roles too.
+const applied = [];
+afterEach(() => Promise.all(applied.splice(0).map(async (one) => cluster.delete(await cluster.pathOf(one)))));
+
 function setFile(spec) {
   const set = { apiVersion: "kubestow/v1", kind: "ResourceSet", metadata: { name: "shop" }, spec };
   return join(scratch({ "set.yaml": JSON.stringify(set) }), "set.yaml");
@@ -90,6 +94,7 @@ async function accountFor(options) {
   const asked = options.offline ? {} : { kubeconfig: cluster.kubeconfig };
   const { objects, warnings } = await setRbac({ ...options, ...asked, name, serviceAccount: `default:${name}` });
   await cluster.apply([core("ServiceAccount", `default/${name}`), ...objects]);
+  applied.push(...objects);
   await untilInForce(cluster, objects);
   return { ...(await accountIn(cluster, "default", name)), notes: warnings.map(({ message }) => message).join("\n") };
 }
@@ -214,7 +219,7 @@ test("a plain Role is enough to back up its namespace", async () => {
   expect({ code, result: report.result }).toEqual({ code: 0, result: "complete" });
   const { objects } = await inspect({ archive: report.archive, identityFiles: [identity] });
   const { ids } = await taken(cluster, { set: "cluster", namespaces: ["shop"] });
-  expect(objects.map(({ id }) => id)).toEqual(ids.filter((id) => id.includes("/shop/")));
+  expect(objects.map(({ id }) => id)).toEqual(ids.filter((id) => id.split("/")[1] === "shop"));
 });
 
 test("the command prints YAML that kubectl applies, with its notes as comments", async () => {
@@ -238,7 +243,7 @@ test.each([
   [{ preserve: true, namespaces: ["shop"] }, /--namespace does not go with --preserve/],
   [{ context: "prod" }, /--offline asks no cluster/],
 ])("refuses %j", async (options, message) => {
-  await expect(setRbac({ set: "sylva", offline: true, ...options })).rejects.toThrow(message);
+  await expect(setRbac({ set: setFile({ include: [{}] }), offline: true, ...options })).rejects.toThrow(message);
 });
 
 /** Both the roles made for this cluster and those that the chart ships. */

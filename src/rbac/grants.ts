@@ -7,16 +7,19 @@ import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import type { Manager } from "../resourceset/managers.js";
 import { setOf } from "../resourceset/resolve.js";
 import type { Reference, ResolvedSet } from "../resourceset/schema.js";
-import { covers, EVERYTHING, type Grant, READ, typeOf } from "./grant.js";
+import { covers, coversResource, EVERYTHING, type Grant, READ, typeOf } from "./grant.js";
 import { KindResolver } from "./kinds.js";
 import { Notes } from "./notes.js";
 import { ReferenceGrants } from "./referenced.js";
+import type { Account } from "./roles.js";
 import { type Planning, selectedGrants } from "./selected.js";
 
 interface BackupScope {
   set: ResolvedSet;
   namespaces: string[] | undefined;
   stateNamespace: string;
+  /** The account that the roles will be bound to. */
+  account?: Account | undefined;
 }
 
 /** The kinds of a cluster, if one was asked. */
@@ -28,7 +31,7 @@ export interface Needs {
 }
 
 export function needsOfBackup(scope: BackupScope, kubernetes: KubernetesRules, served: Served): Needs {
-  const { set, namespaces: only, stateNamespace } = scope;
+  const { set, namespaces: only, stateNamespace, account } = scope;
   const planning = { resolver: new KindResolver(set, served), notes: new Notes(), only };
   const selected = [set.include, set.dependents].flatMap((rules) => selectedGrants(rules, planning));
   const references = new ReferenceGrants(
@@ -43,7 +46,7 @@ export function needsOfBackup(scope: BackupScope, kubernetes: KubernetesRules, s
   const record = { resource: "configmaps", namespace: stateNamespace, verbs: READ, names: [RECORD_NAME] };
   if (selected.some(({ resource, namespace, names }) => resource === EVERYTHING && !namespace && !names))
     planning.notes.keepWidest();
-  return { grants: [...taken, ...provenance, record], notes: planning.notes };
+  return { grants: [...taken, ...provenance, ...ownAccountGrants(account, taken), record], notes: planning.notes };
 }
 
 export function needsOfPreserve(set: ResolvedSet, managers: readonly Manager[], served: Served): Needs {
@@ -53,6 +56,16 @@ export function needsOfPreserve(set: ResolvedSet, managers: readonly Manager[], 
   const managing = managers.map(({ resource, disarm }) => ({ resource, verbs: disarm ? ["list", "patch"] : ["list"] }));
   const containers = [NAMESPACES, CRDS].map((resource) => ({ resource, verbs: READ }));
   return { grants: selected.length > 0 ? [...selected, ...managing, ...containers] : [], notes: planning.notes };
+}
+
+/** A set that takes RoleBindings takes those of these very roles, which lead to their account. */
+function ownAccountGrants(account: Account | undefined, taken: readonly Grant[]): Grant[] {
+  const bindings = "rolebindings.rbac.authorization.k8s.io";
+  if (!account || !taken.some(({ resource }) => coversResource(resource, bindings))) return [];
+  return [
+    { resource: "serviceaccounts", namespace: account.namespace, verbs: ["get"], names: [account.name] },
+    { resource: NAMESPACES, verbs: READ, names: [account.namespace] },
+  ];
 }
 
 /** Any object may come from Helm, which is no reason to open the Secrets to a set that needs none of them. */

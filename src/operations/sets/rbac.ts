@@ -38,7 +38,7 @@ export async function setRbac(options: RbacOptions): Promise<Report & { objects:
   const served = options.offline ? undefined : await servedTypes(options, journal);
   const { grants, notes } = options.preserve
     ? needsOfPreserve(gathering.set, (await loadManagers()).managers, served)
-    : needsOfBackup(gathering, await loadKubernetesRules(), served);
+    : needsOfBackup({ ...gathering, account }, await loadKubernetesRules(), served);
   if (grants.length === 0)
     journal.warn("nothing-preserved", `the set ${gathering.set.name} marks nothing as preserved`);
   for (const { code, message } of notes.warnings) journal.warn(code, message);
