@@ -89,6 +89,9 @@ spec:
           - labels: >-
               helm.toolkit.fluxcd.io/namespace=sylva-system,
               helm.toolkit.fluxcd.io/name in (eso, external-secrets, external-secrets-operator, sylva-units-operator)
+          - resources: [secrets.]
+            labels: owner=helm
+            why: A HelmRelease that is released without Helm's record of it is installed anew
         why: What the three operator units applied is in place before Flux looks at them
       - name: operators
         match:

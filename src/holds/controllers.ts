@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Cluster, type Discovery, ignoring, listAll } from "../model/cluster.js";
-import type { Journal } from "../model/events.js";
 import { idOf } from "../model/id.js";
 import { type KubeObject, parseObject } from "../model/object.js";
 import { getAt } from "../model/path.js";
@@ -51,26 +50,32 @@ export async function findControllers(
   return (await Promise.all(found)).flat();
 }
 
-/** A pod goes on working until it is gone, which its workload's status does not show. */
+/** Waits for the pods of controllers that are scaled to 0. Returns a complaint about each that still has some. */
 export async function awaitStopped(
   cluster: Cluster,
-  { id, object }: Controller,
-  journal: Journal,
-  signal?: AbortSignal,
-): Promise<void> {
-  const labels = labelText(getAt(object, ["spec", "selector"]) ?? {});
-  if (labels === "") return;
-  const collection = { resource: "pods", version: "v1", namespace: object.metadata.namespace };
-  const mayRun = ({ view }: { view: KubeObject }) =>
-    getAt(view, ["spec", "nodeName"]) && !["Succeeded", "Failed"].includes(String(getAt(view, ["status", "phase"])));
-  for (const deadline = performance.now() + STOP_TIMEOUT_MS; performance.now() < deadline; ) {
-    const pods = await listAll(cluster, collection, { labels }).catch(ignoring(403));
-    if (!pods?.some(mayRun)) return;
-    await sleep(POLL_MS, undefined, { signal });
+  controllers: readonly Controller[],
+  signal: AbortSignal | undefined,
+): Promise<{ id: string; message: string }[]> {
+  const deadline = performance.now() + STOP_TIMEOUT_MS;
+  const running = new Set<string>();
+  for (const controller of controllers) {
+    while (!running.has(controller.id) && (await hasPods(cluster, controller))) {
+      if (performance.now() > deadline) running.add(controller.id);
+      else await sleep(POLL_MS, undefined, { signal });
+    }
   }
-  journal.warn(
-    "controller-running",
-    `${id} is scaled to 0, but still has pods after ${STOP_TIMEOUT_MS / 1000} seconds`,
-    id,
-  );
+  const complaint = `is scaled to 0, but still has pods after ${STOP_TIMEOUT_MS / 1000} seconds`;
+  return [...running].map((id) => ({ id, message: `${id} ${complaint}` }));
+}
+
+/** A pod goes on working until it is gone, which its workload's status does not show. */
+async function hasPods(cluster: Cluster, { object }: Controller): Promise<boolean> {
+  const labels = labelText(getAt(object, ["spec", "selector"]) ?? {});
+  if (labels === "") return false;
+  const collection = { resource: "pods", version: "v1", namespace: object.metadata.namespace };
+  const pods = (await listAll(cluster, collection, { labels }).catch(ignoring(403))) ?? [];
+  return pods.some(({ view }) => {
+    const hasEnded = ["Succeeded", "Failed"].includes(String(getAt(view, ["status", "phase"])));
+    return !hasEnded && getAt(view, ["spec", "nodeName"]);
+  });
 }

@@ -1,5 +1,7 @@
 import * as z from "zod";
+import { KubestowError } from "../model/errors.js";
 import { claimsOn, ownersOf, withClaims } from "../model/field-ownership.js";
+import { parseId, SECRETS } from "../model/id.js";
 import { isEmpty, isMap, type JsonMap, own, sameJson } from "../model/json.js";
 import { applyMergePatch, combinePatches, inversePatch, patchedPaths } from "../model/merge-patch.js";
 import type { FieldsEntry, KubeObject } from "../model/object.js";
@@ -21,6 +23,8 @@ export const holdSchema = z.object({
   original: map,
   /** Who owned these fields. */
   claims: z.array(z.custom<FieldsEntry>(isMap)),
+  /** The object's generation before the hold, which is the one that its status speaks of. */
+  generation: z.number().optional(),
 });
 export type Hold = z.infer<typeof holdSchema>;
 
@@ -38,7 +42,15 @@ export function holdPatchFor(rules: RestoreRules, type: ResourceType, object: Ku
 
 /** `truth` must have the object's true values, never held ones. */
 export function holdOn(id: string, version: string, truth: KubeObject, held: JsonMap): Hold {
-  return { id, version, held, original: inversePatch(truth, held), claims: claimsOn(truth, patchedPaths(held)) };
+  if (parseId(id).resource === SECRETS && ("data" in held || "stringData" in held))
+    throw new KubestowError("hold-failed", `a hold may not set the data of ${id}: its record is not secret`);
+  const { generation } = truth.metadata;
+  const claims = claimsOn(truth, patchedPaths(held));
+  return { id, version, held, original: inversePatch(truth, held), claims, ...(generation ? { generation } : {}) };
+}
+
+export function stopsController({ held }: Hold): boolean {
+  return hasValuesOf(held, SCALED_DOWN);
 }
 
 export function hasValuesOf(object: unknown, patch: JsonMap): boolean {
@@ -53,6 +65,7 @@ export function releasePatch(object: KubeObject, { held, original }: Hold): Json
 function undoing(current: JsonMap, held: JsonMap, original: unknown): JsonMap {
   const entries = Object.entries(held).flatMap(([key, value]) => {
     const [now, before] = [own(current, key) ?? null, isMap(original) ? (own(original, key) ?? null) : null];
+    if (sameJson(now, before)) return [];
     if (sameJson(now, value)) return isMap(value) && isMap(before) ? nested(key, now, value, before) : [[key, before]];
     return isMap(value) ? nested(key, now, value, before) : [];
   });
@@ -66,6 +79,10 @@ function nested(key: string, current: unknown, held: JsonMap, original: unknown)
 
 /** Turns a held object, in place, into what it would be without the hold. */
 export function unhold(object: KubeObject, hold: Hold): void {
-  applyMergePatch(object, releasePatch(object, hold));
+  const patch = releasePatch(object, hold);
+  applyMergePatch(object, patch);
+  const movedGeneration = Object.keys(patch).some((key) => key !== "metadata");
+  if (movedGeneration && hold.generation && object.metadata.generation === hold.generation + 1)
+    object.metadata.generation = hold.generation;
   if (object.metadata.managedFields) object.metadata.managedFields = withClaims(ownersOf(object), hold.claims);
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Address, type Cluster, hasStatus, ignoring } from "../model/cluster.js";
+import { type Address, type Cluster, ignoring } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { OWN_MANAGER } from "../model/field-ownership.js";
@@ -34,6 +34,10 @@ export class Lock {
     return this.#lost.signal;
   }
 
+  async isTaken(): Promise<boolean> {
+    return (await this.cluster.get(this.#address)) !== undefined;
+  }
+
   /** Takes over from a holder that has stopped renewing, which it judges by this machine's clock alone. */
   async acquire(journal: Journal): Promise<void> {
     let first: { lease: KubeObject; seenAt: number } | undefined;
@@ -60,8 +64,13 @@ export class Lock {
     this.#done.abort();
     if (!this.#lease || this.lost.aborted) return;
     // A lock that cannot be removed runs out by itself.
-    const cluster = this.cluster.withSignal(AbortSignal.timeout(RELEASE_MS));
-    await cluster.delete(this.#address, this.#lease.metadata.uid ?? "").catch(() => {});
+    await this.#remove(this.cluster.withSignal(AbortSignal.timeout(RELEASE_MS), true)).catch(() => {});
+  }
+
+  /** A takeover keeps the Lease's UID, so only the holder's name tells whether it is still this run's. */
+  async #remove(cluster: Cluster): Promise<void> {
+    const lease = (await cluster.get(this.#address))?.view;
+    if (lease && holderOf(lease) === this.#holder) await cluster.delete(this.#address, lease.metadata.uid ?? "");
   }
 
   async #claim(current: KubeObject | undefined, cluster = this.cluster): Promise<void> {
@@ -74,10 +83,10 @@ export class Lock {
       spec: { holderIdentity: this.#holder, leaseDurationSeconds: LEASE_SECONDS, renewTime },
     };
     const options = { manager: OWN_MANAGER };
-    const writing = current
-      ? cluster.replace(this.#address, body, options)
-      : cluster.create(this.#address, body, options);
-    this.#lease = (await writing.catch(ignoring(409)))?.object ?? this.#lease;
+    const written = current
+      ? await cluster.replace(this.#address, body, options).catch(ignoring(404, 409))
+      : await cluster.create(this.#address, body, options).catch(ignoring(409));
+    this.#lease = written?.object ?? this.#lease;
   }
 
   async #keepRenewing(): Promise<void> {
@@ -92,8 +101,8 @@ export class Lock {
         const lease = (await cluster.get(this.#address))?.view;
         if (!lease || holderOf(lease) !== this.#holder) break;
         await this.#claim(lease, cluster);
-      } catch (error) {
-        if (hasStatus(error, 404)) break;
+      } catch {
+        // An outage takes nothing away: the next renewal shows whether the lock is still this run's.
       }
     }
     const hint = "let that run finish, then run this one again";

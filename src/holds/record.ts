@@ -1,10 +1,10 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
-import { type Address, type Cluster, hasStatus } from "../model/cluster.js";
+import { type Address, type Cluster, ignoring } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import { OWN_MANAGER } from "../model/field-ownership.js";
 import { formatId } from "../model/id.js";
-import { parseJson, stringifyJson } from "../model/json.js";
+import { parseJson, sameJson, stringifyJson } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import type { KubeObject } from "../model/object.js";
 import { getAt, textAt } from "../model/path.js";
@@ -22,11 +22,12 @@ const MAX_PLAIN_BYTES = 900_000;
 const recordedHoldSchema = holdSchema.extend({
   /**
    * - `restoring`: a restore is running, or did not finish.
+   * - `arriving`: the same in the target of a migration, whose source may have been released again.
    * - `kept`: a restore finished, with `--keep-held`.
    * - `migrating`: this is the source of a migration that has released nothing in its target.
    * - `migrated`: this is the source of a migration whose target may be live.
    */
-  state: z.enum(["restoring", "kept", "migrating", "migrated"]),
+  state: z.enum(["restoring", "arriving", "kept", "migrating", "migrated"]),
   /** In a source: the UID of the target's `kube-system`. */
   movedTo: z.string().optional(),
 });
@@ -34,11 +35,15 @@ export type RecordedHold = z.infer<typeof recordedHoldSchema>;
 
 const recordSchema = z.object({ version: z.literal(RECORD_VERSION), holds: z.array(recordedHoldSchema) });
 
+type Content = { data?: unknown; binaryData?: unknown };
+
 /** The ConfigMap that keeps the true values of held objects, for any later run on any machine. */
 export class HoldRecord {
   readonly holds = new Map<string, RecordedHold>();
   readonly address: Address;
   #stored: KubeObject | undefined;
+  /** What has been sent since `#stored` was known. It may have arrived, with the answer lost. */
+  #unconfirmed: Content[] = [];
 
   constructor(namespace: string) {
     this.address = { resource: "configmaps", version: "v1", namespace, name: RECORD_NAME };
@@ -60,28 +65,58 @@ export class HoldRecord {
     return this.#stored?.metadata.resourceVersion;
   }
 
-  /** Writes the record, or removes it once it is empty. The caller holds the lock. */
+  /** Writes the record, or removes it once it is empty. Fails if another run has written it meanwhile. */
   async save(cluster: Cluster): Promise<void> {
-    if (this.holds.size === 0) {
-      if (this.#stored) await cluster.delete(this.address, this.#stored.metadata.uid ?? "");
-      this.#stored = undefined;
-      return;
-    }
-    const { name, namespace } = this.address;
-    const text = stringifyJson({ version: RECORD_VERSION, holds: [...this.holds.values()] });
-    const metadata = { name, namespace: namespace ?? "", labels: STATE_LABELS };
-    const body = { apiVersion: "v1", kind: "ConfigMap", metadata, ...encode(text) };
+    if (this.holds.size === 0) return this.#remove(cluster);
+    const content = encode(stringifyJson({ version: RECORD_VERSION, holds: [...this.holds.values()] }));
+    if (this.#stored && sameContent(this.#stored, content) && this.#unconfirmed.length === 0) return;
+    this.#unconfirmed.push(content);
+    const written = await this.#write(cluster, content).catch(ignoring(409));
+    if (!written) await this.checkUntouched(cluster);
+    this.#stored = written ?? (await this.#write(cluster, content));
+    this.#unconfirmed = [];
+  }
+
+  /** Fails if another run has written the record since this one read it. */
+  async checkUntouched(cluster: Cluster): Promise<void> {
+    this.#stored = await this.#reread(cluster);
+  }
+
+  async #write(cluster: Cluster, content: Content): Promise<KubeObject> {
+    const { name, namespace = "" } = this.address;
+    const resourceVersion = this.revision;
+    const metadata = { name, namespace, labels: STATE_LABELS, ...(resourceVersion ? { resourceVersion } : {}) };
+    const body = { apiVersion: "v1", kind: "ConfigMap", metadata, ...content };
     const options = { manager: OWN_MANAGER };
-    const replace = () => cluster.replace(this.address, body, options);
-    const create = () =>
-      cluster
-        .create(this.address, body, options)
-        .catch((error) => (hasStatus(error, 409) ? replace() : Promise.reject(error)));
-    this.#stored = (await (this.#stored ? replace() : create())).object;
+    const writing = resourceVersion
+      ? cluster.replace(this.address, body, options)
+      : cluster.create(this.address, body, options);
+    return (await writing).object;
+  }
+
+  async #remove(cluster: Cluster): Promise<void> {
+    const current = (this.#stored || this.#unconfirmed.length > 0) && (await this.#reread(cluster));
+    if (current) await cluster.delete(this.address, current.metadata.uid ?? "");
+    this.#stored = undefined;
+    this.#unconfirmed = [];
+  }
+
+  /** A run that stalled, and lost the lock without knowing it yet, must not overwrite its successor's record. */
+  async #reread(cluster: Cluster): Promise<KubeObject | undefined> {
+    const current = (await cluster.get(this.address))?.view;
+    const known = [...this.#unconfirmed, ...(this.#stored ? [this.#stored] : [])];
+    if (!current || known.some((content) => sameContent(content, current))) return current;
+    throw new KubestowError("lock-lost", `something else has changed the record of holds ${formatId(this.address)}`, {
+      hint: "let any other kubestow run finish, then run this one again",
+    });
   }
 }
 
-function encode(text: string): Record<string, unknown> {
+function sameContent(a: Content | KubeObject, b: Content | KubeObject): boolean {
+  return sameJson(a.data, b.data) && sameJson(a.binaryData, b.binaryData);
+}
+
+function encode(text: string): Content {
   if (Buffer.byteLength(text) <= MAX_PLAIN_BYTES) return { data: { "holds.json": text } };
   return { binaryData: { "holds.json.gz": gzipSync(text).toString("base64") } };
 }

@@ -1,8 +1,7 @@
 import pMap from "p-map";
 import { type Cluster, hasStatus } from "../model/cluster.js";
-import { sameJson } from "../model/json.js";
-import { getAt } from "../model/path.js";
 import { lift } from "./apply.js";
+import { stopsController } from "./hold.js";
 import type { HoldRecord, RecordedHold } from "./record.js";
 
 export interface Released {
@@ -31,14 +30,11 @@ export async function releaseHolds(
       };
     }
   };
-  const isController = ({ held }: RecordedHold) => sameJson(getAt(held, ["spec", "replicas"]), 0);
-  const options = { concurrency: cluster.concurrency };
-  const objects = await pMap(
-    holds.filter((hold) => !isController(hold)),
-    releaseOne,
-    options,
-  );
-  const controllers = await pMap(holds.filter(isController), releaseOne, options);
+  const results: Released[] = [];
+  for (const isController of [false, true]) {
+    const batch = holds.filter((hold) => stopsController(hold) === isController);
+    for (const result of await pMap(batch, releaseOne, { concurrency: cluster.concurrency })) results.push(result);
+  }
   if (holds.length > 0) await record.save(cluster);
-  return [...objects, ...controllers];
+  return results;
 }

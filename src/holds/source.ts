@@ -1,135 +1,122 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import type { Archive } from "../archive/archive.js";
 import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
-import type { Journal } from "../model/events.js";
-import type { JsonMap } from "../model/json.js";
 import { combinePatches } from "../model/merge-patch.js";
 import { parseObject } from "../model/object.js";
+import { some } from "../model/words.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
-import { firstMatch } from "../resourceset/selector.js";
 import { addressOf, impose } from "./apply.js";
-import { awaitStopped, findControllers } from "./controllers.js";
-import { holdOn, holdPatchFor, SCALED_DOWN, unhold } from "./hold.js";
+import { awaitStopped } from "./controllers.js";
+import { hasValuesOf, holdOn, unhold } from "./hold.js";
 import type { HoldRecord, RecordedHold } from "./record.js";
 import { type Released, releaseHolds } from "./release.js";
-
-const BUSY_TIMEOUT_MS = 5 * 60_000;
+import { type Demand, findDemands } from "./source-demands.js";
 
 /** The holds that one migration has on its source. The caller holds the source's lock. */
 export class SourceHolds {
   readonly #ids = new Set<string>();
+  #mayBeLive = false;
+  #isHandedOver = false;
 
-  /** `target` is the UID of the target's `kube-system`. */
+  /**
+   * An interruption must not abort the requests of `cluster`: one that was cut off could still arrive, and hold the
+   * source after it has been released. `target` is the UID of the target's `kube-system`.
+   */
   constructor(
     private readonly cluster: Cluster,
     private readonly record: HoldRecord,
     private readonly rules: RestoreRules,
     private readonly target: string,
-    private readonly journal: Journal,
   ) {}
 
   get holds(): RecordedHold[] {
     return [...this.#ids].flatMap((id) => this.record.holds.get(id) ?? []);
   }
 
-  /** Holds what the archive has, and the controllers of that. Returns whether any was not held before. */
-  async cover(archive: Archive, signal: AbortSignal): Promise<boolean> {
-    const { cluster, rules, journal } = this;
-    const wanted = new Map<string, { version: string; patch: JsonMap }>();
-    const needed = new Set(rules.controllers.filter(({ manages }) => !manages));
-    for (const entry of archive.objects.entries.values()) {
-      const object = archive.objects.read(entry);
-      const patch = holdPatchFor(rules, entry.type, object);
-      if (patch) wanted.set(entry.id, { version: entry.version, patch });
-      for (const rule of rules.controllers)
-        if (rule.manages && firstMatch(rule.manages, entry.type, object)) needed.add(rule);
-    }
-    const controllers = await findControllers(cluster, await cluster.discover(), [...needed]);
-    for (const { id, version } of controllers)
-      wanted.set(id, { version, patch: combinePatches(wanted.get(id)?.patch ?? {}, SCALED_DOWN) });
+  /** Holds what the archive has, and the controllers of that. Returns the IDs of those that were not held in it. */
+  async cover(archive: Archive, signal: AbortSignal): Promise<string[]> {
+    const reader = this.cluster.withSignal(signal);
+    const parallel = { concurrency: reader.concurrency };
+    const { demands, controllers } = await findDemands(reader, archive, this.rules);
+    const open = demands.filter(({ id, isMet }) => !isMet || !this.#ids.has(id));
+    const entries = (await pMap(open, (demand) => this.#entryFor(reader, demand), parallel)).flat();
+    if (entries.length === 0) return [];
 
-    const fresh = [...wanted].filter(([id]) => !this.#ids.has(id));
-    if (fresh.length === 0) return false;
-    const options = { concurrency: cluster.concurrency };
-    const holds = await pMap(fresh, ([id, { version, patch }]) => this.#holdFor(id, version, patch), options);
-    for (const hold of holds.flat()) {
+    for (const { hold } of entries) {
       this.record.holds.set(hold.id, hold);
       this.#ids.add(hold.id);
+      this.#mayBeLive ||= hold.state === "migrated";
     }
-    await this.record.save(cluster);
-    // Every request must have ended before a failure releases the source, or a late one would hold it again.
-    const failures = await pMap(holds.flat(), (hold) => this.#impose(hold).catch((error: unknown) => error), options);
+    await this.record.save(this.cluster);
+    const loose = entries.filter(({ isInForce }) => !isInForce).map(({ hold }) => hold);
+    // Every request must have ended before a failure releases the source.
+    const failures = await pMap(loose, (hold) => this.#impose(hold, signal).catch((error: unknown) => error), parallel);
     if (failures.some(Boolean)) throw failures.find(Boolean);
-    await Promise.all(controllers.map((controller) => awaitStopped(cluster, controller, journal, signal)));
-    return true;
-  }
 
-  /** Waits for the objects that the `busy` rules match. Returns whether there were any. */
-  async awaitQuiet(archive: Archive, signal: AbortSignal): Promise<boolean> {
-    const { busy } = this.rules;
-    const entries = busy.length > 0 ? [...archive.objects.entries.values()] : [];
-    const waiting = entries.filter((entry) => firstMatch(busy, entry.type, archive.objects.read(entry)));
-    const deadline = performance.now() + BUSY_TIMEOUT_MS;
-    for (const entry of waiting) {
-      this.journal.note(`waiting for ${entry.id} to be ready to move`);
-      for (let live = await this.cluster.get(entry); live; live = await this.cluster.get(entry)) {
-        const rule = firstMatch(busy, entry.type, live.view);
-        if (!rule) break;
-        if (performance.now() > deadline)
-          throw new KubestowError(
-            "source-busy",
-            `${entry.id} is still not ready to move: ${rule.why ?? "a busy rule matches it"}`,
-          );
-        await sleep(500, undefined, { signal });
-      }
-    }
-    return waiting.length > 0;
+    const [running] = await awaitStopped(reader, controllers, signal);
+    if (running)
+      throw new KubestowError("hold-failed", `in the source, ${running.message}`, { hint: "see why they do not end" });
+    return entries.map(({ hold }) => hold.id);
   }
 
   /** From here on the target may be live, and only a person may release the source. */
-  async handOver(): Promise<void> {
-    const pending = this.holds.filter(({ state }) => state !== "migrated");
-    if (pending.length === 0) return;
-    // Marked before it is saved: if the answer is lost, the safe belief is that it was.
-    for (const hold of pending) hold.state = "migrated";
+  async handOver(signal: AbortSignal): Promise<void> {
+    if (this.#isHandedOver) return;
+    await this.#checkInForce(this.cluster.withSignal(signal));
+    for (const hold of this.holds) hold.state = "migrated";
     await this.record.save(this.cluster);
+    signal.throwIfAborted();
+    this.#mayBeLive = this.#isHandedOver = true;
   }
 
   /** Releases the source, unless any of it has been handed over, by this run or an earlier one. */
-  async abandon(cluster: Cluster): Promise<Released[] | undefined> {
-    return this.holds.some(({ state }) => state === "migrated")
-      ? undefined
-      : releaseHolds(cluster, this.record, this.holds);
+  async abandon(): Promise<Released[] | undefined> {
+    if (this.#mayBeLive) return undefined;
+    await this.record.checkUntouched(this.cluster);
+    return releaseHolds(this.cluster, this.record, this.holds);
   }
 
-  async #holdFor(id: string, version: string, patch: JsonMap): Promise<RecordedHold[]> {
-    const earlier = this.record.holds.get(id);
-    if (
-      earlier &&
-      (earlier.movedTo === undefined || (earlier.state === "migrated" && earlier.movedTo !== this.target))
-    ) {
-      const cause = earlier.movedTo ? "has been migrated to another cluster" : "is held by a restore";
-      throw new KubestowError("source-held", `${id} ${cause}`, {
-        hint: "`kubestow release` on the source says what to do",
-      });
-    }
-    const raw = await this.cluster.get(addressOf({ id, version }));
-    const truth = raw && parseObject(raw.bytes);
-    if (truth && earlier) unhold(truth, earlier);
-    return truth
-      ? [{ ...holdOn(id, version, truth, patch), state: earlier?.state ?? "migrating", movedTo: this.target }]
-      : [];
+  async #entryFor(reader: Cluster, demand: Demand): Promise<{ hold: RecordedHold; isInForce: boolean }[]> {
+    const earlier = this.record.holds.get(demand.id);
+    if (earlier) refuseForeignHold(earlier, this.target);
+    const raw = await reader.get(addressOf(demand));
+    if (!raw) return [];
+    const truth = parseObject(raw.bytes);
+    if (earlier) unhold(truth, earlier);
+    const hold = holdOn(demand.id, demand.version, truth, combinePatches(earlier?.held ?? {}, demand.patch));
+    const state = earlier?.state ?? "migrating";
+    return [{ hold: { ...hold, state, movedTo: this.target }, isInForce: hasValuesOf(raw.view, hold.held) }];
   }
 
-  async #impose(hold: RecordedHold): Promise<undefined> {
-    await impose(this.cluster, hold)
+  async #impose(hold: RecordedHold, signal: AbortSignal): Promise<undefined> {
+    signal.throwIfAborted();
+    const failure = (reason: string, cause?: unknown) =>
+      new KubestowError("hold-failed", `cannot hold ${hold.id} in the source: ${reason}`, { cause });
+    const held = await impose(this.cluster, hold)
       .catch(ignoring(404))
-      .catch((cause: unknown) => {
-        throw hasStatus(cause)
-          ? new KubestowError("hold-failed", `cannot hold ${hold.id} in the source: ${cause.message}`, { cause })
-          : cause;
-      });
+      .catch((cause: unknown) => Promise.reject(hasStatus(cause) ? failure(cause.message, cause) : cause));
+    if (held && !hasValuesOf(held, hold.held)) throw failure("its schema or a webhook drops the held value");
   }
+
+  async #checkInForce(reader: Cluster): Promise<void> {
+    const undone = async (hold: RecordedHold) => {
+      const live = await reader.get(addressOf(hold));
+      return live && !hasValuesOf(live.view, hold.held) ? [hold.id] : [];
+    };
+    const ids = (await pMap(this.holds, undone, { concurrency: reader.concurrency })).flat();
+    if (ids.length === 0) return;
+    throw new KubestowError("hold-undone", `something in the source has undone the hold on ${some(ids)}`, {
+      hint: "suspend the tool that manages it, or use a set that holds that tool too",
+    });
+  }
+}
+
+/** Only the holds of a migration to the same target, or of one that let nothing go, can be taken over. */
+export function refuseForeignHold({ id, state, movedTo }: RecordedHold, target: string): void {
+  if (movedTo === target || state === "migrating") return;
+  const cause = movedTo ? "has been migrated to another cluster" : "is held by a restore";
+  throw new KubestowError("source-held", `in the source, ${id} ${cause}`, {
+    hint: "`kubestow release --dry-run` on the source says what to do",
+  });
 }

@@ -1,5 +1,5 @@
 import { Lock } from "../holds/lock.js";
-import { type Cluster, hasStatus } from "../model/cluster.js";
+import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 
@@ -10,12 +10,12 @@ export interface Locking {
   optional?: boolean;
 }
 
-/** Runs `use` while no other kubestow writes to the cluster. Its requests stop if the lock is lost. */
+/** Runs `use` while no other kubestow writes to the cluster. `lost` aborts with the lock's loss, `signal` also with the run. */
 export async function withLock<T>(
   cluster: Cluster,
   { namespace, signal, optional }: Locking,
   journal: Journal,
-  use: (cluster: Cluster, signal: AbortSignal) => Promise<T>,
+  use: (cluster: Cluster, signal: AbortSignal, lost: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const lock = new Lock(cluster, namespace);
   await lock.acquire(journal).catch((cause: unknown) => {
@@ -27,10 +27,16 @@ export async function withLock<T>(
   });
   const guarded = signal ? AbortSignal.any([signal, lock.lost]) : lock.lost;
   try {
-    return await use(cluster.withSignal(guarded), guarded);
+    return await use(cluster.withSignal(guarded), guarded, lock.lost);
   } catch (error) {
     throw guarded.aborted ? guarded.reason : error;
   } finally {
     await lock.release();
   }
+}
+
+/** Fails if another run is writing to the cluster, and clears away the lock of one that has died. */
+export async function outwaitLock(cluster: Cluster, locking: Locking, journal: Journal): Promise<void> {
+  const isTaken = await new Lock(cluster, locking.namespace).isTaken().catch(ignoring(403));
+  if (isTaken) await withLock(cluster, locking, journal, async () => {});
 }

@@ -28,6 +28,10 @@ const RISKS: Partial<Record<RecordedHold["state"], { what: string; hint: string 
     what: "a migration from this cluster did not finish",
     hint: "run it again to finish it, or pass --force to give it up",
   },
+  arriving: {
+    what: "a migration into this cluster did not finish, so these objects may be half restored, and live in its source",
+    hint: "run the migration again to finish it, or stop the source's controllers and pass --force",
+  },
   restoring: {
     what: "a restore into this cluster did not finish, so its controllers would act on half-restored state",
     hint: "run the restore again to finish it, or pass --force",

@@ -1,4 +1,6 @@
+import type { HoldRecord, RecordedHold } from "../holds/record.js";
 import type { Cluster } from "../model/cluster.js";
+import { groupBy } from "../model/collections.js";
 import { KubestowError } from "../model/errors.js";
 import type { Journal, ObjectResult, PruneResult } from "../model/events.js";
 import { count, some } from "../model/words.js";
@@ -10,7 +12,7 @@ import { type PlannedRestore, readRecord } from "../restorer/planning.js";
 import { executePrune, keepAll } from "../restorer/prune/prune.js";
 import { withLock } from "./locking.js";
 
-export interface RunControl extends Pick<Control, "keepHeld" | "signal" | "beforeRelease"> {
+export interface RunControl extends Pick<Control, "keepHeld" | "signal" | "handOver"> {
   /** Runs once the lock is held, before the first write. */
   beforeWrite?(): Promise<void>;
   /** Runs when a stage is written and still held. Returns the reason to stop there, if there is one. */
@@ -70,12 +72,23 @@ async function execute(cluster: Cluster, planned: PlannedRestore, control: RunCo
   };
   await executePlan(shop, record, discovery, { ...control, lastStage, whileHeld });
 
-  const ours = [...record.holds.values()].filter(({ movedTo }) => movedTo === undefined);
-  const held = ours.map(({ id }) => id);
-  const next = ours.every(({ state }) => state === "kept")
-    ? "`kubestow release` lets them go"
-    : "a restore that completes, or `kubestow release --force`, lets them go";
-  if (held.length > 0)
-    journal.warn("still-held", `${count(held.length, "object")} in the target stay held (${some(held)}); ${next}`);
+  const held = reportHolds(record, journal);
   return { objects: ledger.results, pruned: [...deleted, ...(pruning?.kept ?? [])], held };
+}
+
+const WAYS_ON: Record<RecordedHold["state"], string> = {
+  kept: "`kubestow release` lets them go",
+  restoring: "a restore that completes, or `kubestow release --force`, lets them go",
+  arriving: "a migration that completes lets them go",
+  migrating: "they have been held since a migration from this cluster",
+  migrated: "they have been held since a migration from this cluster",
+};
+
+/** Returns the IDs of all that is still held. */
+function reportHolds({ holds }: HoldRecord, journal: Journal): string[] {
+  for (const [state, same] of groupBy(holds.values(), (hold) => hold.state)) {
+    const ids = same.map(({ id }) => id);
+    journal.warn("still-held", `the target keeps ${count(ids.length, "hold")} (${some(ids)}); ${WAYS_ON[state]}`);
+  }
+  return [...holds.keys()];
 }

@@ -48,7 +48,7 @@ export async function checkArrival(
       const lost = (object ? itemDifferences(items, item, object, side, rules) : [])
         .filter(({ path, from }) => from !== undefined && (withStatus || path[0] !== "status"))
         .map(({ path }) => formatPath(path))
-        .filter((path) => !changes.some((change) => path.startsWith(change.path)));
+        .filter((path) => !changes.some((change) => isWithin(path, change.path)));
       if (!object)
         journal.gap("missing-after-restore", `${item.id} was restored, but is gone from the target`, item.id);
       else if (lost.length > 0)
@@ -59,4 +59,8 @@ export async function checkArrival(
   } finally {
     live.close();
   }
+}
+
+function isWithin(path: string, field: string): boolean {
+  return path === field || path.startsWith(`${field}.`) || path.startsWith(`${field}[`);
 }

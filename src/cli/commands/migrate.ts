@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { count } from "../../model/words.js";
+import { count, some } from "../../model/words.js";
 import type { MigrateReport } from "../../operations/migrate.js";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, flag, subcommand } from "../flags.js";
@@ -50,8 +50,9 @@ export function defineMigrate(program: Command, session: Session): void {
 
 function* migrateLines(report: MigrateReport, dryRun: boolean): Iterable<Line> {
   if (report.archive) yield `Archive: ${report.archive}`;
-  if (report.heldInSource.length > 0)
-    yield `The source keeps its objects, with ${count(report.heldInSource.length, "hold")} in force.`;
+  const held = report.heldInSource;
+  const holds = `${count(held.length, "hold")} in force: ${some(held, 10)}`;
+  if (held.length > 0) yield `The source ${dryRun ? "would keep" : "keeps"} its objects, with ${holds}`;
   yield* restoreLines("Migration", report);
   if (report.plan && !dryRun)
     yield { text: "The migration was not started, since it is known to end incomplete.", tone: "red" };

@@ -14,7 +14,8 @@ export interface Control {
   signal: AbortSignal | undefined;
   /** Runs when a stage's objects are written and still held. Returns the reason to stop there, if there is one. */
   whileHeld?(steps: readonly Step[], isLast: boolean): Promise<string | undefined>;
-  beforeRelease?(): Promise<void>;
+  /** Set in a migration. Runs before anything is let go, or left for `release`. */
+  handOver?(): Promise<void>;
 }
 
 const DEFAULT_GATE_TIMEOUT = "10m";
@@ -27,7 +28,7 @@ export async function executePlan(
   control: Control,
 ): Promise<void> {
   const { plan, ledger, journal } = shop;
-  const holder = new Holder(shop, record, discovery, control.signal);
+  const holder = new Holder(shop, record, discovery, control);
   const passes = new Passes(shop, holder.patchFor, control.signal);
   let obstacle: string | undefined;
   journal.phase("restoring", plan.steps.size);
@@ -41,6 +42,7 @@ export async function executePlan(
         else ledger.settle(step, "skipped", `It belongs to the stage ${stage.name}, which comes after --until`);
       }
     }
+    if (control.keepHeld && !obstacle) await holder.keep(control.lastStage);
   } finally {
     ledger.publish();
   }
@@ -54,11 +56,8 @@ interface Crew {
 }
 
 /** Returns the reason why the later stages cannot run, if there is one. */
-async function runStage(
-  stage: Stage,
-  index: number,
-  { shop, holder, passes, control }: Crew,
-): Promise<string | undefined> {
+async function runStage(stage: Stage, index: number, crew: Crew): Promise<string | undefined> {
+  const { shop, holder, passes, control } = crew;
   if (stage.rule) shop.journal.note(`stage ${stage.name}: ${count(stage.steps.length, "object")}`);
   const early = stage.steps.filter(({ phase }) => phase < FIRST_LATE_PHASE);
   await holder.begin(index);
@@ -66,17 +65,11 @@ async function runStage(
   const objection = await control.whileHeld?.(early, index === shop.plan.stages.length - 1);
   if (objection) return objection;
 
-  const releaseDue = async () => {
-    const due = holder.due(index);
-    if (due.length > 0 && !control.keepHeld) await control.beforeRelease?.();
-    await (control.keepHeld ? holder.keep(due) : holder.release(due));
-  };
-  const late = stage.steps.filter(({ phase }) => phase >= FIRST_LATE_PHASE);
-  await releaseDue();
-  await passes.run(late);
-  if (late.length > 0) await releaseDue();
+  if (!control.keepHeld) await holder.release(index);
+  await passes.run(stage.steps.filter(({ phase }) => phase >= FIRST_LATE_PHASE));
+  if (!control.keepHeld) await holder.release(index);
   if (!stage.rule?.waitFor) return undefined;
-  if (!control.keepHeld) return passGate(stage, index, shop, control);
+  if (!control.keepHeld) return passGate(stage, index, crew);
   shop.journal.warn(
     "gate-skipped",
     `the stage ${stage.name} was not awaited, since --keep-held keeps it from becoming ready`,
@@ -84,15 +77,12 @@ async function runStage(
   return undefined;
 }
 
-async function passGate(
-  { name, rule }: Stage,
-  index: number,
-  shop: Workshop,
-  { signal }: Control,
-): Promise<string | undefined> {
-  const { cluster, plan, ledger, journal, holds } = shop;
+async function passGate({ name, rule }: Stage, index: number, crew: Crew): Promise<string | undefined> {
+  const { cluster, plan, ledger, journal } = crew.shop;
   const matched = [...plan.steps.values()].filter(({ item }) => item.stage === index && !item.skip);
-  const broken = matched.filter((step) => ledger.hasFailed(step) || (step.awaited && holds.has(step.item.id)));
+  const broken = matched.filter(
+    (step) => ledger.hasFailed(step) || (step.awaited && crew.holder.isOverdue(step.item.id, index)),
+  );
   if (broken.length > 0) {
     const reason = `the stage ${name} is not whole: ${some(broken.map(({ item }) => item.id))} failed or is still held`;
     journal.gap("gate-failed", reason);
@@ -103,7 +93,7 @@ async function passGate(
   const timeout = rule?.timeout ?? DEFAULT_GATE_TIMEOUT;
   if (awaited.length > 0)
     journal.note(`stage ${name}: waiting up to ${timeout} for ${some(awaited.map(({ id }) => id))}`);
-  const unready = await awaitReady(cluster, awaited, durationMs(timeout), signal);
+  const unready = await awaitReady(cluster, awaited, durationMs(timeout), crew.control.signal);
   for (const [{ id }, reason] of unready)
     journal.gap("gate-timeout", `stage ${name}: ${id} is not ready after ${timeout}: ${reason}`, id);
   return unready.size > 0 ? `the stage ${name} did not become ready` : undefined;

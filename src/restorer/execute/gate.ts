@@ -29,7 +29,8 @@ async function unready(cluster: Cluster, items: readonly Item[]): Promise<Map<It
     await live.lookUp(cluster, items);
     const reasons = items.map((item) => {
       const present = live.get(item.id);
-      return [item, present ? whyNotReady(item.resource, live.read(present)) : "it is not in the target"] as const;
+      const absence = live.unreadable.has(item.id) ? "it cannot be read in the target" : "it is not in the target";
+      return [item, present ? whyNotReady(item.resource, live.read(present)) : absence] as const;
     });
     return new Map(reasons.filter((entry): entry is [Item, string] => entry[1] !== undefined));
   } finally {

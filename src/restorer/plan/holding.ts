@@ -5,6 +5,7 @@ import type { ResourceType } from "../../model/resource-type.js";
 import type { ControllerRule } from "../../resourceset/restore-schema.js";
 import { firstMatch } from "../../resourceset/selector.js";
 import { ownersOf } from "./dependencies.js";
+import { ownedFinder } from "./stages.js";
 import { type ControllerWindow, type Plan, type Stage, type Step, writes } from "./step.js";
 
 /** Decides which objects are held, and until which stage. */
@@ -35,9 +36,8 @@ export function controllerWindows(
   rules: readonly ControllerRule[],
   prunes: boolean,
 ): ControllerWindow[] {
-  const all = [...steps.values()];
   return rules.map((rule) => {
-    const managed = all.filter((step) => manages(rule, step));
+    const managed = managedSteps(rule, steps);
     const first = managed.filter(writes).reduce((lowest, { stage }) => Math.min(lowest, stage), stages.length);
     const hasWork = first < stages.length || (prunes && !rule.manages);
     const from = hasWork ? (rule.manages ? first : 0) : undefined;
@@ -49,8 +49,12 @@ export function controllerWindows(
   });
 }
 
-export function manages(rule: ControllerRule, { item }: Step): boolean {
-  return !item.skip && (!rule.manages || item.managedBy.includes(rule));
+/** What a controller manages, with all that this owns: it would make anew whatever is missing of that. */
+export function managedSteps(rule: ControllerRule, steps: Plan["steps"]): Step[] {
+  const restored = [...steps.values()].filter(({ item }) => !item.skip);
+  if (!rule.manages) return restored;
+  const matched = restored.filter(({ item }) => item.managedBy.includes(rule));
+  return matched.length > 0 ? [...reachable(matched, ownedFinder(restored, steps))] : [];
 }
 
 /** The stage after which a controller that is stopped in `current` runs again, or `undefined` if it runs throughout. */
@@ -66,4 +70,19 @@ export function stoppedUntil(
   const gate = stages.findIndex((stage, index) => (index >= current || !window.rule.manages) && needsIt(stage));
   const until = gate < 0 ? window.until : Math.min(gate, window.until);
   return current <= until ? until : undefined;
+}
+
+/** The same for a controller that an earlier run left stopped. `usual` is the answer of `stoppedUntil`. */
+export function stillStoppedUntil(window: ControllerWindow, { steps }: Plan, usual: number, current: number): number {
+  const ahead = managedSteps(window.rule, steps).filter(({ stage }) => stage >= current);
+  // Not even a gate may start it on objects that lack their status.
+  if (window.rule.manages && ahead.some(({ action, stage }) => action === "finish" && stage > usual))
+    return window.until;
+  const isPartial = ahead.some(({ live }) => live) && ahead.some((step) => writes(step) || step.action === "fail");
+  return isPartial || isOpen(window, current) ? usual : current;
+}
+
+/** Whether the writing of what a controller manages has begun by this stage. */
+export function isOpen({ from }: ControllerWindow, stage: number): boolean {
+  return from !== undefined && stage >= from;
 }

@@ -18,9 +18,7 @@ export function assignStages(
   rules: readonly StageRule[],
 ): void {
   const all = [...steps.values()];
-  const owned = new Map<Step, Step[]>();
-  if (rules.length > 0)
-    for (const step of all) for (const owner of ownersOf(step, steps)) upsert(owned, owner, () => []).push(step);
+  const owned = ownedFinder(rules.length > 0 ? all : [], steps);
   const needs = (step: Step) => [
     ...(edges.get(step) ?? []).map(({ on }) => on),
     ...step.item.uidLinks.flatMap(({ target }) => steps.get(target ?? "") ?? []),
@@ -31,10 +29,17 @@ export function assignStages(
     const matched = all.filter(({ item, stage }) => item.stage === index && stage > index);
     // A held object has to be released before the gate, and so has to be whole by then.
     const held = rule.waitFor ? matched.filter(({ item }) => item.hold) : [];
-    const theirs = reachable(held, (step) => (owned.get(step) ?? []).filter(({ item }) => item.stage === undefined));
+    const theirs = reachable(held, (step) => owned(step).filter(({ item }) => item.stage === undefined));
     const members = reachable([...matched, ...theirs], (step) => needs(step).filter(({ stage }) => stage > index));
     for (const step of members) step.stage = Math.min(step.stage, index);
   }
+}
+
+/** Finds those of the candidates that a step's object owns. */
+export function ownedFinder(candidates: readonly Step[], steps: ReadonlyMap<string, Step>): (owner: Step) => Step[] {
+  const owned = new Map<Step, Step[]>();
+  for (const step of candidates) for (const owner of ownersOf(step, steps)) upsert(owned, owner, () => []).push(step);
+  return (owner) => owned.get(owner) ?? [];
 }
 
 /** Gives each step the phase of its kind, or that of a step which it cannot do without. `ordered` has dependencies first. */

@@ -1,0 +1,87 @@
+// What a cluster's controllers get to see, from watch streams.
+import { readFileSync } from "node:fs";
+import { get } from "node:https";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { eventually, onCleanUp } from "../support/index.js";
+
+let arrivals = 0;
+
+export const keyOf = ({ kind, metadata }) => [kind, metadata.namespace, metadata.name].filter(Boolean).join("/");
+const revisionOf = ({ metadata }) => Number(metadata.resourceVersion);
+
+/** The API paths of the collections that hold these objects, as `cluster` serves them. */
+export async function collectionsOf(cluster, objects) {
+  const samples = new Map(objects.map((object) => [`${object.kind}/${object.metadata.namespace}`, object]));
+  const paths = await Promise.all([...samples.values()].map(cluster.pathOf));
+  return paths.map((path) => path.slice(0, path.lastIndexOf("/")));
+}
+
+/** Watches collections, also those that are not served yet. `react(object)` plays a controller. */
+export async function watch(cluster, collections, react = () => {}) {
+  const events = new Map();
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const faults = [];
+  const note = (type, object) => {
+    const name = `${keyOf(object)}@${revisionOf(object)}`;
+    if (!events.has(name)) events.set(name, { type, object, arrival: ++arrivals });
+    Promise.resolve(type !== "DELETED" && react(object)).catch((error) => faults.push(error));
+  };
+
+  async function follow(path) {
+    while (!signal.aborted) {
+      const response = await open(cluster, `${path}?watch=true`, signal);
+      for await (const line of createInterface({ input: response })) {
+        const { type, object } = response.statusCode === 200 ? JSON.parse(line) : { type: "ERROR" };
+        if (type !== "ERROR") note(type, object);
+      }
+      await sleep(200);
+    }
+  }
+
+  /** Every change so far, in the order of the cluster's store. */
+  async function history() {
+    const lists = await Promise.all(collections.map(cluster.find));
+    const named = ({ kind, items }) =>
+      items.map((item) => `${keyOf({ ...item, kind: kind.replace(/List$/, "") })}@${revisionOf(item)}`);
+    const expected = lists.filter(Boolean).flatMap(named);
+    await eventually(() => faults.length > 0 || expected.every((name) => events.has(name)));
+    if (faults.length > 0) throw faults[0];
+    return [...events.values()].sort((a, b) => revisionOf(a.object) - revisionOf(b.object));
+  }
+
+  for (const path of collections) follow(path).catch((error) => signal.aborted || faults.push(error));
+  const stop = () => stopping.abort();
+  onCleanUp(stop);
+  await history();
+  return { history, stop };
+}
+
+function open({ server, caFile, token }, path, signal) {
+  const options = { ca: readFileSync(caFile), headers: { authorization: `Bearer ${token}` }, signal };
+  return new Promise((resolve, reject) => get(server + path, options, resolve).on("error", reject));
+}
+
+/** Yields each changed object with all the objects as they were at that moment. */
+export function* replay(history) {
+  const world = new Map();
+  for (const { type, object } of history) {
+    if (type === "DELETED") world.delete(keyOf(object));
+    else world.set(keyOf(object), object);
+    yield [object, world];
+  }
+}
+
+/** The values that an object's field went through. */
+export function valuesOf(history, key, read) {
+  const values = history.filter(({ object }) => keyOf(object) === key).map(({ object }) => read(object));
+  return values.filter((value, index) => index === 0 || value !== values[index - 1]);
+}
+
+/** The revision of the first state of an object that passes `test`. */
+export function whenFirst(history, key, test = () => true) {
+  const event = history.find(({ object }) => keyOf(object) === key && test(object));
+  if (!event) throw new Error(`${key} was never seen with ${test}`);
+  return revisionOf(event.object);
+}
