@@ -6,6 +6,18 @@ const heading = (text) => console.log(`\n== ${text}`);
 const nameOf = ({ apiVersion, kind, metadata }) => `${kind} ${metadata.name} (${apiVersion})`;
 let failures = 0;
 
+const labels = { app: "rancher" };
+const RANCHER = {
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  metadata: { name: "rancher", namespace: "cattle-system" },
+  spec: {
+    replicas: 3,
+    selector: { matchLabels: labels },
+    template: { metadata: { labels }, spec: { containers: [{ name: "rancher", image: "rancher" }] } },
+  },
+};
+
 function check(holds, text) {
   console.log(`  ${holds ? "ok    " : "FAILED"} ${text}`);
   if (!holds) failures++;
@@ -23,12 +35,10 @@ async function cli(cwd, ...args) {
 async function migrate(source, target) {
   const cwd = scratch();
   heading("Making a key");
-  const recipient = (await cli(cwd, "keygen", "key.txt")).stdout.trim();
-  heading("Backing up the old cluster");
-  const from = ["--kubeconfig", source.kubeconfig, "--store", "backups", "-o", "json"];
-  const { report } = await cli(cwd, "backup", "--set", "rancher-full", "-r", recipient, ...from);
-  heading("Restoring into the new cluster");
-  const { stdout } = await cli(cwd, "restore", report.archive, "-i", "key.txt", "--kubeconfig", target.kubeconfig);
+  await cli(cwd, "keygen", "key.txt");
+  heading("Migrating: hold the old cluster, back up, restore, compare, release the new one");
+  const clusters = ["--kubeconfig", source.kubeconfig, "--to-kubeconfig", target.kubeconfig];
+  const { stdout } = await cli(cwd, "migrate", "--set", "rancher-full", "-i", "key.txt", ...clusters);
   process.stdout.write(stdout);
 }
 
@@ -58,6 +68,12 @@ function showStatus(pairs) {
   }
 }
 
+async function showHold(source) {
+  heading("The old cluster, which must not manage the machines any more");
+  const { replicas } = (await source.read(RANCHER)).spec;
+  check(replicas === 0, `its Rancher went from ${RANCHER.spec.replicas} replicas to ${replicas}`);
+}
+
 function showTotals(pairs) {
   heading("What came, and what stayed behind");
   const wanted = pairs.filter(({ before }) => !isExcluded(before));
@@ -73,12 +89,14 @@ async function demo() {
   const { source, target } = await freshPair();
   console.log(`Kubernetes ${source.version}: the old cluster at ${source.server}, the new one at ${target.server}`);
   const originals = await loadScene(source, fixture("rancher.yaml"));
+  await source.apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name: "cattle-system" } }, RANCHER]);
   console.log(`The old one now holds ${originals.length} objects, among them the RKE2 cluster "harbour"`);
   await migrate(source, target);
   const pairs = await Promise.all(originals.map(async (before) => ({ before, after: await target.read(before) })));
   showSecret(pairs);
   await showOwners(pairs, target);
   showStatus(pairs);
+  await showHold(source);
   showTotals(pairs);
   if (failures > 0) throw new Error(`${failures} checks failed`);
   console.log("\nThe migration is complete.");

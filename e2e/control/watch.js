@@ -23,15 +23,17 @@ export async function watch(cluster, collections, react = () => {}) {
   const stopping = new AbortController();
   const { signal } = stopping;
   const faults = [];
+  const newest = new Map();
   const note = (type, object) => {
     const name = `${keyOf(object)}@${revisionOf(object)}`;
     if (!events.has(name)) events.set(name, { type, object, arrival: ++arrivals });
+    newest.set(keyOf(object), revisionOf(object));
     Promise.resolve(type !== "DELETED" && react(object)).catch((error) => faults.push(error));
   };
 
   async function follow(path) {
     while (!signal.aborted) {
-      const response = await open(cluster, `${path}?watch=true`, signal);
+      const response = await open(cluster, `${path}?watch=true&resourceVersion=0`, signal);
       for await (const line of createInterface({ input: response })) {
         const { type, object } = response.statusCode === 200 ? JSON.parse(line) : { type: "ERROR" };
         if (type !== "ERROR") note(type, object);
@@ -43,10 +45,10 @@ export async function watch(cluster, collections, react = () => {}) {
   /** Every change so far, in the order of the cluster's store. */
   async function history() {
     const lists = await Promise.all(collections.map(cluster.find));
-    const named = ({ kind, items }) =>
-      items.map((item) => `${keyOf({ ...item, kind: kind.replace(/List$/, "") })}@${revisionOf(item)}`);
-    const expected = lists.filter(Boolean).flatMap(named);
-    await eventually(() => faults.length > 0 || expected.every((name) => events.has(name)));
+    const withKind = ({ kind, items }) => items.map((item) => ({ ...item, kind: kind.replace(/List$/, "") }));
+    const expected = lists.filter(Boolean).flatMap(withKind);
+    const isSeen = (object) => newest.get(keyOf(object)) >= revisionOf(object);
+    await eventually(() => faults.length > 0 || expected.every(isSeen), { timeout: 20_000 });
     if (faults.length > 0) throw faults[0];
     return [...events.values()].sort((a, b) => revisionOf(a.object) - revisionOf(b.object));
   }

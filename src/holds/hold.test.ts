@@ -1,0 +1,57 @@
+import fc from "fast-check";
+import { SEED } from "../model/json.fixture.js";
+import { cloneJson } from "../model/json.js";
+import { applyMergePatch } from "../model/merge-patch.js";
+import { hasValuesOf, holdOn, releasePatch, unhold } from "./hold.js";
+
+const maps = fc.letrec((tie) => ({
+  map: fc.dictionary(
+    fc.constantFrom("a", "b", "c"),
+    fc.oneof({ maxDepth: 3 }, fc.constantFrom(true, false, 0, 2, "", "x", [], [1]), tie("map")),
+    { noNullPrototype: true },
+  ),
+})).map;
+
+const farm = (spec, metadata = {}) => ({ apiVersion: "v1", kind: "Farm", metadata: { name: "a", ...metadata }, spec });
+const PAUSED = { spec: { paused: true } };
+
+function held(truth, patch) {
+  const object = cloneJson(truth);
+  applyMergePatch(object, patch);
+  return { object, hold: holdOn("farms/a", "v1", truth, patch) };
+}
+
+test("any hold is undone exactly, and a second release has nothing to do", () => {
+  const property = fc.property(maps, maps, (spec, patch) => {
+    const { object, hold } = held(farm(spec), { spec: patch });
+    expect(hasValuesOf(object, hold.held)).toBe(true);
+    unhold(object, hold);
+    expect(object).toEqual(farm(spec));
+    expect(releasePatch(object, hold)).toEqual({});
+  });
+  fc.assert(property, SEED);
+});
+
+test("what somebody has changed since the hold stays", () => {
+  const { object, hold } = held(farm({ replicas: 3 }), { spec: { replicas: 0 }, metadata: { annotations: { held: "" } } });
+  applyMergePatch(object, { spec: { replicas: 5 }, metadata: { annotations: { theirs: "x" } } });
+  unhold(object, hold);
+  expect(object).toEqual(farm({ replicas: 5 }, { annotations: { theirs: "x" } }));
+});
+
+test("the held field goes back to its manager, and the generation to what the status speaks of", () => {
+  const owning = (manager, operation, ...fields) => ({
+    manager,
+    operation,
+    fieldsV1: { "f:spec": Object.fromEntries(fields.map((field) => [`f:${field}`, {}])) },
+  });
+  const truth = farm({ paused: false }, { generation: 4, managedFields: [owning("flux", "Apply", "size", "paused")] });
+  const managedFields = [owning("flux", "Apply", "size"), owning("kubestow", "Update", "paused")];
+  const object = farm({ paused: true }, { generation: 5, managedFields });
+  unhold(object, holdOn("farms/a", "v1", truth, PAUSED));
+  expect(object).toEqual(truth);
+});
+
+test("a Secret's data never gets into the record", () => {
+  expect(() => holdOn("secrets/shop/a", "v1", farm({}), { data: null })).toThrow("its record is not secret");
+});
