@@ -89,7 +89,7 @@ async function demo() {
   const { source, target } = await freshPair();
   console.log(`Kubernetes ${source.version}: the old cluster at ${source.server}, the new one at ${target.server}`);
   const originals = await loadScene(source, fixture("rancher.yaml"));
-  await source.apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name: "cattle-system" } }, RANCHER]);
+  await source.apply(RANCHER);
   console.log(`The old one now holds ${originals.length} objects, among them the RKE2 cluster "harbour"`);
   await migrate(source, target);
   const pairs = await Promise.all(originals.map(async (before) => ({ before, after: await target.read(before) })));

@@ -123,10 +123,16 @@ test("the target's own controller and Farm are held for what they lack, and keep
 test("a controller's pods are gone before what it manages is written", async () => {
   plant = await grow();
   const { namespace } = plant;
-  await target.apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }, deployment(namespace, "operator", 1)]);
+  await target.apply([
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
+    deployment(namespace, "operator", 1),
+  ]);
   const pods = `/api/v1/namespaces/${namespace}/pods`;
   const { metadata } = await eventually(async () => (await target.list(pods))[0] ?? false);
-  await target.create(`${pods}/${metadata.name}/binding`, { metadata: { name: metadata.name }, target: { name: "node" } });
+  await target.create(`${pods}/${metadata.name}/binding`, {
+    metadata: { name: metadata.name },
+    target: { name: "node" },
+  });
 
   let looks = 0;
   const proxy = await apiProxy(target, async ({ path }) => {
@@ -159,7 +165,8 @@ test("a gate names its missing controller first, and on timeout what is not read
   const archive = await plant.backup();
   const run = { output: undefined, saidFirst: undefined };
   const proxy = await apiProxy(target, ({ isWrite }) => {
-    if (isWrite) run.saidFirst ??= eventually(() => run.output.stderr.includes("plant-unit-controller"), { timeout: 3000 });
+    if (isWrite)
+      run.saidFirst ??= eventually(() => run.output.stderr.includes("plant-unit-controller"), { timeout: 3000 });
     return run.saidFirst?.then(() => undefined);
   });
   const started = spawnKubestow(plant.restoreArgs(archive, proxy), { cwd: plant.cwd });

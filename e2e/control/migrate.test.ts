@@ -47,7 +47,10 @@ test("migrates in two steps, leaves the source held, changes nothing on a rerun,
   expect(writesOf(proxies[0]).filter((line) => !line.includes("/leases"))).toEqual([]);
   expect(writesOf(proxies[1])).toEqual([]);
 
-  const [release, restore] = await Promise.all([plant.run(["release"], source), plant.restore(first.report.archive, [], source)]);
+  const [release, restore] = await Promise.all([
+    plant.run(["release"], source),
+    plant.restore(first.report.archive, [], source),
+  ]);
   expect([release.report.error.code, restore.report.error.code]).toEqual(["force-needed", "migrated-source"]);
 
   await target.patch(`${await plant.path("Farm/absent")}/status`, { status: { phase: "Grown" } });
@@ -72,7 +75,10 @@ test("writes nothing in a dry run, for a target that is the source, or for a mig
     { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
     { apiVersion: "v1", kind: "Secret", metadata: { name: "one-key", namespace }, stringData: { own: "value" } },
   ]);
-  const [doomed, unasked] = await Promise.all([plant.migrate(["--existing", "fail"], from, to), plant.migrate([], from, to)]);
+  const [doomed, unasked] = await Promise.all([
+    plant.migrate(["--existing", "fail"], from, to),
+    plant.migrate([], from, to),
+  ]);
   expectExit(doomed, 3);
   expect(doomed.report.heldInSource).toEqual([]);
   expect(unasked.report.error.code).toBe("confirmation-needed");
@@ -110,7 +116,8 @@ test("a target that changes an object behind the restore's back is not released"
 test("a hold that something undoes in the source stops the migration before the target goes live", async () => {
   plant = await grow();
   const proxy = await apiProxy(target, async (request) => {
-    if (write(/hosts\/one\/status/)(request)) await source.patch(await plant.path("Farm/absent"), { spec: { paused: null } });
+    if (write(/hosts\/one\/status/)(request))
+      await source.patch(await plant.path("Farm/absent"), { spec: { paused: null } });
   });
   const failed = await plant.migrate([], source, proxy);
   expectExit(failed, 1);
@@ -138,13 +145,17 @@ test("waits for a busy object, holds one that appears meanwhile, and with --keep
   expect(new Set((await plant.record(source)).map(({ state }) => state))).toEqual(new Set(["migrated"]));
 
   expectExit(await plant.run(["release"], target), 0);
-  expect([(await source.read(late)).spec, (await target.read(late)).spec]).toEqual([{ size: 1, paused: true }, { size: 1 }]);
+  expect([(await source.read(late)).spec, (await target.read(late)).spec]).toEqual([
+    { size: 1, paused: true },
+    { size: 1 },
+  ]);
 });
 
 test("a signal releases the source only while nothing in the target has been released", async () => {
   plant = await grow({ gate: {} });
   const wire = await tripwire(source, target);
-  const stop = (side, at, signal) => wire.runUntil(plant.migrateArgs(wire.source, wire.target), plant.cwd, { side, at, signal });
+  const stop = (side, at, signal) =>
+    wire.runUntil(plant.migrateArgs(wire.source, wire.target), plant.cwd, { side, at, signal });
 
   for (const [side, at, signal, code] of [
     ["source", write(/PATCH .*farms\/absent/), "SIGINT", 130],
@@ -159,7 +170,10 @@ test("a signal releases the source only while nothing in the target has been rel
   expectExit(late, 130);
   expect(codesOf(late)).toContain("source-held");
   await expectHeld(source, "migrated");
-  expect(await Promise.all([source, target].map((one) => one.find(leasePath(plant.state))))).toEqual([undefined, undefined]);
+  expect(await Promise.all([source, target].map((one) => one.find(leasePath(plant.state))))).toEqual([
+    undefined,
+    undefined,
+  ]);
 });
 
 test("a run whose record another has taken over neither overwrites it nor releases the source", async () => {

@@ -21,7 +21,13 @@ function objectsOf(group, namespace) {
     namespace,
     ...(owner && { annotations: { "scene.example.test/owner": `${apiVersion},${owner}` } }),
   });
-  const custom = (kind, name, spec, status, owner) => ({ apiVersion, kind, metadata: metadata(name, owner), spec, status });
+  const custom = (kind, name, spec, status, owner) => ({
+    apiVersion,
+    kind,
+    metadata: metadata(name, owner),
+    spec,
+    status,
+  });
   const secret = (name, owner) => ({
     apiVersion: "v1",
     kind: "Secret",
@@ -111,7 +117,15 @@ async function plant({ source, target, group, identity, recipient }, { gate, mak
     path: (name) => source.pathOf(original(name)),
     record: (cluster) => recordOf(cluster, state),
     migrate: (args = [], from, to) => kubestow([...migrateArgs(from, to), ...args], { cwd }),
-    restoreArgs: (archive, cluster) => ["restore", archive, "-i", identity, "--kubeconfig", cluster.kubeconfig, ...common],
+    restoreArgs: (archive, cluster) => [
+      "restore",
+      archive,
+      "-i",
+      identity,
+      "--kubeconfig",
+      cluster.kubeconfig,
+      ...common,
+    ],
     restore: (archive, args = [], cluster = target) => run(["restore", archive, "-i", identity, ...args], cluster),
     async backup(cluster = source) {
       const result = await run(["backup", "--set", "set.json", "-r", recipient], cluster);
@@ -144,5 +158,7 @@ export const outcomeOf = ({ report }, id) => report.objects.find((object) => obj
 /** The resourceVersions of objects, apart from those whose status Kubernetes keeps writing. */
 export async function revisions(cluster, objects) {
   const live = await Promise.all(objects.map(cluster.read));
-  return live.map(({ kind, metadata }) => (/Deployment|StatefulSet/.test(kind) ? metadata.generation : metadata.resourceVersion));
+  return live.map(({ kind, metadata }) =>
+    /Deployment|StatefulSet/.test(kind) ? metadata.generation : metadata.resourceVersion,
+  );
 }

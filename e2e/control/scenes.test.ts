@@ -30,7 +30,10 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
   async function migrateWithKills(set, scene, heldKinds, kills) {
     const namespaced = scene.filter(({ kind }) => kind !== "Namespace");
     const collections = await collectionsOf(source, namespaced);
-    const watchers = [await watch(source, collections), await watch(target, collections, readyMaker(target, ["Kustomization"]))];
+    const watchers = [
+      await watch(source, collections),
+      await watch(target, collections, readyMaker(target, ["Kustomization"])),
+    ];
     const wire = await tripwire(source, target);
     const clusters = ["--kubeconfig", wire.source.kubeconfig, "--to-kubeconfig", wire.target.kubeconfig];
     const args = ["migrate", "--set", set, "-i", "key.txt", ...clusters, "-o", "json"];
@@ -58,14 +61,22 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
 
   test("Cluster API, into a bare target", async () => {
     const providers = ["core", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-docker"];
-    await loadCrds(source, providers.map((name) => `cluster-api/${name}`));
+    await loadCrds(
+      source,
+      providers.map((name) => `cluster-api/${name}`),
+    );
     const scene = await loadScene(source, sharedData("scenes", "capi.yaml"));
-    await migrateWithKills("cluster-api", scene, ["Cluster", "ClusterResourceSet"], [
-      ["source", write(/PATCH .*clusters\/lab-1$/)],
-      ["target", write(/POST .*\/machines$/)],
-      ["source", write(/kubestow-holds/, /migrated/)],
-      ["target", write(/PATCH .*clusters\/lab-1$/, /"paused":null/)],
-    ]);
+    await migrateWithKills(
+      "cluster-api",
+      scene,
+      ["Cluster", "ClusterResourceSet"],
+      [
+        ["source", write(/PATCH .*clusters\/lab-1$/)],
+        ["target", write(/POST .*\/machines$/)],
+        ["source", write(/kubestow-holds/, /migrated/)],
+        ["target", write(/PATCH .*clusters\/lab-1$/, /"paused":null/)],
+      ],
+    );
 
     const arrived = await Promise.all(scene.map(target.read));
     const content = ({ kind, metadata, spec, data, status }) => ({ kind, name: metadata.name, spec, data, status });
@@ -77,29 +88,45 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
     await Promise.all([source, target].map((cluster) => loadCrds(cluster, folders)));
     const flux = { "app.kubernetes.io/part-of": "flux" };
     const controllers = (replicas) => [
-      ...["flux-system", "external-secrets"].map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } })),
+      ...["flux-system", "external-secrets"].map((name) => ({
+        apiVersion: "v1",
+        kind: "Namespace",
+        metadata: { name },
+      })),
       ...["source-controller", "kustomize-controller"].map((name) => deployment("flux-system", name, replicas, flux)),
       deployment("external-secrets", "external-secrets", replicas, {
         "kustomize.toolkit.fluxcd.io/name": "eso",
         "kustomize.toolkit.fluxcd.io/namespace": "sylva-system",
       }),
     ];
-    const scene = [...(await source.apply(controllers(1))).slice(2), ...(await loadScene(source, sharedData("scenes", "sylva.yaml")))];
+    const scene = [
+      ...(await source.apply(controllers(1))).slice(2),
+      ...(await loadScene(source, sharedData("scenes", "sylva.yaml"))),
+    ];
     const [, , ...own] = await target.apply(controllers(2));
     // As the operator units have left them, so that the migration has nothing to ask.
-    const bare = ({ apiVersion, kind, metadata: { name, labels } }) => ({ apiVersion, kind, metadata: { name, labels } });
+    const bare = ({ apiVersion, kind, metadata: { name, labels } }) => ({
+      apiVersion,
+      kind,
+      metadata: { name, labels },
+    });
     await target.apply(scene.filter(({ kind }) => kind === "Namespace").map(bare));
     const webhook = await admissionWebhook(target, ({ operation, object }) =>
       operation === "CREATE" && !isHeld(object) ? "it is not suspended" : undefined,
     );
     await webhook.install({ resources: ["kustomizations", "helmreleases", "gitrepositories"] });
 
-    const { history, result } = await migrateWithKills("sylva", scene, ["Kustomization", "HelmRelease", "GitRepository"], [
-      ["source", write(/PATCH .*helmreleases\/sylva-units$/)],
-      ["target", write(/PATCH .*kustomizations\/eso$/, /"suspend":null/)],
-      ["target", write(/POST .*\/externalsecrets$/)],
-      ["target", write(/PATCH .*helmreleases\/sylva-units$/, /"suspend":null/)],
-    ]);
+    const { history, result } = await migrateWithKills(
+      "sylva",
+      scene,
+      ["Kustomization", "HelmRelease", "GitRepository"],
+      [
+        ["source", write(/PATCH .*helmreleases\/sylva-units$/)],
+        ["target", write(/PATCH .*kustomizations\/eso$/, /"suspend":null/)],
+        ["target", write(/POST .*\/externalsecrets$/)],
+        ["target", write(/PATCH .*helmreleases\/sylva-units$/, /"suspend":null/)],
+      ],
+    );
 
     expect(webhook.requests.filter(({ operation, dryRun }) => operation === "CREATE" && !dryRun)).toHaveLength(6);
     const first = (key, test?) => whenFirst(history, key, test);

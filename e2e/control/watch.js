@@ -1,4 +1,5 @@
 // What a cluster's controllers get to see, from watch streams.
+import { setMaxListeners } from "node:events";
 import { readFileSync } from "node:fs";
 import { get } from "node:https";
 import { createInterface } from "node:readline";
@@ -22,6 +23,7 @@ export async function watch(cluster, collections, react = () => {}) {
   const events = new Map();
   const stopping = new AbortController();
   const { signal } = stopping;
+  setMaxListeners(0, signal);
   const faults = [];
   const newest = new Map();
   const note = (type, object) => {

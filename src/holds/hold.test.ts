@@ -33,7 +33,10 @@ test("any hold is undone exactly, and a second release has nothing to do", () =>
 });
 
 test("what somebody has changed since the hold stays", () => {
-  const { object, hold } = held(farm({ replicas: 3 }), { spec: { replicas: 0 }, metadata: { annotations: { held: "" } } });
+  const { object, hold } = held(farm({ replicas: 3 }), {
+    spec: { replicas: 0 },
+    metadata: { annotations: { held: "" } },
+  });
   applyMergePatch(object, { spec: { replicas: 5 }, metadata: { annotations: { theirs: "x" } } });
   unhold(object, hold);
   expect(object).toEqual(farm({ replicas: 5 }, { annotations: { theirs: "x" } }));

@@ -11,7 +11,10 @@ function step(id, stage, action, { owner, ...item } = {}) {
 }
 
 function planOf(steps, rules = []) {
-  const stages = [0, 1, 2].map((index) => ({ rule: rules[index], steps: steps.filter(({ stage }) => stage === index) }));
+  const stages = [0, 1, 2].map((index) => ({
+    rule: rules[index],
+    steps: steps.filter(({ stage }) => stage === index),
+  }));
   return { steps: new Map(steps.map((one) => [one.item.id, one])), stages, controllers: [] };
 }
 
