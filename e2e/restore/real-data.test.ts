@@ -58,7 +58,11 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
     );
     const decoys = idsOf(before, objects.filter(isExcluded));
     expect(wanted).toContain(PSACT);
-    expect(alterations(before, after, wanted)).toEqual({});
+    // The set raises these on purpose, so that the agents learn of the new cluster.
+    expect(alterations(before, after, wanted)).toEqual({
+      "clusters.fleet.cattle.io/fleet-default/edge-1": ["spec.redeployAgentGeneration"],
+      "clusters.provisioning.cattle.io/fleet-default/edge-1": ["spec.redeploySystemAgentGeneration"],
+    });
     expect(decoys.map((id) => before.has(id) && !after.has(id))).toEqual(Array(7).fill(true));
     await target.stop();
   });
@@ -74,7 +78,11 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
     const generated = /^(pods|endpoints|endpointslices|ipaddresses)\b|kube-root-ca.crt$/;
     const added = [...before.keys()].filter((id) => !pristine.has(id) && !generated.test(id));
     expect(added.length).toBeGreaterThan(115 + 88);
-    expect(alterations(before, after, added)).toEqual({});
+    expect(alterations(before, after, added)).toEqual({
+      // A lease belongs to a running process, and the target has another Service range.
+      "leases.coordination.k8s.io/cattle-system/cattle-controllers": "missing",
+      "services/vault/vault": ["spec.clusterIP", "spec.clusterIPs[0]"],
+    });
     expect(marked(after)).toEqual([]);
 
     const proxy = await apiProxy(fresh);
