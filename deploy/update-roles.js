@@ -6,6 +6,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stringify } from "yaml";
 import { DEFAULT_STATE_NAMESPACE } from "../dist/holds/record.js";
+import { isBuiltin } from "../dist/model/builtin-types.js";
+import { EVERYTHING } from "../dist/rbac/grant.js";
 import { needsOfBackup, needsOfPreserve } from "../dist/rbac/grants.js";
 import { rolesFor } from "../dist/rbac/roles.js";
 import { catalogue } from "../dist/resourceset/catalogue.js";
@@ -18,7 +20,7 @@ const folder = process.argv[2] ?? fileURLToPath(new URL("chart/roles", import.me
 const [kubernetes, { managers }] = await Promise.all([loadKubernetesRules(), loadManagers()]);
 
 /** All in one ClusterRole, because a Role would need its namespace to exist. */
-function rulesOf({ grants }) {
+function rulesOf(grants) {
   const everywhere = grants.map((grant) => ({ ...grant, namespace: undefined }));
   return rolesFor(everywhere, "")[0]?.rules ?? [];
 }
@@ -37,13 +39,23 @@ function write(name, rules) {
   writeFileSync(join(folder, `${name}.yaml`), `# Written by deploy/update-roles.js.\n${compact}`);
 }
 
-mkdirSync(folder, { recursive: true });
+const needs = [];
 for (const pinned of catalogue().flatMap(({ name, versions }) => versions.map((version) => `${name}@${version}`))) {
   const { set } = await loadSet(pinned);
-  write(pinned, {
-    backup: rulesOf(needsOfBackup({ set, stateNamespace: DEFAULT_STATE_NAMESPACE }, kubernetes)),
-    preserve: rulesOf(needsOfPreserve(set, managers)),
-  });
+  const { grants } = needsOfBackup({ set, stateNamespace: DEFAULT_STATE_NAMESPACE }, kubernetes);
+  needs.push({ pinned, backup: grants, preserve: needsOfPreserve(set, managers).grants });
+}
+
+// One product's references can lead to another's kinds. Whoever may list everything learns nothing new from a `get`.
+const familiar = needs
+  .flatMap(({ backup }) => backup)
+  .filter(({ resource }) => resource !== EVERYTHING && !isBuiltin(resource))
+  .map(({ resource }) => ({ resource, verbs: ["get"] }));
+
+mkdirSync(folder, { recursive: true });
+for (const { pinned, backup, preserve } of needs) {
+  const listsEverything = backup.some(({ resource }) => resource === EVERYTHING);
+  write(pinned, { backup: rulesOf([...backup, ...(listsEverything ? familiar : [])]), preserve: rulesOf(preserve) });
 }
 
 // For a custom set: what `preserve` needs besides reading the preserved objects.
@@ -51,5 +63,5 @@ const anySet = setOf([]);
 anySet.restore.preserve = [{ resources: ["namespaces."] }];
 write("custom", {
   backup: [{ apiGroups: ["*"], resources: ["*"], verbs: ["get", "list"] }],
-  preserve: rulesOf(needsOfPreserve(anySet, managers)),
+  preserve: rulesOf(needsOfPreserve(anySet, managers).grants),
 });

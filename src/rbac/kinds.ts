@@ -77,6 +77,11 @@ export class KindResolver {
     return ["secrets.", "configmaps.", ...this.#customWords].flatMap((word) => this.ofWord(word, new Notes()));
   }
 
+  /** Every custom group of the cluster. */
+  ofCustomGroups(): Kinds[] {
+    return unique(this.#types.filter((type) => !isOwn(type)).map(groupOfType)).map(wholeGroup);
+  }
+
   /** The known types behind a wildcard. */
   within({ resource }: Kinds): Kinds[] {
     return this.#types.filter((type) => coversResource(resource, type.resource)).map(exactly);

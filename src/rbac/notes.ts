@@ -11,6 +11,7 @@ const WIDENED = {
   everyNamespace: "A role cannot hold a glob, so the grant widens to all namespaces for",
   everyObject: "A role cannot match by glob, label or field, so the grant widens to every object of",
   referenced: "A reference can name any object, so the grant widens to reading every object of",
+  anyCustomKind: "The grant widens to Secrets, ConfigMaps and every custom kind for references of any kind, at",
   referencedAnywhere: "A reference can lead to any namespace, so the grant widens to all namespaces for",
 };
 

@@ -79,6 +79,11 @@ export class ReferenceGrants {
     if (path === "roleRef") return [...stated, ...ofWords(ROLES)];
     const groups = group ? alternativesOf(group) : to && !isBuiltin(to) ? [splitResource(to).group] : [];
     if (groups.length > 0) return [...stated, ...groups.flatMap((one) => resolver.ofGroup(one))];
+    // Beside a `kind` there can be an `apiVersion` or an `apiGroup`, which leads to any provider's kinds.
+    if (kindFrom === "kind" && resolver.hasCluster) {
+      notes.add("anyCustomKind", path);
+      return [...stated, ...ofWords(["secrets.", "configmaps."]), ...resolver.ofCustomGroups()];
+    }
     notes.add("anyKind", path);
     return [...stated, ...resolver.ofAnyKind()];
   }
