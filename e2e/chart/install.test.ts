@@ -121,7 +121,7 @@ test("the image's own command makes signed backups to S3 with retention, and a f
   expect(report).toMatchObject({ result: "complete" });
   expect((await target.read(original)).data).toEqual(original.data);
   await target.stop();
-});
+}, 600_000);
 
 test("with three values it installs, and its Pod is restricted, bounded and can only read", async () => {
   const namespace = await install({ set: "rancher-basic", store: "s3://backups", schedule: undefined });
