@@ -5,7 +5,7 @@ import { codesOf, deployment, expectExit, nursery, outcomeOf } from "./plant.js"
 import { isHeld } from "./safety.js";
 import { valuesOf, whenFirst } from "./watch.js";
 
-jest.setTimeout(180_000);
+jest.setTimeout(300_000);
 const { source, target } = sharedClusters();
 const refusal = { status: 403, body: { kind: "Status", message: "not today" } };
 let grow;

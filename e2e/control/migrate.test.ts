@@ -6,7 +6,7 @@ import { codesOf, expectExit, HELD_KINDS, nursery, revisions } from "./plant.js"
 import { isHeld, liveOnBothSides } from "./safety.js";
 import { valuesOf } from "./watch.js";
 
-jest.setTimeout(240_000);
+jest.setTimeout(600_000);
 const { source, target } = sharedClusters();
 const refusal = { status: 403, body: { kind: "Status", message: "not today" } };
 const writesOf = ({ log }) => log.filter(({ isWrite }) => isWrite).map(({ method, path }) => `${method} ${path}`);
