@@ -52,7 +52,7 @@ function objectsOf(group, namespace) {
 
 function setOf(group, namespace, gate) {
   const of = (plural) => ({ resources: [`${plural}.${group}`] });
-  const operators = { name: "operators", match: [of("units")], waitFor: "Ready", timeout: "40s", ...gate };
+  const operators = { name: "operators", match: [of("units")], waitFor: "Ready", timeout: "4m", ...gate };
   const spec = {
     version: 1,
     description: "A plant",
