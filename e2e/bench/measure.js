@@ -1,0 +1,43 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { scratch, start } from "../support/index.js";
+
+export async function timed(work) {
+  const startedAt = performance.now();
+  await work();
+  return { seconds: (performance.now() - startedAt) / 1000 };
+}
+
+/** Runs a program that must succeed. GNU time gives the peak memory of its largest process. */
+export async function measure(program, args, options) {
+  const file = join(scratch(), "peak");
+  let result;
+  const { seconds } = await timed(async () => {
+    result = await start("/usr/bin/time", ["-f", "%M", "-o", file, program, ...args], options).done;
+  });
+  if (result.code !== 0)
+    throw new Error(
+      `${program} ${args.join(" ")} ended with ${result.code}\n${result.stderr}${result.stdout.slice(-2000)}`,
+    );
+  return { seconds, megabytes: (Number(readFileSync(file, "utf8")) * 1024) / 1e6, stdout: result.stdout };
+}
+
+export async function median(runs, work) {
+  const results = [];
+  for (let run = 0; run < runs; run++) results.push(await work());
+  const megabytes = Math.max(...results.map((result) => result.megabytes));
+  return { ...results.sort((a, b) => a.seconds - b.seconds)[Math.floor(runs / 2)], megabytes };
+}
+
+/** Adds the number of requests for objects that the API server counted meanwhile, its own few included. */
+export async function counted(cluster, work) {
+  const total = async () => {
+    const { text } = await cluster.request("GET", "/metrics");
+    const lines = text
+      .split("\n")
+      .filter((line) => line.startsWith("apiserver_request_total{") && !line.includes('resource=""'));
+    return lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+  };
+  const before = await total();
+  return { ...(await work()), requests: (await total()) - before };
+}

@@ -1,0 +1,124 @@
+import { createHash } from "node:crypto";
+import pMap from "p-map";
+import { crd } from "../support/index.js";
+
+const GROUP = "bench.example.test";
+const LOADERS = 32;
+
+/** Text that compresses no better than keys do, and is the same on every run. */
+function noise(seed, bytes) {
+  return createHash("shake256", { outputLength: Math.ceil(bytes * 0.75) })
+    .update(String(seed))
+    .digest("base64")
+    .slice(0, bytes);
+}
+
+const namespace = (name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+
+/** About 2 KB as the server sends it. */
+function small(index, where) {
+  const metadata = { name: `object-${index}`, namespace: where, labels: { app: `app-${index % 50}`, tier: "bench" } };
+  if (index % 2 === 0) return { apiVersion: "v1", kind: "Secret", metadata, data: { key: noise(index, 1400) } };
+  const settings = Array.from({ length: 36 }, (_, line) => `setting.number.${line} = ${noise(`${index}.${line}`, 16)}`);
+  return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { settings: settings.join("\n") } };
+}
+
+function* range(count, make) {
+  for (let index = 0; index < count; index++) yield make(index);
+}
+
+export function collectionOf({ apiVersion, kind, metadata }) {
+  const root = apiVersion.includes("/") ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
+  return `${root}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${kind.toLowerCase()}s`;
+}
+
+function createAll(cluster, objects) {
+  return pMap(objects, async (object) => void (await cluster.create(collectionOf(object), object)), {
+    concurrency: LOADERS,
+  });
+}
+
+/** A shape of Secrets and ConfigMaps alone, which the baselines can copy too. */
+function plain(count, namespaces, make = small) {
+  const names = [...range(namespaces, (index) => `bench-${index}`)];
+  const layers = () => [names.map(namespace), range(count, (index) => make(index, names[index % namespaces]))];
+  return {
+    layers,
+    include: [{ resources: ["secrets", "configmaps"], namespaces: ["bench-*"] }],
+    lists: ["/api/v1/secrets", "/api/v1/configmaps"],
+  };
+}
+
+function large(index, where) {
+  return {
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { name: `large-${index}`, namespace: where },
+    data: { key: noise(index, 1_360_000) },
+  };
+}
+
+/** Five links deep; each link has an applier, a controller that added a finalizer, and a status. */
+async function loadChain(cluster, chain) {
+  let owner;
+  for (let link = 0; link < 5; link++) {
+    const name = `chain-${chain}-${link}`;
+    const path = `/apis/${GROUP}/v1/namespaces/bench-0/links/${name}`;
+    const ownerReferences = owner && [
+      { apiVersion: owner.apiVersion, kind: "Link", name: owner.metadata.name, uid: owner.metadata.uid },
+    ];
+    const body = {
+      apiVersion: `${GROUP}/v1`,
+      kind: "Link",
+      metadata: { name, ownerReferences },
+      spec: { text: noise(name, 600) },
+    };
+    owner = await cluster.patch(`${path}?fieldManager=applier`, body, "apply");
+    await cluster.patch(`${path}?fieldManager=controller`, { metadata: { finalizers: [`${GROUP}/link`] } });
+    await cluster.patch(`${path}/status?fieldManager=controller`, {
+      status: { phase: "Running", observedGeneration: 1 },
+    });
+  }
+}
+
+const custom = { include: [{ resources: [`*.${GROUP}`] }] };
+const kinds = [...range(100, (index) => `Kind${index}`)];
+
+export const SHAPES = {
+  small: {
+    ...plain(20_000, 20),
+    hasKubectl: true,
+    hasLatency: true,
+    // 1% of the same cluster.
+    narrow: [{ resources: ["secrets", "configmaps"], namespaces: ["bench-0*"], labels: "app=app-0" }],
+  },
+  large: plain(300, 1, large),
+  chains: {
+    ...custom,
+    lists: [`/apis/${GROUP}/v1/links`],
+    async load(cluster) {
+      await cluster.apply([namespace("bench-0"), crd(GROUP, "Link")]);
+      await pMap(
+        range(400, (index) => index),
+        (chain) => loadChain(cluster, chain),
+        { concurrency: LOADERS },
+      );
+    },
+  },
+  crds: {
+    ...custom,
+    lists: kinds.map((kind) => `/apis/${GROUP}/v1/${kind.toLowerCase()}s`),
+    async load(cluster) {
+      await cluster.apply([namespace("bench-0"), ...kinds.map((kind) => crd(GROUP, kind))]);
+      const make = (index) => ({
+        apiVersion: `${GROUP}/v1`,
+        kind: kinds[index % 100],
+        metadata: { name: `object-${index}`, namespace: "bench-0" },
+        spec: { index },
+      });
+      await createAll(cluster, range(500, make));
+    },
+  },
+  namespaces: plain(4000, 2000),
+  huge: plain(200_000, 200),
+};
