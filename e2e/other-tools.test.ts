@@ -1,9 +1,13 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { stringify } from "yaml";
 import {
   crd,
   eventually,
   freshCluster,
   kubestow,
+  loadCrds,
+  mustRun,
   scratch,
   sharedClusters,
   sharedData,
@@ -220,6 +224,7 @@ describe("archives built from the descriptions", () => {
       await cluster.apply([
         crd("cluster.x-k8s.io", "Cluster"),
         crd("cluster.x-k8s.io", "Machine"),
+        crd("cluster.x-k8s.io", "HostSettings", { names: { plural: "hostsettings" } }),
         crd("cluster.x-k8s.io", "ClusterClass", { names: { plural: "clusterclasses" } }),
       ]);
       const namespace = unique("capi");
@@ -228,9 +233,10 @@ describe("archives built from the descriptions", () => {
       const main = capi("Cluster", {}, { spec: { paused: true, zone: "x" }, status: { phase: "Provisioned" } });
       const shape = capi("ClusterClass", { annotations: { "cluster.x-k8s.io/paused": "", kept: "yes" } });
       const machine = capi("Machine", { ownerReferences: ownedBy(main) }, { status: { phase: "Running" } });
+      const irregular = capi("HostSettings", { ownerReferences: ownedBy(machine) });
       const values = object("v1", "ConfigMap", { name: "values", namespace }, { data: { on: "yes", text: "a: 1\n" } });
       const members = [
-        ...[main, shape, machine].map((one) => clusterctlMember(one, "backup/")),
+        ...[main, shape, machine, irregular].map((one) => clusterctlMember(one, "backup/")),
         [
           `backup/${namespace}_additional_resources.yaml`,
           stringify({ apiVersion: "v1", kind: "List", items: [values] }, { version: "1.1" }),
@@ -251,7 +257,7 @@ describe("archives built from the descriptions", () => {
       expect({ spec, status }).toEqual({ spec: { zone: "x" }, status: main.status });
       expect((await cluster.read(shape)).metadata.annotations).toEqual({ kept: "yes" });
       expect((await cluster.read(values)).data).toEqual(values.data);
-      await expectOwnersLinked(cluster, [machine]);
+      await expectOwnersLinked(cluster, [machine, irregular]);
       for (const plural of ["clusters", "clusterclasses"]) {
         expect(resultOf(result, `${plural}.cluster.x-k8s.io/${namespace}/a`).changes).toEqual([
           { path: expect.stringContaining("paused"), why: expect.stringContaining("unpaused") },
@@ -289,6 +295,32 @@ withSharedData.describe("archives that the tools wrote", () => {
       expectComplete(await restore(cluster, cwd, file("preserve-unknown-fields.tar.gz")));
       const alert = object("management.cattle.io/v3", "ClusterAlert", { name: "a", namespace: "default" }, { any: 1 });
       expect((await eventually(() => cluster.apply(alert))).any).toBe(1);
+    },
+    SLOW,
+  );
+
+  test(
+    "a folder of clusterctl, and then the same as a tarball, which changes nothing",
+    async () => {
+      await loadCrds(cluster, "cluster-api");
+      const folder = sharedData("clusterctl-move/team-lab");
+      const objects = readdirSync(folder).map((name) => JSON.parse(readFileSync(join(folder, name), "utf8")));
+      const cwd = scratch();
+
+      const result = await restore(cluster, cwd, folder);
+      expectComplete(result);
+      expect(result.report.counts).toMatchObject({ objects: 28, created: 28 });
+      await expectOwnersLinked(cluster, objects);
+      for (const archived of objects) {
+        const { spec, data, status } = await cluster.read(archived);
+        const wanted = archived.kind === "Cluster" ? { ...archived.spec, paused: undefined } : archived.spec;
+        expect([spec, data, status?.phase]).toEqual([wanted, archived.data, archived.status?.phase]);
+      }
+
+      await mustRun("tar", ["-czf", "b.tar.gz", "-C", sharedData("clusterctl-move"), "team-lab"], { cwd });
+      const again = await restore(cluster, cwd, "b.tar.gz", "--set", "cluster-api");
+      expectComplete(again);
+      expect(again.report.counts).toMatchObject({ unchanged: 28 });
     },
     SLOW,
   );

@@ -74,7 +74,7 @@ beforeAll(async () => {
 });
 
 /** Real helm waits for the hook, while its Job runs here. */
-async function upgrade(units, folder, { whileWaiting, flags = [] } = {}) {
+async function upgrade(units, folder, { whileWaiting } = {}) {
   const kubestow = {
     set: "sylva",
     recipients,
@@ -84,7 +84,7 @@ async function upgrade(units, folder, { whileWaiting, flags = [] } = {}) {
     preUpgrade: { enabled: true },
     backoffLimit: 0,
   };
-  const args = ["upgrade", "units", parentChart({ withHook: true }), "-n", HOME, "--timeout", "2m", ...flags];
+  const args = ["upgrade", "units", parentChart({ withHook: true }), "-n", HOME, "--timeout", "2m"];
   const upgrading = helm(args, { cluster, values: { units, kubestow, global: { domain: "example.test" } } });
   const { user } = await eventually(() => accountIn(cluster, HOME, JOB));
   await eventually(() => isAllowed(cluster, user, `patch kustomizations.${FLUX}`));
@@ -118,9 +118,9 @@ test("the upgrade that adds the hook and drops Vault's Kustomization keeps Vault
   await eventually(async () => !(await isAllowed(cluster, user, `patch kustomizations.${FLUX}`)));
 });
 
-test("with --force-conflicts, an upgrade that keeps Vault's Kustomization gets its pruning back", async () => {
+test("an upgrade that keeps Vault's Kustomization gets its pruning back", async () => {
   await cluster.patch(await cluster.pathOf(VAULT), { metadata: { labels: { [`${FLUX}/name`]: "eso" } } });
-  const { code, stderr, runs } = await upgrade(["eso"], scratch(), { flags: ["--force-conflicts"] });
+  const { code, stderr, runs } = await upgrade(["eso"], scratch());
   expect({ code, stderr, runs }).toEqual({ code: 0, stderr: "", runs: ["backup 0", "preserve 0"] });
   // Created, disarmed, applied again.
   expect(await cluster.get(kustomization("eso"))).toMatchObject({ metadata: { generation: 3 }, spec: { prune: true } });

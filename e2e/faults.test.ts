@@ -1,0 +1,249 @@
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { configMap, namespaceNamed, openDesk, ownedBy } from "./rules/desk.js";
+import {
+  apiProxy,
+  CLI,
+  crd,
+  freshCluster,
+  loadScene,
+  run,
+  sharedClusters,
+  spawnKubestow,
+  unique,
+} from "./support/index.js";
+
+const { source, target } = sharedClusters();
+const group = `${unique("faults")}.example.test`;
+const MAPS = 260;
+const QUICK = ["--request-timeout", "2s"];
+let [desk, ns, set, archive, expected] = [];
+
+// More ConfigMaps than the first page holds, and a held owner with a status, so that every sort of request is made.
+beforeAll(async () => {
+  [desk, ns] = await Promise.all([openDesk(), source.namespace("faults")]);
+  await source.apply(crd(group, "Widget"));
+  const [widget] = await loadScene(source, [
+    {
+      apiVersion: `${group}/v1`,
+      kind: "Widget",
+      metadata: { name: "a", namespace: ns },
+      spec: { size: 1 },
+      status: { phase: "Up" },
+    },
+  ]);
+  const maps = Array.from({ length: MAPS }, (_, index) =>
+    configMap(ns, `map-${index}`, { index: `${index}` }, index < 5 ? ownedBy(widget) : {}),
+  );
+  await Promise.all(maps.map((map) => source.create(`/api/v1/namespaces/${ns}/configmaps`, map)));
+  set = desk.set({
+    include: [{ namespaces: [ns], resources: ["cm", `*.${group}`], except: [{ names: ["kube-root-ca.crt"] }] }],
+    restore: { holds: [{ match: { resources: ["widgets"] }, merge: { spec: { paused: true } } }] },
+  });
+  archive = await desk.backup(source, set);
+  expected = await contents(source, ns);
+});
+
+/** What the namespace holds, in a form that is the same on any cluster. */
+async function contents(cluster, namespace) {
+  const [widget] = await cluster.list(`/apis/${group}/v1/namespaces/${namespace}/widgets`);
+  const maps = (await cluster.list(`/api/v1/namespaces/${namespace}/configmaps`)).filter(({ metadata }) =>
+    metadata.name.startsWith("map-"),
+  );
+  const managers = ({ metadata }) => metadata.managedFields.map(({ manager }) => manager).sort();
+  const isLinked = ({ metadata }) => metadata.ownerReferences?.[0].uid === widget.metadata.uid;
+  return {
+    spec: widget.spec,
+    status: widget.status,
+    managers: managers(widget),
+    maps: maps.map((map) => [map.metadata.name, map.data, isLinked(map), managers(map)]),
+  };
+}
+
+const refusal = (status, headers) => ({ status, headers, body: { kind: "Status", code: status, message: "injected" } });
+const FAULTS = {
+  "429": () => refusal(429, { "retry-after": "1" }),
+  "5xx": (request) => refusal([500, 502, 503, 504][request.url.length % 4]),
+  stalls: () => new Promise(() => {}),
+  "cut bodies": async (_, forward) => {
+    const response = await forward();
+    return { ...response, body: response.body.slice(0, response.body.length / 2) };
+  },
+  "lost answers": async (_, forward) => forward().then(() => "reset"),
+};
+
+/** A proxy that gives the fault to the first request of each sort. */
+async function faulty(cluster, fault) {
+  const seen = new Set();
+  const proxy = await apiProxy(cluster, (request, forward) => {
+    const sort = [request.method, request.path.replace(/map-\d+/, ""), Boolean(request.query.continue)].join();
+    if (seen.has(sort) || request.path === "/version") return undefined;
+    seen.add(sort);
+    return fault(request, forward);
+  });
+  return Object.assign(proxy, { seen });
+}
+
+/** Each restore gets a namespace of its own, for its objects and for its lock. */
+async function restoreArgs(cluster = target) {
+  const into = await cluster.namespace("faulty");
+  const args = [
+    "restore",
+    archive,
+    "-i",
+    "key.txt",
+    "-o",
+    "json",
+    "--map-namespace",
+    `${ns}=${into}`,
+    "--state-namespace",
+    into,
+    ...QUICK,
+  ];
+  return { into, args };
+}
+
+const backupArgs = (store) => ["backup", "--set", set, "-r", desk.recipient, "--store", store, "-o", "json", ...QUICK];
+const sameAsArchive = async (other) =>
+  (await desk.run(undefined, "diff", archive, other, "-i", "key.txt", "-o", "json")).report.counts;
+const ALL_SAME = { objects: MAPS + 3, same: MAPS + 3, changed: 0, missing: 0, extra: 0 };
+
+test.concurrent.each(Object.keys(FAULTS))("a backup and a restore are exactly right through %s", async (name) => {
+  const [reading, writing, { into, args }] = await Promise.all([
+    faulty(source, FAULTS[name]),
+    faulty(target, FAULTS[name]),
+    restoreArgs(),
+  ]);
+  const [saved, restored] = await Promise.all([desk.run(reading, ...backupArgs(".")), desk.run(writing, ...args)]);
+  expect(saved.report).toMatchObject({ result: "complete", pointInTime: true });
+  expect(await sameAsArchive(saved.report.archive)).toEqual(ALL_SAME);
+  expect(restored.report.error).toBeUndefined();
+  expect(restored.report).toMatchObject({ result: "complete", counts: { failed: 0, updated: 0 } });
+  expect(await contents(target, into)).toEqual(expected);
+  expect([...writing.seen].filter((sort) => /^(?:POST|PATCH|DELETE)/.test(sort)).length).toBeGreaterThan(5);
+});
+
+test("an expired continue token costs the point in time, and nothing else", async () => {
+  const proxy = await faulty(source, (request) => (request.query.continue ? refusal(410) : undefined));
+  const { report } = await desk.run(proxy, ...backupArgs("."));
+  expect(report).toMatchObject({ result: "complete", pointInTime: false, warnings: [{ code: "not-point-in-time" }] });
+  expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
+});
+
+test("a token that expires is read again, and one that stays refused is a failure", async () => {
+  const tokenFile = join(desk.cwd, "token");
+  let [valid, isRenewed] = ["first", true];
+  const proxy = await apiProxy(target, (request) => {
+    if (proxy.log.length === 40) {
+      valid = "second";
+      writeFileSync(tokenFile, valid);
+    }
+    if (request.headers.authorization !== `Bearer ${valid}` || !isRenewed) return refusal(401);
+    request.headers.authorization = `Bearer ${target.token}`;
+  });
+  writeFileSync(tokenFile, valid);
+  const kubeconfig = desk.file({
+    "current-context": "a",
+    contexts: [{ name: "a", context: { cluster: "a", user: "a" } }],
+    clusters: [{ name: "a", cluster: { server: proxy.server, "certificate-authority": proxy.caFile } }],
+    users: [{ name: "a", user: { tokenFile } }],
+  });
+  const { into, args } = await restoreArgs();
+  expect((await desk.run({ kubeconfig }, ...args)).report.result).toBe("complete");
+  expect(await contents(target, into)).toEqual(expected);
+
+  isRenewed = false;
+  expect(await desk.run({ kubeconfig }, ...backupArgs("."))).toMatchObject({
+    code: 1,
+    report: { error: { code: "unauthorized" } },
+  });
+});
+
+test("a kind that only ever answers 500 is a named gap, and a rerun gets it", async () => {
+  const proxy = await apiProxy(source, ({ path }) => (path.endsWith("/widgets") ? refusal(500) : undefined));
+  const { code, report } = await desk.run(proxy, ...backupArgs("."));
+  expect(code).toBe(3);
+  expect(report.warnings).toContainEqual({ code: "unreadable", message: expect.stringContaining(`widgets.${group}`) });
+  proxy.hook = undefined;
+  expect((await desk.run(proxy, ...backupArgs("."))).code).toBe(0);
+});
+
+test("a backup and a restore wait out a restart of the API server", async () => {
+  const cluster = await freshCluster({ controllers: false });
+  const restartAt = async (isTime) => {
+    let restart;
+    const proxy = await apiProxy(cluster, (request) => {
+      if (isTime(request)) restart ??= cluster.restartApiServer();
+    });
+    return Object.assign(proxy, { restarted: () => restart });
+  };
+  const patient = (args) => args.slice(0, -QUICK.length);
+  const writing = await restartAt(({ body }) => body.includes('"map-100"'));
+  const restored = await desk.run(writing, "restore", archive, "-i", "key.txt", "-o", "json");
+  await expect(writing.restarted()).resolves.toBeUndefined();
+  expect(restored.report.result).toBe("complete");
+  expect(await contents(cluster, ns)).toEqual(expected);
+
+  const reading = await restartAt(({ query }) => query.continue);
+  const { report } = await desk.run(reading, ...patient(backupArgs(".")));
+  await expect(reading.restarted()).resolves.toBeUndefined();
+  expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
+});
+
+test("a cluster that goes away for good is a failure that leaves no archive", async () => {
+  const proxy = await apiProxy(source, ({ query }) => void (query.continue && proxy.stop()));
+  expect(await desk.run(proxy, ...backupArgs("gone"))).toMatchObject({
+    code: 1,
+    report: { error: { code: "cluster-unreachable" } },
+  });
+  expect(readdirSync(join(desk.cwd, "gone"))).toEqual([]);
+});
+
+test("SIGKILL leaves no archive under a final name, and a killed restore is finished by the next", async () => {
+  const killedAt = async (cluster, isTime, args) => {
+    const proxy = await apiProxy(cluster, (request) => void (isTime(request) && running.kill("SIGKILL")));
+    const running = spawnKubestow(args, { cluster: proxy, cwd: desk.cwd });
+    expect((await running.done).signal).toBe("SIGKILL");
+  };
+  await killedAt(source, ({ query }) => query.continue, backupArgs("killed"));
+  expect(readdirSync(join(desk.cwd, "killed")).filter((name) => !name.endsWith(".partial"))).toEqual([]);
+
+  const { into, args } = await restoreArgs();
+  await killedAt(target, ({ path }) => path.endsWith("/widgets/a/status"), args);
+  await target.delete(`/apis/coordination.k8s.io/v1/namespaces/${into}/leases/kubestow`);
+  expect((await desk.run(target, ...args)).report.result).toBe("complete");
+  expect(await contents(target, into)).toEqual(expected);
+});
+
+test("a full disk stops a backup, and stops a restore before it changes anything", async () => {
+  const withFullDisk = (cluster, args) =>
+    run("sh", ["-c", 'ulimit -f 0; exec "$@"', "sh", process.execPath, CLI, ...args], { cluster, cwd: desk.cwd });
+  expect(await withFullDisk(source, backupArgs("full"))).toMatchObject({
+    code: 1,
+    report: { error: { code: "store-full" } },
+  });
+  expect(readdirSync(join(desk.cwd, "full"))).toEqual([]);
+
+  const { into, args } = await restoreArgs();
+  await target.apply([namespaceNamed(into), configMap(into, "map-9", { index: "mine" })]);
+  expect(await withFullDisk(target, [...args, "--yes"])).toMatchObject({
+    code: 1,
+    report: { error: { code: "store-full" } },
+  });
+  expect((await target.read(configMap(into, "map-9"))).data.index).toBe("mine");
+  expect(await target.read(configMap(into, "map-10"))).toBeUndefined();
+});
+
+test("--concurrency caps the requests in flight, and a plain object costs one write and no read", async () => {
+  let [inFlight, most] = [0, 0];
+  const proxy = await apiProxy(target, async ({ path }, forward) => {
+    if (path.includes("/leases")) return undefined;
+    most = Math.max(most, ++inFlight);
+    return forward().finally(() => inFlight--);
+  });
+  const { args } = await restoreArgs();
+  expect((await desk.run(proxy, ...args, "--concurrency", "3")).code).toBe(0);
+  expect(most).toBe(3);
+  const forMaps = proxy.log.filter(({ path, body }) => path.includes("/map-") || body.includes('"map-'));
+  expect(forMaps.map(({ method }) => method)).toEqual(Array(MAPS).fill("POST"));
+});

@@ -1,0 +1,127 @@
+import { existsSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { configMap, namespaceNamed, openDesk, outcomes, ownedBy } from "../rules/desk.js";
+import {
+  crd,
+  eventually,
+  freshCluster,
+  loadCrds,
+  loadScene,
+  onCleanUp,
+  sharedData,
+  spawnKubestow,
+  withSharedData,
+} from "../support/index.js";
+
+let cluster;
+let desk;
+beforeAll(async () => {
+  // With no controllers, nothing in the source calls the addresses that its objects name.
+  [cluster, desk] = await Promise.all([freshCluster({ controllers: false, isolated: true }), openDesk()]);
+});
+
+const rehearse = (archive, ...args) => desk.run(undefined, "rehearse", archive, "-i", "key.txt", "-o", "json", ...args);
+
+test("a rehearsal dials nothing, waits for no gate, and says what it did not prove", async () => {
+  let connections = 0;
+  const listener = createServer((socket) => socket.destroy(void connections++));
+  await new Promise((resolve) => listener.listen(0, "127.0.0.1", resolve));
+  onCleanUp(() => listener.close());
+  const clientConfig = { url: `https://127.0.0.1:${listener.address().port}` };
+
+  const definition = crd("shop.example.test", "Widget", {
+    conversion: { strategy: "Webhook", webhook: { clientConfig, conversionReviewVersions: ["v1"] } },
+  });
+  definition.spec.versions.push({ ...definition.spec.versions[0], name: "v2", storage: false });
+  const rules = [{ apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*"] }];
+  const webhook = {
+    name: "all.example.test",
+    clientConfig,
+    rules,
+    admissionReviewVersions: ["v1"],
+    sideEffects: "None",
+  };
+  await cluster.apply([definition, namespaceNamed("shop")]);
+  const status = { conditions: [{ type: "Ready", status: "True" }] };
+  const [widget] = await loadScene(cluster, [
+    { apiVersion: "shop.example.test/v1", kind: "Widget", metadata: { name: "a", namespace: "shop" }, status },
+  ]);
+  await cluster.apply([
+    configMap("shop", "owned", {}, ownedBy(widget)),
+    {
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind: "ValidatingWebhookConfiguration",
+      metadata: { name: "all" },
+      webhooks: [webhook],
+    },
+  ]);
+  const stages = [
+    { name: "first", match: [{ resources: ["widgets", "validatingwebhookconfigurations"] }], waitFor: "Ready" },
+  ];
+  const archive = await desk.backup(cluster, {
+    include: [{ namespaces: ["shop"] }, { resources: ["validatingwebhookconfigurations"] }],
+    restore: { stages },
+  });
+
+  const { code, report } = await rehearse(archive, "--kubernetes", "1.31", "--metrics-file", "rehearsal.prom");
+  expect(report).toMatchObject({
+    result: "complete",
+    kubernetes: expect.stringContaining("1.31."),
+    counts: { objects: 5, created: 5 },
+  });
+  expect(code).toBe(0);
+  expect(connections).toBe(0);
+  expect(report.notProven.join("\n")).toMatch(
+    /admission webhooks.*\n.*stages first.*\n.*conversion.*widgets\.shop\.example\.test/,
+  );
+  expect(report.notProven.join("\n")).not.toContain("garbage collector");
+  expect(readFileSync(join(desk.cwd, "rehearsal.prom"), "utf8")).toMatch(
+    /kubestow_last_success_timestamp_seconds\{operation="rehearse".* \d+/,
+  );
+  await cluster.delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.shop.example.test");
+});
+
+test("an interrupted rehearsal leaves no plaintext behind", async () => {
+  await cluster.apply([namespaceNamed("small"), configMap("small", "a")]);
+  const archive = await desk.backup(cluster, { include: [{ namespaces: ["small"] }] });
+  const running = spawnKubestow(["rehearse", archive, "-i", "key.txt"], { cwd: desk.cwd });
+  const folder = await eventually(() => /its data is in (\S+)/.exec(running.output.stderr)?.[1] ?? false);
+  expect(existsSync(folder)).toBe(true);
+  running.kill("SIGINT");
+  expect((await running.done).code).toBe(130);
+  expect(existsSync(folder)).toBe(false);
+});
+
+withSharedData.describe("the scenes", () => {
+  beforeAll(async () => {
+    await loadCrds(cluster, ["."]);
+    await loadScene(cluster, sharedData("scenes", "rancher.yaml"));
+  });
+
+  test("fail, naming the Secret, with the set that missed it", async () => {
+    const set = sharedData("rancher-backup", "rancher-resource-set-full-before-psact.yaml");
+    const { code, report } = await rehearse(await desk.backup(cluster, set));
+    expect(report.warnings).toEqual([
+      {
+        code: "reference-left-out",
+        id: "secrets/fleet-default/edge-1-admission-configuration-psact",
+        message: expect.stringContaining("clusters.provisioning.cattle.io/fleet-default/edge-1"),
+      },
+    ]);
+    expect(code).toBe(3);
+  });
+
+  test("rehearse without a finding", async () => {
+    for (const scene of ["sylva", "capi"]) await loadScene(cluster, sharedData("scenes", `${scene}.yaml`));
+    // The sylva set is built from the others, and takes all three.
+    const { code, report } = await rehearse(await desk.backup(cluster, "sylva"));
+    expect(report.warnings).toEqual([]);
+    expect(outcomes(report.objects)).toMatchObject({
+      "secrets/fleet-default/edge-1-admission-configuration-psact": "created",
+      "vaults.vault.banzaicloud.com/vault/vault": "created",
+      "clusters.cluster.x-k8s.io/team-lab/lab-1": "created",
+    });
+    expect(code).toBe(0);
+  });
+});
