@@ -1,5 +1,5 @@
 # Tools that keep objects in line with a source of their own. This holds for every set: it drives `preserve`, the
-# guards of --prune and the warnings about rewrites, and never changes what is backed up or how it arrives.
+# guards of --prune, the warnings about rewrites, and which managers stay held when one of their objects fails.
 managers:
   - resource: kustomizations.kustomize.toolkit.fluxcd.io
     nameLabel: kustomize.toolkit.fluxcd.io/name

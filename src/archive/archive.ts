@@ -37,7 +37,7 @@ export interface Archive {
 // The shape that the restorer relies on. The server checks the rest.
 const texts = z.record(z.string(), z.string()).nullish();
 const objectSchema = z.object({
-  apiVersion: z.string().regex(/^(?:[a-z0-9.-]+\/)?[a-z0-9]+$/),
+  apiVersion: z.string().regex(/^(?:[a-z0-9.-]+\/)?[a-z0-9-]+$/),
   kind: z.string().min(1),
   metadata: z.object({
     name: z.custom(isLegalName),

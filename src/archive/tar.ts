@@ -9,6 +9,8 @@ import type { Bytes } from "./encryption.js";
 export interface Member {
   name: string;
   content: Buffer;
+  /** Only when read. */
+  mtime?: Date | undefined;
 }
 
 /** zlib works on another thread, and each hand-over costs; so it gets large pieces. */
@@ -63,7 +65,7 @@ export async function* unpackMembers(gzipped: Bytes, maxBytes: (name: string) =>
       if (foldersInARow > MAX_FOLDERS_IN_A_ROW) throw overLimit("it holds too many empty folders");
       if (foldersInARow > 0) continue;
       feeding.sawMember();
-      yield { name: entry.header.name, content: Buffer.concat(pieces) };
+      yield { name: entry.header.name, content: Buffer.concat(pieces), mtime: entry.header.mtime };
     }
   } finally {
     gunzip.destroy();

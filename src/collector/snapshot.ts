@@ -77,7 +77,11 @@ export class Snapshot {
   async get(type: ServedType, { namespace, name }: Omit<Identity, "resource">): Promise<RawObject | undefined> {
     const [version = ""] = await this.#versionsOf(type);
     const collection = { resource: type.resource, version, namespace };
-    const current = await this.cluster.get({ ...collection, name });
+    const current = await this.cluster.get({ ...collection, name }).catch((error: unknown) => {
+      // A role may grant only `list` on a wildcard, since `get` there would also open `pods/exec`.
+      if (!hasStatus(error, 403)) throw error;
+      return this.#listOne(collection, name).catch(() => Promise.reject(error));
+    });
     if (this.isAggregated(type)) {
       if (current) this.#lose(type.resource, SERVED_APART);
       return current;
@@ -86,13 +90,17 @@ export class Snapshot {
     // An object that was last written before the revision is as it was then. Only a list can look back.
     if (current && revision && Number(current.view.metadata.resourceVersion) <= Number(revision)) return current;
     try {
-      for await (const page of this.#pages(collection, { name })) for (const raw of page) return raw;
-      return undefined;
+      return await this.#listOne(collection, name);
     } catch (error) {
       if (!hasStatus(error, 403, 404, 405)) throw error;
       if (current) this.#lose(type.resource, "it may be read but not listed");
       return current;
     }
+  }
+
+  async #listOne(collection: Collection, name: string): Promise<RawObject | undefined> {
+    for await (const page of this.#pages(collection, { name })) for (const raw of page) return raw;
+    return undefined;
   }
 
   async *#pages(collection: Collection, options: ListOptions): AsyncIterable<Iterable<RawObject>> {

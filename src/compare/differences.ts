@@ -8,6 +8,9 @@ export interface Difference {
   to: unknown;
 }
 
+/** Below this, values differ as a whole: objects can nest deeper than the call stack. */
+const MAX_DEPTH = 200;
+
 /** The smallest fields in which two values differ. */
 export function differences(from: unknown, to: unknown): Difference[] {
   const found: Difference[] = [];
@@ -22,9 +25,10 @@ function walk(from: unknown, to: unknown, path: (string | number)[], found: Diff
     walk(a, b, path, found);
     path.pop();
   };
-  if (isMap(from) && isMap(to)) {
+  const mayDescend = path.length < MAX_DEPTH;
+  if (mayDescend && isMap(from) && isMap(to)) {
     for (const key of new Set([...Object.keys(from), ...Object.keys(to)])) descend(key, own(from, key), own(to, key));
-  } else if (Array.isArray(from) && Array.isArray(to)) {
+  } else if (mayDescend && Array.isArray(from) && Array.isArray(to)) {
     for (const [index, a, b] of pairs(from, to)) descend(index, a, b);
   } else if (!sameJson(from, to)) {
     found.push({ path: [...path], from, to });

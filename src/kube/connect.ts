@@ -22,7 +22,7 @@ const DEFAULT_TIMEOUT_MS = 40_000;
 
 /** Finds the credentials; the server is first contacted by the first request. */
 export async function connect(options: ConnectOptions, env: Environment): Promise<Cluster> {
-  const obtain = async () => obtainCredentials(await loadContext(options, env));
+  const obtain = async () => obtainCredentials(await loadContext(options, env), options.signal);
   const credentials = await obtain();
   const renew = async () => {
     const renewed = await obtain();

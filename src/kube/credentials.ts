@@ -19,7 +19,7 @@ export function isLoopback(url: URL): boolean {
 }
 
 /** Reads token files and runs exec plugins, so calling it again renews an expired token. */
-export async function obtainCredentials(context: Context): Promise<Credentials> {
+export async function obtainCredentials(context: Context, signal?: AbortSignal): Promise<Credentials> {
   const url = new URL(String(context.cluster.server));
   // Loaded late, since it takes longer than all the rest of the program.
   const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
@@ -29,7 +29,7 @@ export async function obtainCredentials(context: Context): Promise<Credentials> 
     config.loadFromString(
       JSON.stringify({
         clusters: [{ name: "only", cluster: clusterEntry(context.cluster, url) }],
-        users: [{ name: "only", user: await userEntry(context) }],
+        users: [{ name: "only", user: await userEntry(context, signal) }],
         contexts: [{ name: "only", context: { cluster: "only", user: "only" } }],
         "current-context": "only",
       }),
@@ -52,10 +52,10 @@ function clusterEntry(cluster: JsonMap, url: URL): JsonMap {
 }
 
 /** Adds what kubectl does and the client library does not: `tokenFile`, and exec plugins that talk to the user. */
-async function userEntry(context: Context): Promise<JsonMap> {
+async function userEntry(context: Context, signal: AbortSignal | undefined): Promise<JsonMap> {
   const { exec, ...user } = context.user;
   if (typeof user.tokenFile === "string") user.token = (await readTextFile(user.tokenFile, "the token file")).trim();
-  return isMap(exec) && !user.token ? { ...user, ...(await runExecPlugin(exec, context)) } : user;
+  return isMap(exec) && !user.token ? { ...user, ...(await runExecPlugin(exec, context, signal)) } : user;
 }
 
 function impersonation(user: JsonMap): Record<string, string[]> {

@@ -9,12 +9,13 @@ import { fileProblem } from "../model/text-file.js";
 import type { Context, Environment } from "./kubeconfig.js";
 
 /** Runs a kubeconfig's exec plugin, and returns the keys of a `user` entry that hold what it gave. */
-export async function runExecPlugin(exec: JsonMap, { cluster, env }: Context): Promise<JsonMap> {
+export async function runExecPlugin(exec: JsonMap, { cluster, env }: Context, signal?: AbortSignal): Promise<JsonMap> {
   const command = String(exec.command);
   // A plugin may print a login address and wait, so on a terminal it speaks for itself.
   const interactive = isatty(0) && exec.interactiveMode !== "Never";
   const child = spawn(command, listAt(exec, "args").map(String), {
     env: { ...env, ...environmentOf(exec, cluster, interactive) },
+    signal,
     stdio: [interactive ? "inherit" : "ignore", "pipe", isatty(2) ? "inherit" : "pipe"],
   });
   const [output, complaint, [code]] = await Promise.all([

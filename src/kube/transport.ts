@@ -15,7 +15,8 @@ const BROKEN_AFTER = 64;
 /** A server that has just started denies and misses things until its caches are filled. */
 const WARM_UP_MS = 3000;
 const FIRST_CONTACT_MS = 10_000;
-const PASSING_FAULTS = /^(?:ECONNRESET|EPIPE|EAI_AGAIN|Z_\w+)$/;
+/** A server that has never answered is more likely a wrong address than an outage, so only these are tried again. */
+const FIRST_CONTACT_ATTEMPTS: Record<string, number> = { ECONNRESET: 4, EPIPE: 4, EAI_AGAIN: 4, ETIMEDOUT: 2 };
 
 /** Sends requests, and retries those that met a passing fault. Any request may therefore arrive twice. */
 export class Transport {
@@ -44,7 +45,7 @@ export class Transport {
       const response = await this.#attempt(await credentials, request, signal).catch((error: unknown) => {
         signal?.throwIfAborted();
         if (error instanceof KubestowError) throw error;
-        const mayPass = this.#reached ? !outOfTime() : attempt < 4 && PASSING_FAULTS.test(codeOf(error) ?? "");
+        const mayPass = this.#reached ? !outOfTime() : attempt < (FIRST_CONTACT_ATTEMPTS[codeOf(error) ?? ""] ?? 1);
         if (!mayPass) throw this.#unreachable(error);
         this.#isDown ||= codeOf(error) === "ECONNREFUSED";
         return undefined;

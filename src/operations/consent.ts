@@ -81,7 +81,7 @@ export async function prepareUndo(
       { hint },
     );
   }
-  const store = await openStore(options.undoStore ?? ".", env);
+  const store = await openStore(options.undoStore ?? ".", env, options.signal);
   return async () => {
     const facts = await readClusterFacts(cluster, undefined).catch(() => readClusterFacts(cluster, "unknown"));
     const { set, objects, closing } = undoContent(planned, restored.manifest);

@@ -5,11 +5,12 @@ import { Snapshot } from "../collector/snapshot.js";
 import { common, itemDifferences, type ObjectComparison, type Side } from "../compare/comparison.js";
 import { showable } from "../compare/masking.js";
 import { unhold } from "../holds/hold.js";
+import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
-import type { KubeObject } from "../model/object.js";
-import type { ResourceType } from "../model/resource-type.js";
+import { groupOf, type KubeObject } from "../model/object.js";
+import { type ResourceType, TypeIndex } from "../model/resource-type.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { combineRules } from "../resourceset/restore-schema.js";
@@ -125,6 +126,7 @@ async function againstCluster(inquiry: Inquiry, cluster: Cluster, stateNamespace
   const { journal } = inquiry;
   journal.phase(`comparing with ${cluster.server}`);
   const snapshot = await Snapshot.open(cluster, new Journal());
+  inquiry.archive.objects.adoptPlurals(snapshot.types);
   const [items, restored] = [itemsOf(inquiry, snapshot.types.all, false), itemsOf(inquiry, snapshot.types.all, true)];
   const chosen = chosenItems(inquiry, items);
   const { holds } = await readRecord(cluster, stateNamespace);
@@ -172,16 +174,21 @@ function isExtra(
 
 function againstArchive(inquiry: Inquiry, { objects, closing }: Archive): ObjectComparison[] {
   const holds = new Map(closing.holds.map((hold) => [hold.id, hold]));
+  const types = new TypeIndex([...objects.types.values(), ...BUILTIN_TYPES]);
   const side: Side = {
     uidOf: (id) => objects.entries.get(id)?.uid,
     read(id) {
       const [entry, hold] = [objects.entries.get(id), holds.get(id)];
       const object = entry && objects.read(entry);
       if (object && hold) unhold(object, hold);
+      // As on the first side, an owner's kind that an old archive spells as a plural is spelt properly.
+      for (const owner of object?.metadata.ownerReferences ?? []) {
+        owner.kind = types.ofGroupKind(groupOf(owner.apiVersion), owner.kind)?.kind ?? owner.kind;
+      }
       return object;
     },
   };
-  const items = itemsOf(inquiry, [...objects.types.values()], false);
+  const items = itemsOf(inquiry, types.all, false);
   const extras = [...objects.entries.values()].filter((entry) =>
     isExtra(inquiry, entry.id, entry.type, () => objects.read(entry)),
   );

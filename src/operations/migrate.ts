@@ -54,7 +54,7 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
   const { holds } = await loadKubernetesRules();
   const rules = combineRules([{ holds }, gathering.set.restore, ...settings.rulesFiles.map((file) => file.rules)]);
   const keys = await keysOf(options);
-  const store = await openStore(options.store ?? ".", env);
+  const store = await openStore(options.store ?? ".", env, options.signal);
   const targetOptions = { ...options, kubeconfig: toKubeconfig, context: toContext };
   const prepared = { gathering, settings, rules, keys, store, options: targetOptions };
   return withCluster(options, (source) =>

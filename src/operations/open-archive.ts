@@ -11,7 +11,7 @@ import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { digestOf, loadSet } from "../resourceset/load.js";
 import { openStore, splitLocation } from "../store/open-store.js";
-import { type ArchiveChoice, locateArchive } from "./locate-archive.js";
+import { type ArchiveChoice, confirmChoice, locateArchive } from "./locate-archive.js";
 import type { RunOptions } from "./report.js";
 
 /** Which archive to read, and with what keys. */
@@ -42,6 +42,7 @@ export async function withArchive<T>(
   journal.phase(`checking ${location}`);
   const archive = await readAt(location, { identities, trusted, providerKeys }, options.signal);
   try {
+    confirmChoice(options, archive);
     if (archive.format !== "kubestow") {
       journal.note(`${location} was written by ${archive.format}`);
       if (options.prune) requireSelection(archive);
@@ -58,7 +59,7 @@ async function readAt(location: string, keys: ReadKeys, signal: AbortSignal | un
   const local = await stat(location).catch(() => undefined);
   if (local?.isDirectory()) return readFolder(location, keys, signal);
   const { store, name } = splitLocation(location);
-  const source = await (await openStore(store, env)).read(name);
+  const source = await (await openStore(store, env, signal)).read(name);
   return readArchive(signal ? addAbortSignal(signal, source) : source, location, { ...keys, modifiedAt: local?.mtime });
 }
 

@@ -53,7 +53,10 @@ export function needsOfPreserve(set: ResolvedSet, managers: readonly Manager[], 
   const preserved = setOf(set.restore.preserve, [], `${set.name} preserve`);
   const planning = { resolver: new KindResolver(preserved, served), notes: new Notes(), only: undefined };
   const selected = selectedGrants(preserved.include, planning);
-  const managing = managers.map(({ resource, disarm }) => ({ resource, verbs: disarm ? ["list", "patch"] : ["list"] }));
+  const managing = managers.map(({ resource, disarm }) => ({
+    resource,
+    verbs: disarm ? ["get", "list", "patch"] : ["list"],
+  }));
   const containers = [NAMESPACES, CRDS].map((resource) => ({ resource, verbs: READ }));
   return { grants: selected.length > 0 ? [...selected, ...managing, ...containers] : [], notes: planning.notes };
 }

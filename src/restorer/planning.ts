@@ -59,9 +59,10 @@ export async function planRestore(
   const rules = effectiveRules(archive, settings, kubernetes);
   const lastStage = lastStageOf(rules, settings.until);
   const patchers = patchersOf(archive, settings);
-  const chosen = chosenIds(archive, settings);
   const targetVersion = await cluster.version();
   const [discovery, record] = await Promise.all([cluster.discover(), readRecord(cluster, settings.stateNamespace)]);
+  archive.objects.adoptPlurals(discovery.types);
+  const chosen = chosenIds(archive, settings);
 
   const namespaces = new NamespaceMap(settings.namespaces);
   const items = prepareItems({

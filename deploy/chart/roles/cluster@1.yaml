@@ -156,7 +156,7 @@ preserve:
     verbs: [list]
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
-    verbs: [list, patch]
+    verbs: [get, list, patch]
   - apiGroups: [vault.banzaicloud.com]
     resources: [vaults]
     verbs: [get, list]

@@ -15,4 +15,4 @@ preserve:
     verbs: [list]
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
-    verbs: [list, patch]
+    verbs: [get, list, patch]

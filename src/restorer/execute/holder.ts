@@ -193,8 +193,8 @@ export class Holder {
     const [hold, step] = [this.record.holds.get(id) as RecordedHold, plan.steps.get(id)];
     try {
       const held = await impose(cluster, hold);
-      // With kubestow among its managers, a rerun would take it for half restored, and overwrite its status.
-      if (step && !writes(step))
+      // With kubestow among its managers, a rerun would take it for half restored, and `helm rollback` would conflict.
+      if (!step || !writes(step))
         await setOwnership(cluster, addressOf(hold), held, (live) => withClaims(ownersOf(live), hold.claims));
     } catch (error) {
       const hint = "mend the cause and run again, or undo the holds so far with `kubestow release --force`";

@@ -27,7 +27,9 @@ export function statusFor(
   for (const { path, value } of findAll(copy, OBSERVED)) {
     // Deeper ones, as in a list of members, may count another object's generations.
     const isOwn = path.length === 2 || path.at(-3) === "conditions";
-    if (isOwn && typeof value === "number") setAt(copy, path, rebase(value));
+    if (!isOwn || typeof value !== "number") continue;
+    // Behind generation 1 lies "not yet observed", and some schemas refuse a 0 for that.
+    setAt(copy, path, value > 0 ? rebase(value) || undefined : value);
   }
   for (const rule of rulesFor(rules.generations, type, wanted)) {
     for (const { path, value } of findAll(copy, parsePathPattern(rule.path))) {

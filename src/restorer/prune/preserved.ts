@@ -4,10 +4,11 @@ import type { Snapshot } from "../../collector/snapshot.js";
 import { type Address, ignoring, listAll } from "../../model/cluster.js";
 import { upsert } from "../../model/collections.js";
 import type { Journal } from "../../model/events.js";
+import { claimsOn } from "../../model/field-ownership.js";
 import { CRDS, formatId, type Identity, idOf, NAMESPACES, parseId } from "../../model/id.js";
 import type { JsonMap } from "../../model/json.js";
-import { combinePatches } from "../../model/merge-patch.js";
-import { groupOf, type KubeObject, versionOf } from "../../model/object.js";
+import { combinePatches, patchedPaths } from "../../model/merge-patch.js";
+import { type FieldsEntry, groupOf, type KubeObject, versionOf } from "../../model/object.js";
 import { findAll, parsePathPattern } from "../../model/path-pattern.js";
 import type { ServedType } from "../../model/resource-type.js";
 import { fieldMatcher } from "../../resourceset/field-selector.js";
@@ -24,6 +25,8 @@ export interface Guardian {
   manages: string[];
   /** What stops it from deleting them: nothing if it is harmless as it is, `undefined` if it cannot be stopped. */
   patch: JsonMap | undefined;
+  /** Who owns the fields of the patch. */
+  claims: FieldsEntry[];
 }
 
 export interface Preserved {
@@ -112,8 +115,9 @@ async function guardiansOf(manager: Manager, lineage: Lineage, { cluster, types 
       ?.filter(({ when }) => fieldMatcher(when)(view))
       .map(({ merge }) => merge)
       .reduce(combinePatches, {});
+    const claims = claimsOn(view, patchedPaths(patch ?? {}));
     return manages.length > 0
-      ? { id, address: { ...parseId(id), version: versionOf(view.apiVersion) }, manages, patch }
+      ? { id, address: { ...parseId(id), version: versionOf(view.apiVersion) }, manages, patch, claims }
       : [];
   });
 }

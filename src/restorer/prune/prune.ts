@@ -4,10 +4,11 @@ import type { BodyStore } from "../../archive/body-store.js";
 import type { Taken } from "../../collector/harvest.js";
 import { Selection } from "../../collector/selection.js";
 import { Snapshot } from "../../collector/snapshot.js";
+import { setOwnership } from "../../holds/apply.js";
 import { type Cluster, ignoring } from "../../model/cluster.js";
 import { reachable } from "../../model/collections.js";
 import { Journal, type PruneResult } from "../../model/events.js";
-import { OWN_MANAGER } from "../../model/field-ownership.js";
+import { OWN_MANAGER, ownersOf, withClaims } from "../../model/field-ownership.js";
 import { NAMESPACES } from "../../model/id.js";
 import { isEmpty } from "../../model/json.js";
 import type { ObjectFilter } from "../../resourceset/filter.js";
@@ -68,8 +69,10 @@ export async function planPrune(cluster: Cluster, request: PruneRequest, journal
   return { deletions, kept, toDisarm };
 }
 
-export async function disarm(cluster: Cluster, { address, patch }: Guardian): Promise<void> {
-  await cluster.patch(address, patch ?? {}, { manager: `${OWN_MANAGER}-preserve` });
+export async function disarm(cluster: Cluster, { address, patch, claims }: Guardian): Promise<void> {
+  const { object } = await cluster.patch(address, patch ?? {}, { manager: OWN_MANAGER });
+  // The fields stay their managers', or the upgrade that follows would meet a conflict.
+  await setOwnership(cluster, address, object, (live) => withClaims(ownersOf(live), claims));
 }
 
 export async function executePrune(
