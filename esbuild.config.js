@@ -1,4 +1,5 @@
-// Replaces dist/cli with a bundle. Loading the libraries file by file takes Node over a second; this takes a fraction.
+// Runs after tsc, for a quick start: replaces dist/cli with a bundle, since loading the libraries file by file takes Node
+// over a second, and parses the catalogue ahead of time.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
@@ -48,3 +49,13 @@ const licences = [...packages].sort().flatMap((folder) => {
   );
 });
 writeFileSync(`${OUT}/LICENSES.txt`, licences.join("\n\n"));
+
+rmSync("dist/preparsed.json", { force: true });
+const sets = (name) => import(`./dist/resourceset/${name}.js`);
+for (const { name, versions } of (await sets("catalogue")).catalogue()) {
+  for (const version of versions) await (await sets("load")).loadSet(`${name}@${version}`);
+}
+await (await sets("kubernetes-rules")).loadKubernetesRules();
+await (await sets("managers")).loadManagers();
+const { PREPARSED_FILE, preparsed } = await sets("preparsed");
+writeFileSync(PREPARSED_FILE, JSON.stringify(preparsed));

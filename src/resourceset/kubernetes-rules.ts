@@ -2,6 +2,7 @@ import * as z from "zod";
 import { packagePath } from "../model/package.js";
 import { readTextFile } from "../model/text-file.js";
 import { builtinSetPath } from "./catalogue.js";
+import { parsedOnce } from "./preparsed.js";
 import { type RestoreRules, restoreRules } from "./restore-schema.js";
 import { type Reference, reference, setFile } from "./schema.js";
 import type { Selector } from "./selector-schema.js";
@@ -35,5 +36,6 @@ export async function loadKubernetesRules(): Promise<KubernetesRules> {
 }
 
 export async function readBuiltin<T extends z.ZodType>(path: string, schema: T): Promise<z.infer<T>> {
-  return new YamlFile(path, await readTextFile(path, "the built-in file"), "invalid-set").parse(schema);
+  const text = await readTextFile(path, "the built-in file");
+  return parsedOnce(path, text, "file", () => new YamlFile(path, text, "invalid-set").parse(schema));
 }

@@ -6,6 +6,7 @@ import { canonicalJson } from "../model/json.js";
 import { listAt, textAt } from "../model/path.js";
 import { readTextFile } from "../model/text-file.js";
 import { builtinSetPath, unknownSet } from "./catalogue.js";
+import { parsedOnce } from "./preparsed.js";
 import { rancherSetFile } from "./rancher-format.js";
 import { type Layer, layerOfNative, layerOfRancher, resolveLayers } from "./resolve.js";
 import { type RestoreRules, rulesFile } from "./restore-schema.js";
@@ -13,6 +14,7 @@ import { type ResolvedSet, setFile } from "./schema.js";
 import { YamlFile } from "./yaml-file.js";
 
 const MAX_EXTENDS_DEPTH = 32;
+const INVALID_SET = "invalid-set";
 
 export interface LoadedSet {
   set: ResolvedSet;
@@ -53,16 +55,17 @@ async function loadLayer(path: string, trail: string[], layers: Map<string, Laye
   const known = layers.get(resolve(path));
   if (known) return known;
 
-  const file = new YamlFile(path, await readTextFile(path, "the resource set"), "invalid-set");
-  const { own, parents } = parseLayer(file);
+  const text = await readTextFile(path, "the resource set");
+  const file = () => new YamlFile(path, text, INVALID_SET);
+  const { own, parents } = parsedOnce(path, text, "layer", () => parseLayer(file()));
   const layer: Layer = { own, extends: [], borrows: [], adopts: [] };
   for (const key of ["extends", "borrows", "adopts"] as const) {
     for (const [index, specifier] of parents[key].entries()) {
       try {
         layer[key].push(await loadLayer(locateParent(specifier, [...trail, path]), [...trail, path], layers));
       } catch (error) {
-        const isOwnFault = error instanceof UsageError && error.code !== file.code;
-        throw isOwnFault ? file.errorAt(["spec", key, index], error.message, error.hint) : error;
+        const isOwnFault = error instanceof UsageError && error.code !== INVALID_SET;
+        throw isOwnFault ? file().errorAt(["spec", key, index], error.message, error.hint) : error;
       }
     }
   }

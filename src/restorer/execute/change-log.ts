@@ -2,7 +2,7 @@ import { differences } from "../../compare/differences.js";
 import type { Change, Journal } from "../../model/events.js";
 import { type JsonMap, sameJson } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
-import { formatPath, getAt } from "../../model/path.js";
+import { formatPath, getAt, type Path } from "../../model/path.js";
 import type { Override } from "../kinds/rule.js";
 import type { Item, UidLink } from "../prepare/item.js";
 import type { Draft } from "./draft.js";
@@ -35,7 +35,7 @@ export class ChangeLog {
 
   statusAdapted(wanted: KubeObject, status: JsonMap): void {
     for (const { path, from, to } of differences({ status: wanted.status }, { status })) {
-      this.#byPath.set(formatPath(path), whyStatusDiffers(from, to));
+      this.#byPath.set(formatPath(path), whyStatusDiffers(path, from, to));
     }
   }
 
@@ -60,8 +60,8 @@ export class ChangeLog {
 }
 
 /** `statusFor` only ever adds a condition, removes one, or rebases a generation. */
-function whyStatusDiffers(from: unknown, to: unknown): string {
+function whyStatusDiffers(path: Path, from: unknown, to: unknown): string {
   if (from === undefined) return "newer servers accept the final condition only beside this one";
-  if (to === undefined) return "only a controller in the target may say that it is ready";
+  if (to === undefined && path.at(-1) !== "observedGeneration") return "only a controller in the target may say that it is ready";
   return "the target counts generations anew";
 }

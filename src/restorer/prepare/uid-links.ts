@@ -12,7 +12,8 @@ import { kindRule } from "../kinds/index.js";
 import type { UidLink } from "./item.js";
 import type { NamespaceMap } from "./namespace-map.js";
 
-const UUID = /[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}/g;
+// The middle of a UUID: a search for its first digits would stop at every fourth character of base64.
+const UUID_MIDDLE = /-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-/g;
 const EVERY_VALUE = parsePathPattern("**");
 const OWN_PLACES: Path[] = ["uid", "name", "ownerReferences"].map((key) => ["metadata", key]);
 
@@ -33,7 +34,7 @@ export class UidLinkFinder {
   /** `text` is the object's JSON, which is quicker to search than the object. */
   linksOf(entry: Entry, object: KubeObject, text: string): UidLink[] {
     const owners = this.#owners(entry, object);
-    const known = (text.match(UUID) ?? []).filter((uid) => this.#byUid.has(uid));
+    const known = uuidsIn(text).filter((uid) => this.#byUid.has(uid));
     // Each owner's UID is there once or twice by right: in the reference, and in the record of who manages that.
     const byRight = (uid: string) =>
       uid === entry.uid ? 1 : owners.some(({ oldUid }) => oldUid === uid) ? ownerMentions(text, uid) : 0;
@@ -78,7 +79,7 @@ export class UidLinkFinder {
 
   #warnOfCopies(entry: Entry, path: Path, text: string): void {
     // A provisioned volume is named after its first claim, and keeps that name.
-    for (const uid of text.replace(/pvc-[0-9a-f-]{36}/g, "").match(UUID) ?? []) {
+    for (const uid of uuidsIn(text.replace(/pvc-[0-9a-f-]{36}/g, ""))) {
       const other = this.#byUid.get(uid);
       if (!other) continue;
       const message = `${entry.id} holds the old UID of ${other.id} at ${formatPath(path)}, and is restored with it`;
@@ -93,4 +94,8 @@ function ownerMentions(text: string, uid: string): number {
 
 function isObjectReference({ path, parent }: Found, other: Entry): boolean {
   return path.at(-1) === "uid" && isMap(parent) && textAt(parent, "name") === other.name;
+}
+
+function uuidsIn(text: string): string[] {
+  return Array.from(text.matchAll(UUID_MIDDLE), ({ index }) => text.slice(Math.max(index - 8, 0), index + 28));
 }
