@@ -22,7 +22,8 @@ let [desk, ns, set, archive, expected] = [];
 // More ConfigMaps than the first page holds, and a held owner with a status, so that every sort of request is made.
 beforeAll(async () => {
   [desk, ns] = await Promise.all([openDesk(), source.namespace("faults")]);
-  await source.apply(crd(group, "Widget"));
+  // In the target too, or the restores that run side by side would race for it.
+  await Promise.all([source, target].map((cluster) => cluster.apply(crd(group, "Widget"))));
   const [widget] = await loadScene(source, [
     {
       apiVersion: `${group}/v1`,

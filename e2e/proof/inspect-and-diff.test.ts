@@ -118,6 +118,10 @@ test("diff sees no difference in a restored copy, and every one in a cluster tha
     expect(stdout).not.toMatch(SECRET);
   }
 
+  expect((await diff(source, "--id", `secret/${ns}/db`, "--id", `secrets/${ns}/typo`)).report.error.code).toBe(
+    "no-match",
+  );
+
   const coloured = await kubestow(["diff", archive, later, "-i", "key.txt", "--resource", "cm"], {
     cwd: desk.cwd,
     env: { FORCE_COLOR: "1" },

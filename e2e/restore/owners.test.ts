@@ -138,7 +138,8 @@ test.concurrent("status comes back, with its generations rebased, unless the tar
   const live = await target.list(`/apis/${s.group}/v1/namespaces/${s.namespace}/hosts`);
   expect(Object.fromEntries(live.map(({ metadata, status }) => [metadata.name, status]))).toEqual({
     current: observing(1),
-    behind: observing(0),
+    // Some schemas refuse a 0.
+    behind: observing(undefined),
     "taken-over": own,
     bare: { by: "source" },
     changed: { by: "source" },

@@ -70,6 +70,9 @@ test("the printed undo command puts the earlier state back, and removes what was
   expect(readdirSync(join(desk.cwd, "undo store"))).toHaveLength(2);
   expect((await desk.run(undefined, "verify", "latest", "--store", "undo store", "-i", "key.txt")).code).not.toBe(0);
 
+  const elsewhere = await desk.restore(source, report.undo.archive, "--prune", "--yes");
+  expect(elsewhere).toMatchObject({ code: 2, report: { error: { code: "wrong-cluster" } } });
+
   const script = `kubestow() { '${process.execPath}' '${CLI}' "$@"; }; ${report.undo.command}`;
   const undone = await run("sh", ["-c", script], { cwd: desk.cwd, cluster: target });
   expect(undone).toMatchObject({ code: 0 });
@@ -141,4 +144,18 @@ test("a filter restores one object, with no controller scaled, no gate, and the 
     code: 2,
     report: { error: { code: "no-match" } },
   });
+});
+
+test("an object that could not be read while planning is not replaced unasked", async () => {
+  const { ns, archive } = await diverged();
+  const isPlanning = () => !proxy.log.some(({ isWrite }) => isWrite);
+  const refusal = { status: 400, body: { message: "injected" } };
+  const proxy = await apiProxy(target, ({ path }) => (isPlanning() && path.includes(`${ns}/`) ? refusal : undefined));
+  const { code, report } = await desk.restore(proxy, archive);
+  expect(code).toBe(3);
+  expect(outcomes(report.objects)).toMatchObject({
+    [`secrets/${ns}/db`]: "failed",
+    [`configmaps/${ns}/new`]: "created",
+  });
+  expect(decoded(await target.read(secret(ns, "db")), "password")).toBe("newer-password");
 });

@@ -2,6 +2,7 @@ import { apiProxy, crd, eventually, freshCluster, mustRun, scratch, tool, unique
 import { configMap, namespaceNamed, openDesk, outcomes, ownedBy, secret, workload } from "./desk.js";
 
 const FLUX = "kustomize.toolkit.fluxcd.io";
+const HELM = "helm.toolkit.fluxcd.io";
 let cluster;
 let desk;
 
@@ -120,6 +121,46 @@ test("a Kustomization that manages a preserved object loses its pruning before i
     metadata: { deletionTimestamp: expect.any(String) },
     spec: { prune: false },
   });
+});
+
+test("pruning spares a HelmRelease of a real machine, and disarms the Kustomization of that release", async () => {
+  const ns = await cluster.namespace("chain");
+  await cluster.apply([crd(HELM, "HelmRelease"), configMap(ns, "archived")]);
+  const archive = await desk.backup(cluster, {
+    include: [{ namespaces: [ns] }],
+    restore: { neverPrune: [{ resources: ["machines"], namespaces: [ns] }] },
+  });
+  const unit = kustomization(ns, "unit", { prune: true });
+  await cluster.apply([
+    { ...unit, metadata: { ...unit.metadata, finalizers: ["finalizers.fluxcd.io"] } },
+    {
+      apiVersion: `${HELM}/v1`,
+      kind: "HelmRelease",
+      metadata: { name: "edge", namespace: ns, ...managedBy(ns, "unit") },
+    },
+    {
+      apiVersion: "metal.example.test/v1",
+      kind: "Machine",
+      metadata: { name: "real", namespace: ns, labels: { [`${HELM}/name`]: "edge" } },
+    },
+  ]);
+
+  expect(outcomes((await desk.restore(cluster, archive, "--prune", "--yes")).report.pruned)).toEqual({
+    [`kustomizations.${FLUX}/${ns}/unit`]: "deleted",
+    [`helmreleases.${HELM}/${ns}/edge`]: "kept",
+    [`machines.metal.example.test/${ns}/real`]: "kept",
+  });
+  expect((await cluster.read(unit)).spec.prune).toBe(false);
+});
+
+test("pruning goes by the owners that objects have after the restore", async () => {
+  const ns = await cluster.namespace("owners");
+  await cluster.apply(configMap(ns, "child"));
+  const archive = await desk.backup(cluster, { include: [{ namespaces: [ns], resources: ["cm"] }] });
+  await cluster.apply(configMap(ns, "child", {}, ownedBy(await cluster.apply(configMap(ns, "added")))));
+  const { report } = await desk.restore(cluster, archive, "--prune", "--yes");
+  expect(outcomes(report.pruned)).toEqual({ [`configmaps/${ns}/added`]: "deleted" });
+  expect((await cluster.read(configMap(ns, "child"))).metadata.ownerReferences).toBeUndefined();
 });
 
 test.each([

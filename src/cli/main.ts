@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { runCli } from "./program.js";
 
 // On a machine with memory to spare, V8 lets the heap grow to four times what is live before it collects.
-setFlagsFromString("--heap-growing-percent=30");
+setFlagsFromString("--heap-growing-percent=20");
 
 // `kubestow ... | head` closes the pipe, which is no failure of ours.
 for (const stream of [process.stdout, process.stderr]) {

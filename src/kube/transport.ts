@@ -37,11 +37,15 @@ export class Transport {
   }
 
   async send(request: Request, signal: AbortSignal | undefined): Promise<Response> {
-    const giveUpAt = performance.now() + Math.max(this.timeoutMs * PATIENCE, MIN_PATIENCE_MS);
+    // Counted from the first fault, since a request may have waited long in the throttle's queue.
+    let giveUpAt: number | undefined;
+    const outOfTime = () => {
+      giveUpAt ??= performance.now() + Math.max(this.timeoutMs * PATIENCE, MIN_PATIENCE_MS);
+      return performance.now() > giveUpAt;
+    };
     const seen = { 401: 0, serverErrors: 0 };
     for (let attempt = 1; ; attempt++) {
       const credentials = this.#credentials;
-      const outOfTime = () => performance.now() > giveUpAt;
       const response = await this.#attempt(await credentials, request, signal).catch((error: unknown) => {
         signal?.throwIfAborted();
         if (error instanceof KubestowError) throw error;

@@ -72,7 +72,9 @@ export async function prepareUndo(
 ): Promise<(() => Promise<Undo>) | undefined> {
   const given = await readRecipients(options.recipients ?? [], options.recipientsFiles ?? []);
   if (!isAtStake(planned)) return undefined;
-  const recipients = given.length > 0 ? given : await recipientsOf(restored.identities);
+  const own = await recipientsOf(restored.identities);
+  const recipients = given.length > 0 ? given : own;
+  const identityFiles = own.some((key) => recipients.includes(key)) ? options.identityFiles : undefined;
   if (recipients.length === 0) {
     const hint = "pass -r or -i; `kubestow keygen FILE` makes a key";
     throw new UsageError(
@@ -94,7 +96,7 @@ export async function prepareUndo(
       close: () => closing,
     };
     const { location } = await saveArchive(store, content, { recipients }, options.signal);
-    return { archive: location, command: undoCommand(location, options) };
+    return { archive: location, command: undoCommand(location, { ...options, identityFiles }) };
   };
 }
 

@@ -7,8 +7,8 @@ import { showable } from "../compare/masking.js";
 import { unhold } from "../holds/hold.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import type { Cluster } from "../model/cluster.js";
-import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
+import { parseId } from "../model/id.js";
 import { groupOf, type KubeObject } from "../model/object.js";
 import { type ResourceType, TypeIndex } from "../model/resource-type.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
@@ -65,7 +65,11 @@ export async function diff(options: DiffOptions): Promise<DiffReport> {
           journal,
           async (second) => [second.location, againstArchive(inquiry, second)] as const,
         ));
-    if (filter && objects.length === 0) throw new UsageError("no-match", "the filter matches no object on either side");
+    if (filter && journal.result === "complete") {
+      const types = new TypeIndex([...archive.objects.types.values(), ...BUILTIN_TYPES]);
+      const typeOf = (resource: string) => types.get(resource) ?? { resource, kind: "", namespaced: true, aliases: [] };
+      filter.requireMatch(objects.map(({ id }) => parseId(id)).map((one) => ({ ...one, type: typeOf(one.resource) })));
+    }
     const counts = countOutcomes(objects, ["same", "changed", "missing", "extra"]);
     const result = counts.same < counts.objects ? "incomplete" : journal.result;
     return {

@@ -5,6 +5,7 @@ import { Journal, type ObjectResult, type Outcome, type PlanReport, type PruneRe
 import { age, some } from "../model/words.js";
 import { expectedResults, forecast } from "../restorer/forecast.js";
 import { type PlannedRestore, planRestore, type RestoreSettings } from "../restorer/planning.js";
+import { readClusterFacts } from "./cluster-facts.js";
 import { type ConsentOptions, obtainConsent, prepareUndo, type Undo } from "./consent.js";
 import { type ArchiveOptions, type OpenArchive, withArchive } from "./open-archive.js";
 import { withCluster } from "./options.js";
@@ -69,6 +70,7 @@ export async function withPlan<T>(
       hint,
     });
   }
+  if (purpose === "undo" && settings.prune && source.uid) await requireCluster(cluster, archive);
   if (purpose === "undo" && !settings.prune && archive.closing.absent?.length) {
     journal.warn("undo-without-prune", "without --prune, the objects that the undone restore created stay");
   }
@@ -134,4 +136,12 @@ export function restoreReport(archive: string, { objects, pruned, held }: Ran, j
     ...(held.length > 0 ? { held } : {}),
     warnings: journal.warnings,
   };
+}
+
+/** An undo deletes by name, and the cluster that the objects were restored from has the same names. */
+async function requireCluster(cluster: Cluster, { location, manifest }: Archive): Promise<void> {
+  const { uid } = await readClusterFacts(cluster, "unknown");
+  if (uid === undefined || uid === manifest.cluster.uid) return;
+  const message = `${location} undoes a restore into ${manifest.cluster.server}, and ${cluster.server} is another cluster`;
+  throw new UsageError("wrong-cluster", message, { hint: "choose that cluster with --context" });
 }

@@ -10,7 +10,7 @@ import { digestOf, loadRules, loadSet } from "./load.js";
 import { firstMatch, rulesFor } from "./selector.js";
 import { customType, objectAt, PINNED, TYPES } from "./sets.fixture.js";
 
-const UPDATE = "npx tsc && node resourcesets/update.js";
+const UPDATE = "npm run build && node resourcesets/update.js";
 const read = (path) => parse(readFileSync(path, "utf8"), { merge: true });
 const shipped = (name) => packagePath(`resourcesets/${name}`);
 const restoreOf = async (name) => (await loadSet(name)).set.restore;

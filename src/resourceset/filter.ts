@@ -57,8 +57,14 @@ export class ObjectFilter {
     const passes = (one: T) =>
       this.#passesIds(one) && (this.#matcher.matchesId(one.type, one) ?? this.#matcher.matches(one.type, read(one)));
     const chosen = [...candidates].filter(passes);
+    this.requireMatch(chosen);
+    return chosen;
+  }
+
+  /** Fails if nothing passed, or if one of the IDs names none of what did. */
+  requireMatch(chosen: readonly Candidate[]): void {
     const [unknown] = [...this.#ids].find(([, wanted]) => !chosen.some((one) => isSame(wanted, one))) ?? [];
-    if (chosen.length > 0 && unknown === undefined) return chosen;
+    if (chosen.length > 0 && unknown === undefined) return;
     const message = unknown ? `the filter matches no object with the ID ${unknown}` : "the filter matches no object";
     throw new UsageError("no-match", message, { hint: "`kubestow inspect` shows what an archive holds" });
   }

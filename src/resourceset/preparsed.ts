@@ -7,7 +7,9 @@ import { packagePath } from "../model/package.js";
 export const PREPARSED_FILE = new URL("../preparsed.json", import.meta.url);
 
 /** What the package's own YAML files parse to, by a digest of their text: a file that was edited is parsed again. */
-export const preparsed: Record<string, string> = existsSync(PREPARSED_FILE) ? JSON.parse(readFileSync(PREPARSED_FILE, "utf8")) : {};
+export const preparsed: Record<string, string> = existsSync(PREPARSED_FILE)
+  ? JSON.parse(readFileSync(PREPARSED_FILE, "utf8"))
+  : {};
 
 /** `purpose` tells apart two ways to parse one file. */
 export function parsedOnce<T>(path: string, text: string, purpose: string, parse: () => T): T {

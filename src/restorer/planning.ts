@@ -111,6 +111,8 @@ export async function planRestore(
       filter: settings.filter,
       kubernetes,
       managers: managers.managers,
+      plan,
+      stateNamespace: settings.stateNamespace,
       bodies: live.bodies,
     };
     const pruning = settings.prune ? await planPrune(cluster, request, journal) : undefined;

@@ -40,7 +40,9 @@ export function undoContent(
   const restore = combineRules([{ preserve, neverPrune, holds, controllers, generations }]);
   const set = { ...restored.set, include: [], dependents: [], exclude: [], restore };
   const held = earlier.flatMap(({ id }) => record.holds.get(id) ?? []).map((hold) => holdSchema.parse(hold));
-  const absent = stepsToRun(planned, "create").map(({ item }) => item.id);
+  const absent = stepsToRun(planned, "create")
+    .map(({ item }) => item.id)
+    .filter((id) => !situation.live.unreadable.has(id));
   return {
     set,
     objects: objects(),

@@ -33,7 +33,7 @@ export function defineDiff(program: Command, session: Session): void {
     });
 }
 
-function* diffLines({ archive, other, objects, counts }: DiffReport): Iterable<Line> {
+function* diffLines({ archive, other, objects, counts, result }: DiffReport): Iterable<Line> {
   const differs = counts.same < counts.objects;
   if (differs)
     yield* [
@@ -45,5 +45,5 @@ function* diffLines({ archive, other, objects, counts }: DiffReport): Iterable<L
     if (outcome === "extra") yield { text: `+ ${id} (extra)`, tone: "green" };
     if (outcome === "changed") yield* [{ text: `~ ${id}`, tone: "yellow" }, ...differenceLines(differences, "    ")];
   }
-  yield `${differs ? "Different" : "No difference"}: ${tally(counts)}`;
+  yield `${differs ? "Different" : result === "complete" ? "No difference" : "Not fully compared"}: ${tally(counts)}`;
 }

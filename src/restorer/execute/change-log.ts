@@ -62,6 +62,7 @@ export class ChangeLog {
 /** `statusFor` only ever adds a condition, removes one, or rebases a generation. */
 function whyStatusDiffers(path: Path, from: unknown, to: unknown): string {
   if (from === undefined) return "newer servers accept the final condition only beside this one";
-  if (to === undefined && path.at(-1) !== "observedGeneration") return "only a controller in the target may say that it is ready";
+  if (to === undefined && path.at(-1) !== "observedGeneration")
+    return "only a controller in the target may say that it is ready";
   return "the target counts generations anew";
 }

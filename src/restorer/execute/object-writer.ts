@@ -120,6 +120,9 @@ export class ObjectWriter {
   #mayTakeOver({ wanted }: Draft, live: KubeObject, found: Difference[]): boolean {
     const { item } = this.step;
     if (found.length === 0 || isUnfinished(live) || kindRule(item.resource).isPlaceholder?.(live)) return true;
+    // Nobody agreed to replace it, and the undo archive does not have it.
+    if (this.shop.live.unreadable.has(item.id))
+      throw new Failure("it exists and differs, but could not be read when the plan was made", false);
     const { action, reason = "" } = onDifference(item, live, wanted, found, this.shop.existing);
     if (action === "fail") throw new Failure(reason, false);
     this.reason = action === "skip" ? reason : "the target had made its own meanwhile, which was replaced";

@@ -49,7 +49,8 @@ export interface Item extends Entry {
 export const NONE: readonly never[] = Object.freeze([]);
 
 export function compact<T>(list: readonly T[]): readonly T[] {
-  return list.length === 0 ? NONE : list;
+  // The copy drops the spare capacity that a list gets as it grows.
+  return list.length === 0 ? NONE : list.slice();
 }
 
 export class Items {

@@ -50,10 +50,12 @@ export function prepareItems(preparation: Preparation): Items {
     }
     const item = preparer.prepare(entry);
     if (chosen && !chosen.has(entry.id)) item.keepExisting = "Only what the filter names is changed";
-    if (items.byId.has(item.id) && item.resource !== NAMESPACES) {
+    const rival = items.byId.get(item.id);
+    if (rival && !rival.skip && !item.skip && item.resource !== NAMESPACES) {
       throw new UsageError("namespace-clash", `--map-namespace would put two objects at ${item.id}`);
     }
-    if (!items.byId.has(item.id)) items.byId.set(item.id, item);
+    // Where namespaces are merged, the one that keeps its name keeps its labels.
+    if (!rival || (!item.skip && (rival.skip || item.id === entry.id))) items.byId.set(item.id, item);
   }
   for (const name of new Set(wanted.flatMap(({ namespace }) => namespace ?? []))) {
     const identity = namespaces.identity({ resource: NAMESPACES, name });

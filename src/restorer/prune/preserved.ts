@@ -21,6 +21,8 @@ import type { Selector } from "../../resourceset/selector-schema.js";
 export interface Guardian {
   id: string;
   address: Address;
+  type: ServedType;
+  object: KubeObject;
   /** The IDs of the preserved objects, or of what holds them, that it manages. */
   manages: string[];
   /** What stops it from deleting them: nothing if it is harmless as it is, `undefined` if it cannot be stopped. */
@@ -53,11 +55,15 @@ export async function findPreserved(
     },
   });
   const ids = [...lineage.keys()];
-  await addAncestors(lineage, snapshot, journal);
-  const found = await Promise.all(
-    managers.map((manager) => (ids.length > 0 ? guardiansOf(manager, lineage, snapshot) : [])),
-  );
-  return { ids, guardians: found.flat() };
+  let guardians: Guardian[] = [];
+  // A manager that cannot be stopped must not be deleted itself, so its own managers count too.
+  for (let known = 0; known < lineage.size; ) {
+    await addAncestors(lineage, snapshot, journal);
+    known = lineage.size;
+    guardians = (await Promise.all(managers.map((manager) => guardiansOf(manager, lineage, snapshot)))).flat();
+    for (const { id, patch, type, object } of guardians) if (!patch) lineage.set(id, { type, object });
+  }
+  return { ids, guardians };
 }
 
 /** Deleting an owner, a Namespace or a CRD deletes the object as surely. */
@@ -117,7 +123,15 @@ async function guardiansOf(manager: Manager, lineage: Lineage, { cluster, types 
       .reduce(combinePatches, {});
     const claims = claimsOn(view, patchedPaths(patch ?? {}));
     return manages.length > 0
-      ? { id, address: { ...parseId(id), version: versionOf(view.apiVersion) }, manages, patch, claims }
+      ? {
+          id,
+          address: { ...parseId(id), version: versionOf(view.apiVersion) },
+          type,
+          object: view,
+          manages,
+          patch,
+          claims,
+        }
       : [];
   });
 }

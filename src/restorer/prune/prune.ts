@@ -9,13 +9,14 @@ import { type Cluster, ignoring } from "../../model/cluster.js";
 import { reachable } from "../../model/collections.js";
 import { Journal, type PruneResult } from "../../model/events.js";
 import { OWN_MANAGER, ownersOf, withClaims } from "../../model/field-ownership.js";
-import { NAMESPACES } from "../../model/id.js";
+import { NAMESPACES, namespaceId } from "../../model/id.js";
 import { isEmpty } from "../../model/json.js";
 import type { ObjectFilter } from "../../resourceset/filter.js";
 import type { KubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import type { Manager } from "../../resourceset/managers.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { failureOf } from "../execute/failure.js";
+import { type Plan, writes } from "../plan/step.js";
 import { findPreserved, type Guardian } from "./preserved.js";
 import { type Resident, takeCensus } from "./residents.js";
 import { verdicts } from "./verdicts.js";
@@ -26,6 +27,9 @@ export interface PruneRequest {
   filter: ObjectFilter | undefined;
   kubernetes: KubernetesRules;
   managers: readonly Manager[];
+  plan: Plan;
+  /** It holds the lock and the record of holds, which the census does not see. */
+  stateNamespace: string;
   /** Takes the bodies of the extras, for the undo archive. */
   bodies: BodyStore;
 }
@@ -39,18 +43,33 @@ export interface PrunePlan {
 
 /** Finds what the archived set selects in the target and the archive lacks, and which of it may go. */
 export async function planPrune(cluster: Cluster, request: PruneRequest, journal: Journal): Promise<PrunePlan> {
-  const { archive, rules, filter } = request;
+  const { archive, rules, filter, plan } = request;
   const { set, namespaces } = archive.manifest;
   const selection = new Selection(set, namespaces);
   const absent = new Set(archive.closing.absent);
   const isExtra = ({ id, type, view }: Taken) =>
     !archive.objects.entries.has(id) &&
+    id !== namespaceId(request.stateNamespace) &&
     (absent.has(id) || selection.selects(type, view)) &&
     (filter?.matches(type, view) ?? true);
 
   const snapshot = await Snapshot.open(cluster, new Journal());
   const residents = await takeCensus({ ...request, snapshot, set, isExtra });
-  const { guardians } = await findPreserved(snapshot, rules.preserve, request.managers, journal);
+  const { guardians } = await findPreserved(
+    snapshot,
+    [...rules.preserve, ...rules.neverPrune],
+    request.managers,
+    journal,
+  );
+  // By the time of the deletions, what the plan writes has its archived owners.
+  const written = [...plan.steps.values()].filter(writes);
+  const newOwners = new Set(
+    written.flatMap(({ item }) => item.uidLinks.flatMap(({ target, ownerKind }) => (ownerKind && target) || [])),
+  );
+  for (const resident of residents) {
+    if (plan.steps.get(resident.id)?.action === "update") resident.ownerUids = [];
+    if (newOwners.has(resident.id)) resident.exemption ??= "it owns a restored object";
+  }
   const judged = [...verdicts(residents, (id) => archive.objects.entries.has(id), guardians)];
   const deletions = judged.filter(([, reason]) => reason === undefined).map(([resident]) => resident);
   const kept = judged.flatMap(([{ id }, reason]): PruneResult[] => (reason ? [{ id, outcome: "kept", reason }] : []));
@@ -86,7 +105,7 @@ export async function executePrune(
       .catch((error: unknown) => failureOf(error));
     if (failure)
       return keepAll(deletions, `the pruning of ${guardian.id} cannot be switched off: ${failure.message}`, journal);
-    journal.note(`switched off the pruning of ${guardian.id}, which manages preserved objects`);
+    journal.note(`switched off the pruning of ${guardian.id}, which manages objects that must stay`);
   }
   const remove = async ({ id, address, uid }: Resident): Promise<PruneResult> => {
     try {

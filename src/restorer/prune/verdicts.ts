@@ -29,7 +29,7 @@ export function verdicts(
     spread(extra, partsOf, `it belongs to ${extra.id}, which stays`);
   for (const { id, patch, manages } of guardians) {
     const guardian = byId.get(id);
-    if (guardian && !patch) kept.set(guardian, `deleting it would delete the preserved ${manages[0]}`);
+    if (guardian && !patch) kept.set(guardian, `deleting it would delete ${manages[0]}, which must stay`);
   }
 
   const precious = residents.filter((one) => kept.has(one) || one.protection || one.exemption || restored(one.id));

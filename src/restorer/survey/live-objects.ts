@@ -55,15 +55,18 @@ export class LiveObjects {
   /** Returns `false` if listing is not allowed. */
   async #list(cluster: Cluster, addresses: Address[], namespace: string | undefined): Promise<boolean> {
     const { resource, version } = addresses[0] as Collection;
-    const wanted = new Set(addresses.map(formatId));
+    const wanted = new Map(addresses.map(idOfAddress).map((id) => [id, id]));
     try {
       for await (const page of cluster.list({ resource, version, namespace })) {
-        for (const raw of page) if (wanted.has(idOf(resource, raw.view))) this.#keep(resource, raw);
+        for (const raw of page) {
+          const id = wanted.get(idOf(resource, raw.view));
+          if (id) this.#keep(id, raw);
+        }
       }
     } catch (error) {
       if (hasStatus(error, 403, 405)) return false;
       ignoring()(error);
-      for (const id of wanted) this.unreadable.add(id);
+      for (const id of wanted.keys()) this.unreadable.add(id);
     }
     return true;
   }
@@ -71,15 +74,20 @@ export class LiveObjects {
   async #get(cluster: Cluster, address: Address): Promise<void> {
     try {
       const raw = await cluster.get(address);
-      if (raw) this.#keep(address.resource, raw);
+      if (raw) this.#keep(idOfAddress(address), raw);
     } catch (error) {
       ignoring()(error);
       this.unreadable.add(formatId(address));
     }
   }
 
-  #keep(resource: string, { bytes, view }: RawObject): void {
+  #keep(id: string, { bytes, view }: RawObject): void {
     const { uid = "", deletionTimestamp } = view.metadata;
-    this.#found.set(idOf(resource, view), { uid, isDying: Boolean(deletionTimestamp), body: this.bodies.put(bytes) });
+    this.#found.set(id, { uid, isDying: Boolean(deletionTimestamp), body: this.bodies.put(bytes) });
   }
+}
+
+/** An item's own ID is used where there is one: at 200,000 objects, each further copy of the IDs costs 15 MB. */
+function idOfAddress(address: Address & { id?: string }): string {
+  return address.id ?? formatId(address);
 }
