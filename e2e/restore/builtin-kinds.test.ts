@@ -83,11 +83,13 @@ test("kubectl finds no difference but those that the rules are there to make, an
     'spec.selector.matchLabels["batch.kubernetes.io/controller-uid"]',
     ...uidLabels("spec.template.metadata.labels"),
   ];
-  expect(found).toEqual({
+  // Two young clusters can be at the same revision.
+  const volume = found["persistentvolumes/disk"].filter((path) => path !== "spec.claimRef.resourceVersion");
+  expect({ ...found, "persistentvolumes/disk": volume }).toEqual({
     "jobs.batch/shop/complete": generated,
     "jobs.batch/shop/failed": [...uidLabels("metadata.labels"), ...generated],
     "jobs.batch/shop/running": [...uidLabels("metadata.labels"), ...generated],
-    "persistentvolumes/disk": ["spec.claimRef.resourceVersion", "spec.claimRef.uid"],
+    "persistentvolumes/disk": ["spec.claimRef.uid"],
     "pods/tight/bare": ["spec.nodeName", "spec.priority", "spec.priorityClassName"],
     "secrets/platform/operator-token": [
       "data.token",
@@ -159,6 +161,8 @@ test("APIServices, then webhooks and policy bindings, come after every other wri
 });
 
 test("a second run needs no consent, writes nothing and moves no resourceVersion", async () => {
+  // Not `after`: the review of the token has since left a label on its Secret.
+  const first = await settled(target);
   proxy.log.length = 0;
   const second = await s.restore([], proxy);
   expect(second.trouble).toEqual([]);
@@ -166,7 +170,7 @@ test("a second run needs no consent, writes nothing and moves no resourceVersion
   expect(proxy.log.filter(({ isWrite }) => isWrite)).toEqual([]);
   // Kubernetes keeps rewriting the status of these two, since their server is down.
   const ids = restoredIds().filter((id) => !/^(horizontalpodautoscalers|apiservices)\./.test(id));
-  expect(versionsOf(await dump(target), ids)).toEqual(versionsOf(after, ids));
+  expect(versionsOf(await dump(target), ids)).toEqual(versionsOf(first, ids));
 });
 
 test("what a cluster makes for itself is skipped with a reason, whatever set took it", async () => {

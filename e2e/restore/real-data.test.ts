@@ -63,7 +63,9 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
       "clusters.fleet.cattle.io/fleet-default/edge-1": ["spec.redeployAgentGeneration"],
       "clusters.provisioning.cattle.io/fleet-default/edge-1": ["spec.redeploySystemAgentGeneration"],
     });
-    expect(decoys.map((id) => before.has(id) && !after.has(id))).toEqual(Array(7).fill(true));
+    // The target makes a default account of its own, so it is the decoy's mark that must not arrive.
+    const isDecoy = (object) => object !== undefined && isExcluded(object);
+    expect(decoys.map((id) => isDecoy(before.get(id)) && !isDecoy(after.get(id)))).toEqual(Array(7).fill(true));
     await target.stop();
   });
 

@@ -15,12 +15,12 @@ test.each([
   [7, 1, 1],
   [7, 9, 9],
   [9, 2, 2],
-  [6, 1, 0],
+  [6, 1, undefined],
   [6, 4, 3],
   [2, 9, 2],
   [-1, 1, -1],
 ])(
-  "of generation 7, observedGeneration %d becomes at generation %d: %d",
+  "of generation 7, observedGeneration %d becomes at generation %d: %s",
   (observedGeneration, generation, expected) => {
     expect(restored({ observedGeneration }, generation)).toEqual({ observedGeneration: expected });
   },
