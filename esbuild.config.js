@@ -5,10 +5,14 @@ import { build } from "esbuild";
 
 const OUT = "dist/cli";
 
-/** The Kubernetes client's 800 generated models only define classes, and the CLI uses none of them. */
+/** The CLI takes only credentials from the Kubernetes client: none of its 800 models, and not its way to send requests. */
 const pureClient = {
   name: "pure-client",
-  setup({ onResolve, resolve }) {
+  setup({ onResolve, onLoad, resolve }) {
+    onResolve({ filter: /^(?:node-fetch|form-data)$/ }, ({ path, importer }) =>
+      importer.includes("client-node") ? { path, namespace: "unused" } : undefined,
+    );
+    onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "module.exports = {};" }));
     onResolve({ filter: /^\./ }, async ({ path, importer, resolveDir, kind, pluginData }) => {
       if (pluginData || !importer.includes("client-node")) return undefined;
       return { ...(await resolve(path, { resolveDir, kind, pluginData: true })), sideEffects: false };
