@@ -35,7 +35,7 @@ export async function counted(cluster, work) {
     const { text } = await cluster.request("GET", "/metrics");
     const lines = text
       .split("\n")
-      .filter((line) => line.startsWith("apiserver_request_total{") && !line.includes('resource=""'));
+      .filter((line) => line.startsWith("apiserver_request_total{") && !line.includes(',resource=""'));
     return lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
   };
   const before = await total();
