@@ -26,6 +26,8 @@ test("lint names the line of a typo, and warns of rules that cannot match", asyn
     code: 2,
     report: { error: { message: expect.stringContaining(`${typo}:4`), hint: 'did you mean "patches"?' } },
   });
+  const wrongKind = desk.file("apiVersion: kubestow/v1\nkind: restorerules\nspec:\n  patches: []\n");
+  expect((await sets(undefined, "lint", wrongKind)).report.error.message).toContain(`${wrongKind}:2: kind: expected`);
   const suspect = desk.set({
     include: [{ resources: ["secrest"] }, { resources: ["clusterroles"], namespaces: ["a"] }],
   });

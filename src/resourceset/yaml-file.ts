@@ -62,8 +62,11 @@ export class YamlFile {
 
     const { issues } = result.error;
     if (issues.filter((issue) => this.#rereadAsText(issue, base)).length > 0) return this.parse(schema, base);
-    // A misspelt key also makes the right one missing; the misspelling is the cause.
-    const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? (issues[0] as z.core.$ZodIssue);
+    // A wrong kind makes every key unknown. A misspelt key also makes the right one missing; the misspelling is the cause.
+    const issue =
+      issues.find(({ code, path }) => code === "invalid_value" && path.join() === "kind" && getAt(value, ["kind"])) ??
+      issues.find(({ code }) => code === "unrecognized_keys") ??
+      (issues[0] as z.core.$ZodIssue);
     const { path, message, hint } = describeIssue(issue, schema, value);
     throw this.errorAt([...base, ...path], message, hint);
   }
