@@ -12,8 +12,8 @@ import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { checkGlobs } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
-import { loadSet } from "../resourceset/load.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
+import { loadWithWarnings } from "./load-set.js";
 import { type ClusterOptions, stateNamespaceOf } from "./options.js";
 
 /** What to take from a cluster. */
@@ -36,8 +36,7 @@ export interface Gathering extends FollowPolicy {
 
 /** Loads the set and checks the options, with no cluster. */
 export async function prepareGathering(options: SelectionOptions, journal: Journal): Promise<Gathering> {
-  const { set, deprecations } = await loadSet(options.set);
-  for (const message of deprecations) journal.warn("set-deprecated", message);
+  const set = await loadWithWarnings(options.set, journal);
   checkGlobs(options.namespaces);
   const namespaces = options.namespaces?.length ? options.namespaces : undefined;
   return {

@@ -9,8 +9,9 @@ import { type ReadKeys, readArchive, readFolder } from "../archive/reader.js";
 import { readTrustedKeys } from "../archive/signature.js";
 import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
-import { digestOf, loadSet } from "../resourceset/load.js";
+import { digestOf } from "../resourceset/load.js";
 import { openStore, splitLocation } from "../store/open-store.js";
+import { loadWithWarnings } from "./load-set.js";
 import { type ArchiveChoice, confirmChoice, locateArchive } from "./locate-archive.js";
 import type { RunOptions } from "./report.js";
 
@@ -71,8 +72,7 @@ function requireSelection({ location, manifest }: Archive): void {
 }
 
 async function addRules({ manifest }: Archive, specifier: string, journal: Journal): Promise<void> {
-  const { set, deprecations } = await loadSet(specifier);
-  for (const message of deprecations) journal.warn("set-deprecated", message);
+  const set = await loadWithWarnings(specifier, journal);
   journal.note(`adding the restore rules of ${set.name}@${set.version}`);
   manifest.set = withRulesOf(manifest.set, set);
   manifest.setDigest = digestOf(manifest.set);

@@ -3,11 +3,12 @@ import type { Cluster } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
 import { isEmpty, stringifyJson } from "../model/json.js";
 import { some } from "../model/words.js";
-import { loadRules, loadSet } from "../resourceset/load.js";
+import { loadRules } from "../resourceset/load.js";
 import { loadManagers } from "../resourceset/managers.js";
 import { failureOf } from "../restorer/execute/failure.js";
 import { findPreserved, type Guardian } from "../restorer/prune/preserved.js";
 import { disarm } from "../restorer/prune/prune.js";
+import { loadWithWarnings } from "./load-set.js";
 import { type ClusterOptions, withCluster } from "./options.js";
 import { countOutcomes, type Report } from "./report.js";
 
@@ -38,8 +39,7 @@ export interface PreserveReport extends Report {
 /** Stops whatever manages the objects that a set marks `preserve` from pruning them. */
 export async function preserve(options: PreserveOptions): Promise<PreserveReport> {
   const journal = new Journal(options.onEvent);
-  const { set, deprecations } = await loadSet(options.set);
-  for (const message of deprecations) journal.warn("set-deprecated", message);
+  const set = await loadWithWarnings(options.set, journal);
   const selectors = [set.restore, ...(await Promise.all((options.rulesFiles ?? []).map(loadRules)))].flatMap(
     (rules) => rules.preserve,
   );

@@ -9,6 +9,7 @@ import { digestOf, loadRules, loadSet } from "../../resourceset/load.js";
 import type { ResolvedSet, Rule } from "../../resourceset/schema.js";
 import { resourceMatcher } from "../../resourceset/selector.js";
 import { YamlFile } from "../../resourceset/yaml-file.js";
+import { loadWithWarnings } from "../load-set.js";
 import type { Report, RunOptions } from "../report.js";
 
 export interface SetSummary {
@@ -35,12 +36,6 @@ export async function listSets(): Promise<Report & { sets: SetSummary[] }> {
     };
   });
   return { result: "complete", sets: await Promise.all(sets), warnings: [] };
-}
-
-export async function loadWithWarnings(specifier: string, journal: Journal): Promise<ResolvedSet> {
-  const { set, deprecations } = await loadSet(specifier);
-  for (const message of deprecations) journal.warn("set-deprecated", message);
-  return set;
 }
 
 export async function showSet(

@@ -8,9 +8,9 @@ import { isNamed, type ResourceType } from "../../model/resource-type.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import type { Reference, ResolvedSet, Rule } from "../../resourceset/schema.js";
 import { matcherOf } from "../../resourceset/selector.js";
+import { loadWithWarnings } from "../load-set.js";
 import { type ClusterOptions, withCluster } from "../options.js";
 import type { Report } from "../report.js";
-import { loadWithWarnings } from "./describe.js";
 
 export interface Explanation extends Report {
   id: string;
