@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { configMap, openDesk, outcomes, ownedBy, secret } from "../rules/desk.js";
-import { crd, kubestow, sharedClusters, unique } from "../support/index.js";
+import { crd, kubestow, scratch, sharedClusters, unique } from "../support/index.js";
 
 const { source, target } = sharedClusters();
 const SECRET = /first-password|second-password|Zmlyc3QtcGFzc3dvcmQ|c2Vjb25kLXBhc3N3b3Jk/;
@@ -79,6 +79,20 @@ test("inspect prints YAML that kubectl reads back exactly, with Secret values on
   );
   expect(reread).toContain('"size":9007199254740993');
   expect(JSON.parse(reread)).toMatchObject(AWKWARD);
+});
+
+test("latest refuses an archive that was copied under a newer name and receipt", async () => {
+  const store = scratch();
+  const receipt = JSON.parse(readFileSync(join(desk.cwd, `${archive}.json`), "utf8"));
+  const plant = (name, time) => {
+    writeFileSync(join(store, name), readFileSync(join(desk.cwd, archive)));
+    writeFileSync(join(store, `${name}.json`), JSON.stringify({ ...receipt, time }));
+    return offline("verify", "latest", "--store", store, "-o", "json");
+  };
+  expect((await plant(archive, receipt.time)).code).toBe(0);
+  const time = new Date(Date.parse(receipt.time) + 1).toISOString();
+  const copy = await plant(`shop-${receipt.clusterId}-${time.replace(/[-:]/g, "")}.tar.gz.age`, time);
+  expect(copy).toMatchObject({ code: 1, report: { error: { code: "false-receipt" } } });
 });
 
 test("verify passes a whole archive, and fails a cut one", async () => {
