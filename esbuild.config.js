@@ -35,6 +35,7 @@ const { metafile } = await build({
   metafile: true,
   logLevel: "error",
   plugins: [pureClient],
+  alias: { "@noble/ciphers/chacha.js": "./src/archive/native-cipher.ts" },
   // Large, and loaded only by the runs that need them.
   external: ["@aws-sdk/*", "@smithy/*", "prom-client", "undici"],
   // Bundled CommonJS modules still require Node's own.

@@ -5,7 +5,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { encrypt } from "../dist/archive/encryption.js";
 import { MemberDigest } from "../dist/archive/format.js";
-import { packMembers } from "../dist/archive/tar.js";
+import { packMembers } from "../dist/archive/tar-writer.js";
 import { backup, keygen, verify } from "../dist/index.js";
 import { apiProxy, kubestow, mustRun, scratch, sharedClusters, tool } from "./support/index.js";
 

@@ -6,7 +6,7 @@ import { pack } from "tar-stream";
 import { digestOf, loadSet } from "../resourceset/load.js";
 import { decrypt, encrypt } from "./encryption.js";
 import { readArchive } from "./reader.js";
-import { unpackMembers } from "./tar.js";
+import { unpackMembers } from "./tar-reader.js";
 import { ArchiveWriter } from "./writer.js";
 
 const identity = await generateX25519Identity();

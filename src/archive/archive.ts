@@ -2,14 +2,13 @@ import * as z from "zod";
 import { upsert } from "../model/collections.js";
 import { KubestowError } from "../model/errors.js";
 import { formatId, type Identity, isLegalName, isLegalNamespace, splitResource } from "../model/id.js";
-import { LIMITS } from "../model/limits.js";
+import { LIMITS, overLimit } from "../model/limits.js";
 import { groupOf, type KubeObject, parseObject, versionOf } from "../model/object.js";
 import { formatPath, type Path } from "../model/path.js";
 import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
 import { type BodyHandle, BodyStore } from "./body-store.js";
 import type { Closing, Manifest, Signature } from "./format.js";
 import { checkNesting } from "./nesting.js";
-import { overLimit } from "./tar.js";
 
 /** What is known of an archived object without reading its body. */
 export interface Entry extends Identity {

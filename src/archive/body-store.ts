@@ -1,54 +1,36 @@
-import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
-import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { KubestowError } from "../model/errors.js";
-import { fileProblem } from "../model/text-file.js";
+import { type Spilled, SpillFile } from "./spill-file.js";
 
 /** Names one stored body. */
 export type BodyHandle = number;
 
-const SLAB_BYTES = 4 * 1024 * 1024;
+/** Neighbours are mostly read together, and decrypting this much costs no more than setting up the cipher. */
+const BLOCK_BYTES = 32 * 1024;
 const DEFAULT_MEMORY_BYTES = 48 * 1024 * 1024;
-const TAG_BYTES = 16;
 
-/** Keeps object bodies: in memory at first, then in a nameless temporary file under a key that is never written. */
+/** Keeps object bodies in blocks: in memory at first, then in a temporary file. */
 export class BodyStore {
-  readonly #slabs: Buffer[] = [];
-  /** Per body: its slab, or -1 for the file; then its offset and its length. */
+  /** Bodies are added to the last, which is always in memory. */
+  readonly #blocks: (Buffer | Spilled)[] = [];
+  /** Per body: its block, its offset and its length. */
   readonly #places: number[] = [];
-  readonly #key = randomBytes(32);
-  #slabUsed = SLAB_BYTES;
-  #file: number | undefined;
-  #fileUsed = 0;
+  readonly #file = new SpillFile();
+  #open = Buffer.alloc(0);
+  #openUsed = 0;
+  #lastRead: { block: Spilled; bytes: Buffer } | undefined;
 
-  constructor(private readonly memoryBytes = DEFAULT_MEMORY_BYTES) {}
+  constructor(private memoryLeft = DEFAULT_MEMORY_BYTES) {}
 
   put(body: Buffer): BodyHandle {
-    const handle = this.#places.length;
-    const fits = this.#slabUsed + body.length <= SLAB_BYTES;
-    if (!fits && (body.length > SLAB_BYTES || (this.#slabs.length + 1) * SLAB_BYTES > this.memoryBytes)) {
-      this.#places.push(-1, this.#spill(body, handle), body.length);
-      return handle;
-    }
-    if (!fits) {
-      this.#slabs.push(Buffer.allocUnsafeSlow(SLAB_BYTES));
-      this.#slabUsed = 0;
-    }
-    this.#places.push(this.#slabs.length - 1, this.#slabUsed, body.length);
-    this.#slabUsed += body.copy(this.#slabs.at(-1) as Buffer, this.#slabUsed);
-    return handle;
+    if (this.#openUsed + body.length >= this.#open.length) this.#startBlock(Math.max(body.length, BLOCK_BYTES));
+    this.#places.push(this.#blocks.length - 1, this.#openUsed, body.length);
+    this.#open.set(body, this.#openUsed);
+    this.#openUsed += body.length;
+    return this.#places.length - 3;
   }
 
   get(handle: BodyHandle): Buffer {
-    const [slab = 0, offset = 0, length = 0] = this.#places.slice(handle, handle + 3);
-    if (slab >= 0) return (this.#slabs[slab] as Buffer).subarray(offset, offset + length);
-    const sealed = Buffer.allocUnsafe(length + TAG_BYTES);
-    readSync(this.#file as number, sealed, 0, sealed.length, offset);
-    const decipher = createDecipheriv("aes-256-gcm", this.#key, nonce(handle)).setAuthTag(sealed.subarray(length));
-    const body = decipher.update(sealed.subarray(0, length));
-    decipher.final();
-    return body;
+    const [index = 0, offset = 0, length = 0] = this.#places.slice(handle, handle + 3);
+    return this.#bytesOf(this.#blocks[index] as Buffer | Spilled).subarray(offset, offset + length);
   }
 
   sizeOf(handle: BodyHandle): number {
@@ -56,35 +38,21 @@ export class BodyStore {
   }
 
   close(): void {
-    if (this.#file !== undefined) closeSync(this.#file);
-    this.#file = undefined;
+    this.#file.close();
   }
 
-  #spill(body: Buffer, handle: BodyHandle): number {
-    const cipher = createCipheriv("aes-256-gcm", this.#key, nonce(handle));
-    const sealed = Buffer.concat([cipher.update(body), cipher.final(), cipher.getAuthTag()]);
-    try {
-      this.#file ??= openNameless();
-      writeFileSync(this.#file, sealed);
-    } catch (cause) {
-      const hint = "set TMPDIR to a folder with room for the unpacked archive";
-      throw new KubestowError("no-room", `cannot write to ${tmpdir()}: ${fileProblem(cause)}`, { cause, hint });
-    }
-    this.#fileUsed += sealed.length;
-    return this.#fileUsed - sealed.length;
+  #startBlock(size: number): void {
+    if (this.memoryLeft < 0)
+      this.#blocks[this.#blocks.length - 1] = this.#file.append(this.#open.subarray(0, this.#openUsed));
+    this.memoryLeft -= size;
+    this.#open = Buffer.allocUnsafeSlow(size);
+    this.#openUsed = 0;
+    this.#blocks.push(this.#open);
   }
-}
 
-function nonce(handle: BodyHandle): Buffer {
-  const bytes = Buffer.alloc(12);
-  bytes.writeUIntBE(handle, 6, 6);
-  return bytes;
-}
-
-/** Unlinked at once, so that not even SIGKILL leaves it behind. */
-function openNameless(): number {
-  const path = join(tmpdir(), `kubestow-${randomBytes(8).toString("hex")}`);
-  const file = openSync(path, "wx+", 0o600);
-  unlinkSync(path);
-  return file;
+  #bytesOf(block: Buffer | Spilled): Buffer {
+    if (Buffer.isBuffer(block)) return block;
+    if (this.#lastRead?.block !== block) this.#lastRead = { block, bytes: this.#file.read(block) };
+    return this.#lastRead.bytes;
+  }
 }

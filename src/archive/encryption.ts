@@ -1,9 +1,8 @@
 import { Decrypter, Encrypter } from "age-encryption";
 import { KubestowError, messageOf } from "../model/errors.js";
-import { LIMITS } from "../model/limits.js";
-import { overLimit } from "./tar.js";
+import { LIMITS, overLimit } from "../model/limits.js";
 
-export type Bytes = AsyncIterable<Uint8Array>;
+import type { Bytes } from "../model/store.js";
 
 export async function* encrypt(plaintext: Bytes, recipients: readonly string[]): Bytes {
   const encrypter = new Encrypter();

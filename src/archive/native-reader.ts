@@ -16,10 +16,9 @@ import {
   signatureSchema,
   summarySchema,
 } from "./format.js";
-import { memberName, resourceOfMember } from "./member-name.js";
+import { type Member, memberName, resourceOfMember } from "./member.js";
 import { checkNesting } from "./nesting.js";
 import { isValidSignature } from "./signature.js";
-import type { Member } from "./tar.js";
 
 export type Contents = Omit<Archive, "location" | "objects">;
 

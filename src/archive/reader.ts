@@ -2,14 +2,16 @@ import type { KeyObject } from "node:crypto";
 import type { Readable } from "node:stream";
 import { codeOf, KubestowError, messageOf, UsageError } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
+import type { Bytes } from "../model/store.js";
 import { type Archive, invalidArchive, ObjectTable } from "./archive.js";
-import { type Bytes, decrypt } from "./encryption.js";
+import { decrypt } from "./encryption.js";
 import { folderMembers } from "./foreign/folder.js";
 import { type ForeignOptions, readForeign } from "./foreign/foreign-reader.js";
 import { MANIFEST, SUMMARY } from "./format.js";
+import type { Member } from "./member.js";
 import { type Contents, readNative } from "./native-reader.js";
 import { requireTrust } from "./signature.js";
-import { type Member, unpackMembers } from "./tar.js";
+import { unpackMembers } from "./tar-reader.js";
 
 export interface ReadKeys extends ForeignOptions {
   identities: readonly string[];

@@ -8,7 +8,7 @@ import { LIMITS } from "../model/limits.js";
 import { useFiles } from "../resourceset/sets.fixture.js";
 import { read, unseal, widget, write } from "./archive.fixture.js";
 import { BodyStore } from "./body-store.js";
-import { memberName } from "./member-name.js";
+import { memberName } from "./member.js";
 
 const files = useFiles();
 

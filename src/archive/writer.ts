@@ -2,13 +2,14 @@ import type { KeyObject } from "node:crypto";
 import { upsert } from "../model/collections.js";
 import { formatId, type Identity } from "../model/id.js";
 import { stringifyJson } from "../model/json.js";
-import { LIMITS } from "../model/limits.js";
+import { LIMITS, overLimit } from "../model/limits.js";
 import type { ResourceType } from "../model/resource-type.js";
-import { type Bytes, encrypt } from "./encryption.js";
+import type { Bytes } from "../model/store.js";
+import { encrypt } from "./encryption.js";
 import { type Closing, MANIFEST, type Manifest, MemberDigest, SIGNATURE, SUMMARY, type Summary } from "./format.js";
-import { memberName } from "./member-name.js";
+import { type Member, memberName } from "./member.js";
 import { signSummary } from "./signature.js";
-import { type Member, overLimit, packMembers } from "./tar.js";
+import { packMembers } from "./tar-writer.js";
 
 export interface ObjectToArchive {
   type: ResourceType;

@@ -1,3 +1,4 @@
+import { opensList, scanBrackets } from "../model/json-scan.js";
 import type { KubeObject, RawObject } from "../model/object.js";
 
 export interface ListPage {
@@ -13,8 +14,6 @@ interface Envelope {
   kind?: string;
   metadata?: { resourceVersion?: string; continue?: string };
 }
-
-const [QUOTE, BACKSLASH, OPEN_MAP, CLOSE_MAP, OPEN_LIST, CLOSE_LIST] = [...Buffer.from('"\\{}[]')];
 
 /** Cuts a list into its items without re-encoding them. Throws a SyntaxError for a body that is cut short. */
 export function parseListPage(body: Buffer): ListPage {
@@ -46,35 +45,11 @@ function* items(body: Buffer, bounds: number[], envelope: Envelope): Iterable<Ra
 /** The start and the end of each map in the envelope's one list. */
 function itemBounds(body: Buffer): number[] {
   const bounds: number[] = [];
-  let depth = 0;
   let inItems = false;
-  for (let at = 0; at < body.length; at++) {
-    const byte = body[at];
-    if (byte === QUOTE) {
-      at = endOfString(body, at);
-    } else if (byte === OPEN_MAP || byte === OPEN_LIST) {
-      if (depth === 1) inItems = byte === OPEN_LIST;
-      if (depth++ === 2 && inItems) bounds.push(at);
-    } else if (byte === CLOSE_MAP || byte === CLOSE_LIST) {
-      if (--depth === 2 && inItems) bounds.push(at + 1);
-    }
-  }
-  if (depth !== 0) throw new SyntaxError("the list is cut short");
+  const leftOpen = scanBrackets(body, (at, depth, opens) => {
+    if (depth === 1) inItems = opensList(body, at);
+    else if (depth === 2 && inItems) bounds.push(opens ? at : at + 1);
+  });
+  if (leftOpen !== 0) throw new SyntaxError("the list is cut short");
   return bounds;
-}
-
-function endOfString(body: Buffer, start: number): number {
-  let at = start + 1;
-  // Most strings are short keys; a native search pays off only for long values.
-  for (const near = Math.min(at + 48, body.length); at < near; at++) {
-    if (body[at] === QUOTE) return at;
-    if (body[at] === BACKSLASH) at++;
-  }
-  for (; ; at++) {
-    at = body.indexOf(QUOTE as number, at);
-    if (at < 0) return body.length;
-    let backslashes = 0;
-    while (body[at - 1 - backslashes] === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return at;
-  }
 }

@@ -1,3 +1,5 @@
+import { KubestowError } from "./errors.js";
+
 const MIB = 1024 * 1024;
 
 /** What kubestow refuses to read. docs/limits.md gives the reasons. */
@@ -14,3 +16,7 @@ export const LIMITS = {
   /** Sets, rules, variables and key files. */
   userFileBytes: MIB,
 } as const;
+
+export function overLimit(reason: string): KubestowError {
+  return new KubestowError("over-limit", `${reason}, which is past the limit`, { hint: "see docs/limits.md" });
+}

@@ -1,5 +1,7 @@
 import type { Readable } from "node:stream";
 
+export type Bytes = AsyncIterable<Uint8Array>;
+
 export interface StoredFile {
   name: string;
   size: number;
@@ -12,7 +14,7 @@ export interface Store {
   /** Fails, naming the cause, if a file could not be written here. */
   checkWritable(): Promise<void>;
   /** The file appears under its name only when whole, and never replaces another. A failure leaves nothing. */
-  write(name: string, content: AsyncIterable<Uint8Array>, signal?: AbortSignal): Promise<void>;
+  write(name: string, content: Bytes, signal?: AbortSignal): Promise<void>;
   read(name: string): Promise<Readable>;
   /** The files directly in the store. */
   list(): Promise<StoredFile[]>;

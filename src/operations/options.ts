@@ -1,6 +1,6 @@
 import { env } from "node:process";
 import { DEFAULT_STATE_NAMESPACE } from "../holds/record.js";
-import { type ConnectOptions, connect } from "../kube/connect.js";
+import type { ConnectOptions } from "../kube/connect.js";
 import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { isLegalNamespace } from "../model/id.js";
@@ -24,6 +24,7 @@ export async function withCluster<T>(options: ConnectOptions, use: (cluster: Clu
     if (!(value > 0) || (key === "concurrency" && !Number.isInteger(value)))
       throw new UsageError("usage", `${key} must be a positive number`);
   }
+  const { connect } = await import("../kube/connect.js");
   const cluster = await connect(options, env);
   try {
     return await use(cluster);

@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
-import type { Bytes } from "../archive/encryption.js";
 import { FORMAT_VERSION, type Manifest, type Summary } from "../archive/format.js";
 import { type ArchiveContent, type ArchiveKeys, ArchiveWriter } from "../archive/writer.js";
 import { VERSION } from "../model/package.js";
-import type { Store } from "../model/store.js";
+import type { Bytes, Store } from "../model/store.js";
 import { digestOf } from "../resourceset/load.js";
 import { nameFor, type Receipt, receiptName } from "../store/receipt.js";
 

@@ -109,13 +109,15 @@ function isLabelSelector(text: string | undefined): boolean {
 }
 
 function splitter(source: string | undefined): (value: unknown) => { name: string; namespace?: string } | undefined {
-  const regex = source === undefined ? undefined : compileRegex(source);
+  let regex: ReturnType<typeof compileRegex> | undefined;
   return (value) => {
     if (typeof value !== "string" || value === "") return undefined;
-    if (!regex) return { name: value };
+    if (source === undefined) return { name: value };
+    regex ??= compileRegex(source);
+    const groups = regex.namedGroups();
     const match = regex.matcher(value);
     if (!match.matches()) return undefined;
-    const group = (name: string) => (name in regex.namedGroups() && match.group(name)) || "";
+    const group = (name: string) => (name in groups && match.group(name)) || "";
     return { name: group("name") || value, namespace: group("namespace") };
   };
 }

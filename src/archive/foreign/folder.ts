@@ -2,9 +2,8 @@ import type { Stats } from "node:fs";
 import { lstat, readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { KubestowError } from "../../model/errors.js";
-import { LIMITS } from "../../model/limits.js";
+import { LIMITS, overLimit } from "../../model/limits.js";
 import { fileProblem } from "../../model/text-file.js";
-import { overLimit } from "../tar.js";
 import { clusterctl } from "./clusterctl.js";
 import type { DatedMember } from "./tool.js";
 

@@ -1,12 +1,11 @@
 import { KubestowError } from "../../model/errors.js";
 import { namespaceId } from "../../model/id.js";
-import { LIMITS } from "../../model/limits.js";
+import { LIMITS, overLimit } from "../../model/limits.js";
 import { digestOf } from "../../resourceset/load.js";
 import type { ResolvedSet } from "../../resourceset/schema.js";
 import { invalidArchive, type ObjectTable, UNKNOWN } from "../archive.js";
 import { FORMAT_VERSION, MANIFEST, type Manifest } from "../format.js";
 import type { Contents } from "../native-reader.js";
-import { overLimit } from "../tar.js";
 import { clusterctl } from "./clusterctl.js";
 import type { ProviderKey } from "./encryption-config.js";
 import { Intake, unexpectedMember } from "./intake.js";

@@ -3,7 +3,7 @@ import { xsalsa20poly1305 } from "@noble/ciphers/salsa.js";
 import { KubestowError, UsageError } from "../../model/errors.js";
 import type { Identity } from "../../model/id.js";
 import { invalidArchive } from "../archive.js";
-import type { Member } from "../tar.js";
+import type { Member } from "../member.js";
 import { PROVIDERS, type Provider, type ProviderKey } from "./encryption-config.js";
 
 const QUOTE = 0x22;

@@ -1,5 +1,5 @@
 import type { RancherSetFile } from "../../resourceset/rancher-format.js";
-import type { Member } from "../tar.js";
+import type { Member } from "../member.js";
 import type { ProviderKey } from "./encryption-config.js";
 import type { Intake } from "./intake.js";
 

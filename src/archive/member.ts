@@ -1,6 +1,14 @@
 import { createHash } from "node:crypto";
 import type { Identity } from "../model/id.js";
 
+/** A file in an archive. */
+export interface Member {
+  name: string;
+  content: Buffer;
+  /** Only when read. */
+  mtime?: Date | undefined;
+}
+
 const MAX_FILE_NAME = 200;
 const WINDOWS_DEVICE = /^(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)/;
 

@@ -1,51 +1,15 @@
 import { once } from "node:events";
 import { pipeline, Readable } from "node:stream";
-import { createGunzip, createGzip } from "node:zlib";
-import { extract, type Header, pack } from "tar-stream";
+import { createGunzip } from "node:zlib";
+import { extract, type Header } from "tar-stream";
 import { KubestowError } from "../model/errors.js";
-import { LIMITS } from "../model/limits.js";
-import type { Bytes } from "./encryption.js";
-
-export interface Member {
-  name: string;
-  content: Buffer;
-  /** Only when read. */
-  mtime?: Date | undefined;
-}
+import { LIMITS, overLimit } from "../model/limits.js";
+import type { Bytes } from "../model/store.js";
+import type { Member } from "./member.js";
 
 /** zlib works on another thread, and each hand-over costs; so it gets large pieces. */
 const CHUNK_BYTES = 256 * 1024;
-/** Higher levels take three times as long, to save a tenth. */
-const GZIP_LEVEL = 1;
-const BLOCK = 512;
 const MAX_FOLDERS_IN_A_ROW = 10_000;
-
-/** A gzipped tar of the members, made as they are asked for. */
-export function packMembers(batches: AsyncIterable<Iterable<Member>>, mtime: Date): Bytes {
-  const gzip = createGzip({ level: GZIP_LEVEL, chunkSize: CHUNK_BYTES });
-  return pipeline(Readable.from(tarChunks(batches, mtime), { highWaterMark: 2 }), gzip, () => {});
-}
-
-async function* tarChunks(batches: AsyncIterable<Iterable<Member>>, mtime: Date): Bytes {
-  const tar = pack();
-  const pieces: Uint8Array[] = [];
-  tar.on("data", (piece) => pieces.push(piece as Uint8Array));
-  let size = 0;
-  for await (const batch of batches) {
-    for (const { name, content } of batch) {
-      await new Promise<void>((resolve, reject) => {
-        tar.entry({ name, mtime, mode: 0o600 }, content, (error) => (error ? reject(error) : resolve()));
-      });
-      size += content.length + BLOCK;
-      if (size < CHUNK_BYTES) continue;
-      size = 0;
-      yield Buffer.concat(pieces.splice(0));
-    }
-  }
-  tar.finalize();
-  await once(tar as never, "end");
-  yield Buffer.concat(pieces);
-}
 
 /** The files in a gzipped tar. Links are refused, and `maxBytes` is enforced before a file is read. */
 export async function* unpackMembers(gzipped: Bytes, maxBytes: (name: string) => number): AsyncIterable<Member> {
@@ -101,8 +65,4 @@ function checkHeader({ name, type, size }: Header, maxBytes: (name: string) => n
     throw new KubestowError("invalid-archive", `its member ${name} is a ${type ?? "special file"}, not a file`);
   }
   if (!(size <= maxBytes(name))) throw overLimit(`its member ${name} is larger than ${maxBytes(name) / 1024 ** 2} MiB`);
-}
-
-export function overLimit(reason: string): KubestowError {
-  return new KubestowError("over-limit", `${reason}, which is past the limit`, { hint: "see docs/limits.md" });
 }
