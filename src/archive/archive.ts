@@ -1,14 +1,14 @@
-import * as z from "zod";
 import { upsert } from "../model/collections.js";
 import { KubestowError } from "../model/errors.js";
-import { formatId, type Identity, isLegalName, isLegalNamespace, splitResource } from "../model/id.js";
+import { formatId, type Identity, splitResource } from "../model/id.js";
 import { LIMITS, overLimit } from "../model/limits.js";
 import { groupOf, type KubeObject, parseObject, versionOf } from "../model/object.js";
-import { formatPath, type Path } from "../model/path.js";
+import { formatPath } from "../model/path.js";
 import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
 import { type BodyHandle, BodyStore } from "./body-store.js";
 import type { Closing, Manifest, Signature } from "./format.js";
 import { checkNesting } from "./nesting.js";
+import { flawIn } from "./object-shape.js";
 
 /** What is known of an archived object without reading its body. */
 export interface Entry extends Identity {
@@ -32,22 +32,6 @@ export interface Archive {
   signature: Signature | undefined;
   objects: ObjectTable;
 }
-
-// The shape that the restorer relies on. The server checks the rest.
-const texts = z.record(z.string(), z.string()).nullish();
-const objectSchema = z.object({
-  apiVersion: z.string().regex(/^(?:[a-z0-9.-]+\/)?[a-z0-9-]+$/),
-  kind: z.string().min(1),
-  metadata: z.object({
-    name: z.custom(isLegalName),
-    namespace: z.custom((name) => name === "" || isLegalNamespace(name)).optional(),
-    uid: z.string().optional(),
-    labels: texts,
-    annotations: texts,
-    ownerReferences: z.array(z.object({ apiVersion: z.string(), kind: z.string(), name: z.string() })).nullish(),
-    managedFields: z.array(z.object({ manager: z.string().optional() })).nullish(),
-  }),
-});
 
 /** Objects by ID, with their bodies put away. */
 export class ObjectTable {
@@ -122,11 +106,9 @@ export function checkedObject(member: string, bytes: Buffer): KubeObject {
     // The parser's message would quote the body.
     throw invalidArchive(`its member ${member} is not JSON`);
   }
-  const issue = objectSchema.safeParse(object).error?.issues[0];
-  if (!issue) return object as KubeObject;
-  throw invalidArchive(
-    `its member ${member} is not a Kubernetes object: bad ${formatPath(issue.path as Path) || "body"}`,
-  );
+  const flaw = flawIn(object);
+  if (!flaw) return object as KubeObject;
+  throw invalidArchive(`its member ${member} is not a Kubernetes object: bad ${formatPath(flaw) || "body"}`);
 }
 
 export function contradiction(member: string): KubestowError {

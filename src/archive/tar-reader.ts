@@ -13,56 +13,51 @@ const MAX_FOLDERS_IN_A_ROW = 10_000;
 
 /** The files in a gzipped tar. Links are refused, and `maxBytes` is enforced before a file is read. */
 export async function* unpackMembers(gzipped: Bytes, maxBytes: (name: string) => number): AsyncIterable<Member> {
-  const tar = extract();
-  const gunzip = createGunzip({ chunkSize: CHUNK_BYTES });
-  const feeding = feed(
-    pipeline(Readable.from(gzipped), gunzip, () => {}),
-    tar,
-  );
+  const { tar, members } = extractor(maxBytes);
+  const closed = once(tar as never, "close");
+  closed.catch(() => {});
+  let [total, sinceMember] = [0, 0];
+  for await (const chunk of pipeline(Readable.from(gzipped), createGunzip({ chunkSize: CHUNK_BYTES }), () => {})) {
+    total += chunk.length;
+    sinceMember += chunk.length;
+    if (total > LIMITS.unpackedBytes)
+      throw overLimit(`it unpacks to more than ${LIMITS.unpackedBytes / 1024 ** 3} GiB`);
+    // Padding and extended headers can hide a bomb as well.
+    if (sinceMember > LIMITS.indexBytes + 4 * CHUNK_BYTES) throw overLimit("it holds too much data outside its files");
+    if (tar.destroying) await closed;
+    if (!tar.write(chunk)) await once(tar as never, "drain");
+    if (members.length > 0) sinceMember = 0;
+    for (const member of members.splice(0)) yield member;
+  }
+  tar.end(undefined as never);
+  await closed;
+  yield* members;
+}
+
+/** `members` grows as `tar` is written to. The library's own iterator takes a third longer. */
+function extractor(maxBytes: (name: string) => number): { tar: ReturnType<typeof extract>; members: Member[] } {
+  const [tar, members] = [extract(), [] as Member[]];
   let foldersInARow = 0;
-  try {
-    for await (const entry of tar) {
-      const pieces: Uint8Array[] = [];
-      checkHeader(entry.header, maxBytes);
-      for await (const piece of entry) pieces.push(piece as Uint8Array);
-      foldersInARow = entry.header.type === "file" ? 0 : foldersInARow + 1;
-      if (foldersInARow > MAX_FOLDERS_IN_A_ROW) throw overLimit("it holds too many empty folders");
-      if (foldersInARow > 0) continue;
-      feeding.sawMember();
-      yield { name: entry.header.name, content: Buffer.concat(pieces), mtime: entry.header.mtime };
-    }
-  } finally {
-    gunzip.destroy();
-  }
+  tar.on("entry", (header, body, next) => {
+    // Whatever ends a body early is also an error of the whole.
+    body.on("error", () => {});
+    foldersInARow = header.type === "file" ? 0 : foldersInARow + 1;
+    if (foldersInARow > MAX_FOLDERS_IN_A_ROW) return next(overLimit("it holds too many empty folders"));
+    const refusal = refusalOf(header, maxBytes(header.name));
+    if (refusal) return next(refusal);
+    const pieces: Buffer[] = [];
+    body.on("data", (piece) => pieces.push(piece as Buffer));
+    body.on("end", () => {
+      const content = pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
+      if (header.type === "file") members.push({ name: header.name, content, mtime: header.mtime });
+      next();
+    });
+  });
+  return { tar, members };
 }
 
-/** Also bounds the bytes that belong to no file: padding and extended headers can hide a bomb as well. */
-function feed(source: Bytes, tar: ReturnType<typeof extract>): { sawMember(): void } {
-  let total = 0;
-  let sinceMember = 0;
-  const run = async () => {
-    for await (const chunk of source) {
-      total += chunk.length;
-      sinceMember += chunk.length;
-      if (total > LIMITS.unpackedBytes)
-        throw overLimit(`it unpacks to more than ${LIMITS.unpackedBytes / 1024 ** 3} GiB`);
-      if (sinceMember > LIMITS.indexBytes + 4 * CHUNK_BYTES)
-        throw overLimit("it holds too much data outside its files");
-      if (!tar.write(chunk)) await once(tar as never, "drain");
-    }
-    tar.end(undefined as never);
-  };
-  run().catch((error: Error) => tar.destroy(error));
-  return {
-    sawMember() {
-      sinceMember = 0;
-    },
-  };
-}
-
-function checkHeader({ name, type, size }: Header, maxBytes: (name: string) => number): void {
-  if (type !== "file" && type !== "directory") {
-    throw new KubestowError("invalid-archive", `its member ${name} is a ${type ?? "special file"}, not a file`);
-  }
-  if (!(size <= maxBytes(name))) throw overLimit(`its member ${name} is larger than ${maxBytes(name) / 1024 ** 2} MiB`);
+function refusalOf({ name, type, size }: Header, maxBytes: number): KubestowError | undefined {
+  if (type !== "file" && type !== "directory")
+    return new KubestowError("invalid-archive", `its member ${name} is a ${type ?? "special file"}, not a file`);
+  return size <= maxBytes ? undefined : overLimit(`its member ${name} is larger than ${maxBytes / 1024 ** 2} MiB`);
 }

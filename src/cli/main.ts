@@ -1,9 +1,8 @@
 #!/usr/bin/env node
-import { setFlagsFromString } from "node:v8";
+import { restrainHeap } from "./heap.js";
 import { runCli } from "./program.js";
 
-// On a machine with memory to spare, V8 lets the heap grow to four times what is live before it collects.
-setFlagsFromString("--heap-growing-percent=20");
+restrainHeap();
 
 // `kubestow ... | head` closes the pipe, which is no failure of ours.
 for (const stream of [process.stdout, process.stderr]) {

@@ -8,7 +8,7 @@ import type { Harvest } from "./harvest.js";
 import type { Selection } from "./selection.js";
 import type { Snapshot } from "./snapshot.js";
 
-const MAX_SINGLE_READS = 64;
+const MAX_SINGLE_READS = 16;
 const SIDE_BY_SIDE = 8;
 
 /** Takes the Namespace and the CRD of every taken object. */

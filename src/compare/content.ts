@@ -1,8 +1,8 @@
-import { isEmpty } from "../model/json.js";
+import { isEmpty, type JsonMap, setOwn } from "../model/json.js";
 import type { KubeObject } from "../model/object.js";
 
 /** What each server writes for itself. */
-const SERVER_METADATA = [
+const SERVER_METADATA = new Set([
   "uid",
   "resourceVersion",
   "generation",
@@ -11,14 +11,17 @@ const SERVER_METADATA = [
   "deletionGracePeriodSeconds",
   "selfLink",
   "managedFields",
-];
+]);
 
 /** The part of an object that is the same on any cluster, without its status. Shares its values with the object. */
 export function contentOf(object: KubeObject): KubeObject {
-  const { status: _, ...content } = object;
-  const kept = Object.entries(object.metadata).filter(
+  const metadata: JsonMap = {};
+  for (const key of Object.keys(object.metadata)) {
+    const value = object.metadata[key];
     // The server does not tell an empty map of labels from none.
-    ([key, value]) => !SERVER_METADATA.includes(key) && !isEmpty(value) && value !== "",
-  );
-  return { ...content, metadata: Object.fromEntries(kept) } as KubeObject;
+    if (!SERVER_METADATA.has(key) && !isEmpty(value) && value !== "") setOwn(metadata, key, value);
+  }
+  const content = { ...object, metadata } as KubeObject;
+  if ("status" in content) delete content.status;
+  return content;
 }

@@ -1,5 +1,6 @@
 import type { Agent } from "node:http";
 import type { RequestOptions } from "node:https";
+import { createSecureContext, type SecureContext } from "node:tls";
 import { getProxyForUrl } from "proxy-from-env";
 import { KubestowError, messageOf } from "../model/errors.js";
 import { isMap, type JsonMap } from "../model/json.js";
@@ -11,7 +12,7 @@ import type { Context } from "./kubeconfig.js";
 /** What every request to one server needs. */
 export interface Credentials {
   url: URL;
-  options: RequestOptions & { agent: Agent };
+  options: RequestOptions & { agent: Agent; secureContext: SecureContext };
 }
 
 export function isLoopback(url: URL): boolean {
@@ -35,12 +36,19 @@ export async function obtainCredentials(context: Context, signal?: AbortSignal):
       }),
     );
     await config.applyToHTTPSOptions(options);
+    return { url, options: withSharedTls(options) };
   } catch (cause) {
     const reason = messageOf(cause).trim();
     const hint = "check that kubectl works with the same kubeconfig";
     throw new KubestowError("no-credentials", `cannot get credentials for ${url.origin}: ${reason}`, { cause, hint });
   }
-  return { url, options: { ...options, agent: Object.assign(options.agent as Agent, { keepAlive: true }) } };
+}
+
+/** Otherwise Node parses the certificates for each connection, and copies them into a name for each request. */
+function withSharedTls({ ca, cert, key, ...options }: RequestOptions): Credentials["options"] {
+  const agent = Object.assign(options.agent as Agent & { options: object }, { keepAlive: true });
+  Object.assign(agent.options, { ca: undefined, cert: undefined, key: undefined });
+  return { ...options, agent, secureContext: createSecureContext({ ca, cert, key }) };
 }
 
 function clusterEntry(cluster: JsonMap, url: URL): JsonMap {

@@ -14,7 +14,7 @@ const MAX_INDENTED_LEVELS = 100;
 /** Parses a map or a list. Numbers that a double would alter are kept as their text. */
 export function parseJson(text: string): unknown {
   const rounded: unknown = JSON.parse(text);
-  if (!DELICATE_NUMBER.test(text)) return rounded;
+  if (!hasNumber(rounded) || !DELICATE_NUMBER.test(text)) return rounded;
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
     token.startsWith('"') || survivesAsDouble(token) ? token : `"${NUMBER_MARK}${token}"`,
   );
@@ -22,6 +22,19 @@ export function parseJson(text: string): unknown {
   return mapLeaves(JSON.parse(marked), (leaf) =>
     typeof leaf === "string" && leaf.startsWith(NUMBER_MARK) ? exactNumber(leaf.slice(NUMBER_MARK.length)) : leaf,
   );
+}
+
+/** Far quicker than a search of the text, which in a Secret is mostly one string. */
+function hasNumber(root: unknown): boolean {
+  const todo = [root as JsonMap];
+  for (let container = todo.pop(); container; container = todo.pop()) {
+    for (const key in container) {
+      const child = container[key];
+      if (typeof child === "number") return true;
+      if (typeof child === "object" && child !== null) todo.push(child as JsonMap);
+    }
+  }
+  return false;
 }
 
 export function exactNumber(text: string): number | LosslessNumber {
@@ -105,7 +118,9 @@ export function own(map: JsonMap, key: string): unknown {
 }
 
 export function setOwn(map: JsonMap, key: string, value: unknown): void {
-  Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
+  if (key === "__proto__")
+    Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
+  else map[key] = value;
 }
 
 export function cloneJson<T>(value: T): T {
@@ -132,7 +147,8 @@ export function mapLeaves(value: unknown, convert: (leaf: unknown) => unknown): 
 export function sameJson(first: unknown, second: unknown): boolean {
   const pairs = [first, second];
   while (pairs.length > 0) {
-    const [b, a] = [pairs.pop(), pairs.pop()];
+    const b = pairs.pop();
+    const a = pairs.pop();
     if (a === b) continue;
     if (Array.isArray(a)) {
       if (!Array.isArray(b) || a.length !== b.length) return false;

@@ -1,8 +1,13 @@
 import { distance } from "fastest-levenshtein";
 
+/** `20,000`. Not by Intl, whose first use takes as long as starting Node. */
+export function grouped(number: number): string {
+  return String(number).replace(/\B(?=(?:\d{3})+$)/g, ",");
+}
+
 /** `1 object`, `2 objects` */
 export function count(number: number, noun: string): string {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+  return `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 /** `a, b, c and 4 more` */

@@ -9,8 +9,15 @@ export interface CatalogueEntry {
   versions: number[];
 }
 
+let known: CatalogueEntry[] | undefined;
+
 /** The built-in sets: `resourcesets/<name>/v<N>.yaml`. */
-export function catalogue(): CatalogueEntry[] {
+export function catalogue(): readonly CatalogueEntry[] {
+  known ??= readCatalogue();
+  return known;
+}
+
+function readCatalogue(): CatalogueEntry[] {
   const folders = readdirSync(packagePath("resourcesets"), { withFileTypes: true }).filter((entry) =>
     entry.isDirectory(),
   );
@@ -19,7 +26,7 @@ export function catalogue(): CatalogueEntry[] {
     const versions = files.flatMap((file) => /^v(\d+)\.yaml$/.exec(file)?.[1] ?? []).map(Number);
     return { name, versions: versions.sort((a, b) => a - b) };
   });
-  return entries.filter(({ versions }) => versions.length > 0).sort((a, b) => a.name.localeCompare(b.name, "en"));
+  return entries.filter(({ versions }) => versions.length > 0).sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
 /** The file of `name` or `name@version`, or `undefined` where no built-in set has that name. */
@@ -27,9 +34,9 @@ export function builtinSetPath(specifier: string): string | undefined {
   const [name, pin, ...rest] = specifier.split("@");
   const entry = catalogue().find((candidate) => candidate.name === name);
   if (!entry || rest.length > 0) return undefined;
-  const version = pin === undefined ? entry.versions.at(-1) : entry.versions.find((known) => `${known}` === pin);
+  const version = pin === undefined ? entry.versions.at(-1) : entry.versions.find((one) => `${one}` === pin);
   if (version === undefined) {
-    const hint = `use ${entry.versions.map((known) => `${name}@${known}`).join(" or ")}`;
+    const hint = `use ${entry.versions.map((one) => `${name}@${one}`).join(" or ")}`;
     throw new UsageError("unknown-set", `the set ${name} has no version ${pin}`, { hint });
   }
   return packagePath(`resourcesets/${name}/v${version}.yaml`);

@@ -1,5 +1,5 @@
 import { groupBy } from "../../model/collections.js";
-import { age, count } from "../../model/words.js";
+import { age, count, grouped } from "../../model/words.js";
 import type { ForgetReport, RetainedArchive } from "../../operations/forget.js";
 import type { ListedArchive, ListReport } from "../../operations/list.js";
 import { verdict } from "./restore.js";
@@ -43,7 +43,7 @@ function rows(archives: readonly ListedArchive[]): string[][] {
     clusterUid && sharedIds.includes(clusterId) ? `${clusterId} (${clusterUid})` : clusterId,
     time ? age(time) : "-",
     byteSize(size),
-    counts?.objects.toLocaleString("en") ?? "-",
+    counts ? grouped(counts.objects) : "-",
     rest.purpose === "undo" ? `${result} (undo)` : result,
     rest.archive,
   ]);
