@@ -20,6 +20,11 @@ test("an archive that is packed again unchanged is still whole", async () => {
   expect([...(await read(await forge([manifest, folder, a, b, summary]))).keys()]).toEqual(["a", "b"]);
 });
 
+test("a folder that claims a size does not stall the reader", async () => {
+  const folder = { name: "objects/", type: "directory", pax: { size: "512" } };
+  expect([...(await read(await forge([manifest, folder, a, b, summary]))).keys()]).toEqual(["a", "b"]);
+});
+
 test.each([
   ["a symbolic link", [manifest, { name: a.name, type: "symlink", linkname: "b.json" }], /is a symlink, not a file/],
   ["a hard link", [manifest, { name: a.name, type: "link", linkname: b.name }], /is a link, not a file/],
@@ -32,6 +37,9 @@ test.each([
   ["another namespace in the body", [manifest, edited(a, "shop", "kube-system")], /not the one/],
   ["another group in the body", [manifest, edited(a, "example.test", "apps")], /not the one/],
   ["an illegal name", [manifest, edited(a, '"a"', '"../x"')], /bad metadata.name/],
+  ["a label that is no text", [manifest, edited(a, '"name"', '"labels":{"a":1},"name"')], /bad metadata.labels/],
+  ["a nameless owner", [manifest, edited(a, '"name"', '"ownerReferences":[{}],"name"')], /bad metadata.ownerRef/],
+  ["a list for an object", [manifest, { ...a, content: "[]" }], /not a Kubernetes object: bad body/],
   ["a body that is not JSON", [manifest, edited(a, "{}", "s3cret")], /a.json is not JSON$/],
   ["a changed body", [manifest, edited(a, "{}", "[]"), b, summary], /digest does not match/],
   ["a changed manifest", [edited(manifest, "here", "there"), a, b, summary], /digest does not match/],

@@ -58,9 +58,13 @@ test("an object that no reader would take fails the backup by name", async () =>
 });
 
 test("bodies come back from memory and from the spill file", () => {
-  const store = new BodyStore(4 * 1024 * 1024);
-  const bodies = [3_000_000, 2_000_000, 10, 5_000_000, 0].map((size) => randomBytes(size));
-  const handles = bodies.map((body) => store.put(body));
-  expect(handles.map((handle, index) => store.get(handle).equals(bodies[index]))).toEqual(bodies.map(() => true));
-  store.close();
+  const sizes = fc.array(fc.oneof(fc.nat(3000), fc.constantFrom(0, 32_768, 100_000)), { size: "medium" });
+  const check = (lengths, memory) => {
+    const store = new BodyStore(memory);
+    const stored = lengths.map((size) => randomBytes(size)).map((body) => ({ body, handle: store.put(body) }));
+    const found = [...stored, ...stored.toReversed()].map(({ body, handle }) => [body, store.get(handle)]);
+    store.close();
+    expect(found.filter(([body, copy]) => !body.equals(copy))).toEqual([]);
+  };
+  fc.assert(fc.property(sizes, fc.nat(200_000), check), SEED);
 });

@@ -45,11 +45,13 @@ function extractor(maxBytes: (name: string) => number): { tar: ReturnType<typeof
     if (foldersInARow > MAX_FOLDERS_IN_A_ROW) return next(overLimit("it holds too many empty folders"));
     const refusal = refusalOf(header, maxBytes(header.name));
     if (refusal) return next(refusal);
+    // A folder has no body, whatever size it claims.
+    if (header.type === "directory") return next();
     const pieces: Buffer[] = [];
     body.on("data", (piece) => pieces.push(piece as Buffer));
     body.on("end", () => {
       const content = pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
-      if (header.type === "file") members.push({ name: header.name, content, mtime: header.mtime });
+      members.push({ name: header.name, content, mtime: header.mtime });
       next();
     });
   });

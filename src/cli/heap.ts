@@ -8,10 +8,10 @@ const CHECK_MS = 200;
  * time, so the margin is cut hard only once the heap is large.
  */
 export function restrainHeap(): void {
-  setFlagsFromString("--heap-growing-percent=150");
+  setFlagsFromString("--heap-growing-percent=70");
   const timer = setInterval(() => {
     if (getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES) return;
-    setFlagsFromString("--heap-growing-percent=25");
+    setFlagsFromString("--heap-growing-percent=20");
     clearInterval(timer);
   }, CHECK_MS).unref();
 }
