@@ -1,24 +1,27 @@
 import pMap from "p-map";
+import { append, unique } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { formatId, type Identity, identityOf } from "../model/id.js";
 import type { ServedType } from "../model/resource-type.js";
 import { firstMatch, matcherOf } from "../resourceset/selector.js";
 import { asGap, type Harvest } from "./harvest.js";
-import { isStored, listingsFor } from "./listings.js";
+import { isStored, type Listing, listingsFor } from "./listings.js";
 import type { Selection } from "./selection.js";
 import type { Snapshot } from "./snapshot.js";
 
 interface Candidate {
   type: ServedType;
   identity: Identity;
-  owners: string[];
+  uid: string;
 }
 
 const SIDE_BY_SIDE = 8;
 
 /** Takes the objects that a set's `dependents` match, once one of their owners is taken. */
 export class Dependents {
-  #waiting: Candidate[] | undefined;
+  /** By the UID of each of their owners. */
+  #waiting: Map<string, Candidate[]> | undefined;
+  readonly #taken = new Set<Candidate>();
 
   constructor(
     private readonly snapshot: Snapshot,
@@ -27,27 +30,33 @@ export class Dependents {
     private readonly journal: Journal,
   ) {}
 
-  /** Returns whether it found any; their own dependents are for the next call. */
+  /** Takes those that are due, and theirs in turn. Returns whether there were any. */
   async takeNext(): Promise<boolean> {
     const waiting = this.#waiting ?? (await this.#candidates());
-    const isDue = ({ owners }: Candidate) => owners.some((uid) => this.harvest.uids.has(uid));
-    const due = waiting.filter(isDue);
-    this.#waiting = waiting.filter((candidate) => !isDue(candidate));
-    await pMap(due, (candidate) => this.#take(candidate), { concurrency: SIDE_BY_SIDE });
-    return due.length > 0;
+    this.#waiting = waiting;
+    const before = this.#taken.size;
+    for (let owners = [...waiting.keys()]; owners.length > 0; ) {
+      const owned = owners.flatMap((uid) => (this.harvest.uids.has(uid) && waiting.get(uid)) || []);
+      const due = unique(owned).filter((candidate) => !this.#taken.has(candidate));
+      for (const candidate of due) this.#taken.add(candidate);
+      await pMap(due, (candidate) => this.#take(candidate), { concurrency: SIDE_BY_SIDE });
+      owners = due.map(({ uid }) => uid);
+    }
+    return this.#taken.size > before;
   }
 
   async #take({ type, identity }: Candidate): Promise<void> {
     const raw = await this.snapshot.get(type, identity).catch(asGap(this.journal, type.resource, identity.namespace));
     const rule = raw && firstMatch(this.selection.set.dependents, type, raw.view);
     if (!raw || !rule || this.selection.excludedBy(type, raw.view)) return;
-    this.selection.countHit(rule);
+    this.selection.matched.add(rule);
     await this.harvest.take(type, [raw], "dependent");
   }
 
-  async #candidates(): Promise<Candidate[]> {
+  async #candidates(): Promise<Map<string, Candidate[]>> {
     const { set, namespaces: only } = this.selection;
-    if (set.dependents.length === 0) return [];
+    const byOwner = new Map<string, Candidate[]>();
+    if (set.dependents.length === 0) return byOwner;
     const scope = { only, existing: await this.snapshot.namespaces() };
     const types = this.snapshot.types.all.filter(
       (type) =>
@@ -56,24 +65,19 @@ export class Dependents {
         !set.include.some((rule) => matcherOf(rule).coversWholeType(type)),
     );
     const listings = types.flatMap((type) => listingsFor(type, set.dependents.map(matcherOf), scope));
-    const found = await pMap(
-      listings,
-      ({ type, namespace, labels }) =>
-        this.#owned(type, namespace, labels).catch(asGap(this.journal, type.resource, namespace)),
-      { concurrency: SIDE_BY_SIDE },
-    );
-    return found.flatMap((candidates) => candidates ?? []);
+    const read = (listing: Listing) =>
+      this.#readOwned(listing, byOwner).catch(asGap(this.journal, listing.type.resource, listing.namespace));
+    await pMap(listings, read, { concurrency: SIDE_BY_SIDE });
+    return byOwner;
   }
 
-  async #owned(type: ServedType, namespace: string | undefined, labels: string | undefined): Promise<Candidate[]> {
-    const candidates: Candidate[] = [];
+  async #readOwned({ type, namespace, labels }: Listing, byOwner: Map<string, Candidate[]>): Promise<void> {
     for await (const page of this.snapshot.list(type, namespace, { labels, metadataOnly: true })) {
       for (const { view } of page) {
-        const identity = identityOf(type.resource, view);
-        const owners = (view.metadata.ownerReferences ?? []).map(({ uid }) => uid);
-        if (owners.length > 0 && !this.harvest.ids.has(formatId(identity))) candidates.push({ type, identity, owners });
+        const candidate = { type, identity: identityOf(type.resource, view), uid: view.metadata.uid ?? "" };
+        if (this.harvest.ids.has(formatId(candidate.identity))) continue;
+        for (const owner of view.metadata.ownerReferences ?? []) append(byOwner, owner.uid, candidate);
       }
     }
-    return candidates;
   }
 }

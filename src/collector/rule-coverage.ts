@@ -20,7 +20,7 @@ import type { Snapshot } from "./snapshot.js";
 export async function reportRuleCoverage(snapshot: Snapshot, selection: Selection, journal: Journal): Promise<void> {
   reportBlindSpots(snapshot, selection, journal);
   for (const rule of selection.set.include) {
-    if (rule.required && !selection.hits.has(rule) && !isOutOfScope(rule, selection)) {
+    if (rule.required && !selection.matched.has(rule) && !isOutOfScope(rule, selection)) {
       journal.gap("required-missing", `${describe(rule)} is required, and matched nothing`);
     }
   }
@@ -85,7 +85,7 @@ async function reportRule(rule: Rule, snapshot: Snapshot, selection: Selection, 
   const covered = all.filter((type) => matcherOf(rule).coversType(type));
   const excluding =
     selection.overriddenBy.get(rule) ?? covered.map((type) => selection.excludesWhole(type)).find(Boolean);
-  if (excluding && rule.resources && !selection.hits.has(rule)) {
+  if (excluding && rule.resources && !selection.matched.has(rule)) {
     journal.warn("rule-overridden", `${rule.origin} takes nothing, since ${describe(excluding)} excludes it`);
   }
 }

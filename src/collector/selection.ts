@@ -5,10 +5,10 @@ import { globMatcher } from "../resourceset/glob.js";
 import type { ResolvedSet, Rule } from "../resourceset/schema.js";
 import { firstMatch, matcherOf, matches } from "../resourceset/selector.js";
 
-/** Applies a set's `include` and `exclude`, and counts what each rule did. */
+/** Applies a set's `include` and `exclude`, and notes which rules had a say. */
 export class Selection {
-  /** Per rule: the objects that it took, or kept out. */
-  readonly hits = new Map<Rule, number>();
+  /** The rules that took an object, or kept one out. */
+  readonly matched = new Set<Rule>();
   /** Per include rule: an exclude rule that overrode it. */
   readonly overriddenBy = new Map<Rule, Rule>();
   readonly #byType = new Map<string, { include: Rule[]; exclude: Rule[] }>();
@@ -28,24 +28,20 @@ export class Selection {
     const excluding = including.length > 0 ? this.excludedBy(type, object) : undefined;
     for (const rule of including) {
       if (excluding) this.overriddenBy.set(rule, excluding);
-      else this.countHit(rule);
+      else this.matched.add(rule);
     }
     return including.length > 0 && !excluding;
   }
 
   excludedBy(type: ResourceType, object: KubeObject): Rule | undefined {
     const rule = firstMatch(this.#rulesFor(type).exclude, type, object);
-    if (rule) this.countHit(rule);
+    if (rule) this.matched.add(rule);
     return rule;
   }
 
   /** The rule that excludes every object of a type, which then need not be read at all. */
   excludesWhole(type: ResourceType): Rule | undefined {
     return this.#rulesFor(type).exclude.find((rule) => matcherOf(rule).coversWholeType(type));
-  }
-
-  countHit(rule: Rule): void {
-    this.hits.set(rule, (this.hits.get(rule) ?? 0) + 1);
   }
 
   #rulesFor(type: ResourceType) {

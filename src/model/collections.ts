@@ -4,9 +4,16 @@ export function upsert<K, V>(map: Map<K, V>, key: K, make: () => V): V {
   return map.get(key) as V;
 }
 
+export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
+  const list = lists.get(key);
+  // A push onto an empty list would reserve room for 17, and most of these lists keep one item.
+  if (list) list.push(value);
+  else lists.set(key, [value]);
+}
+
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
-  for (const item of items) upsert(groups, keyOf(item), () => []).push(item);
+  for (const item of items) append(groups, keyOf(item), item);
   return groups;
 }
 

@@ -30,11 +30,14 @@ export function rolesFor(grants: readonly Grant[], name: string, account: Accoun
 /** One verb each, without those that another covers, and without those for no name, which a role reads as all. */
 function minimal(grants: readonly Grant[]): Grant[] {
   const single = grants.flatMap((grant) => grant.verbs.map((verb) => ({ ...grant, verbs: [verb] })));
-  return single.filter(
-    (grant, index) =>
-      grant.names?.length !== 0 &&
-      !single.some((other, at) => at !== index && covers(other, grant) && (at < index || !covers(grant, other))),
-  );
+  const byNamespace = groupBy(single.entries(), ([, { namespace }]) => namespace);
+  return single.filter((grant, index) => {
+    const replaces = ([at, other]: [number, Grant]) =>
+      at !== index && covers(other, grant) && (at < index || !covers(grant, other));
+    return (
+      grant.names?.length !== 0 && ![undefined, grant.namespace].some((one) => byNamespace.get(one)?.some(replaces))
+    );
+  });
 }
 
 /** Kinds of one group share a rule where their verbs and names are the same. */

@@ -1,3 +1,4 @@
+import { groupBy } from "../model/collections.js";
 import { messageOf, UsageError } from "../model/errors.js";
 import { type Identity, identityOf, parseId } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
@@ -26,13 +27,14 @@ interface Candidate extends Identity {
 
 export class ObjectFilter {
   readonly #matcher: Matcher;
-  readonly #ids: Map<string, Identity>;
+  /** By `placeOf`, since a kind has many spellings. */
+  readonly #ids: Map<string, (Identity & { text: string })[]>;
 
   private constructor({ ids, ...selector }: Filter) {
     for (const globs of [selector.namespaces, selector.resources, selector.names]) checkGlobs(globs);
     asUsage(() => labelMatcher(selector.labels ?? ""));
     this.#matcher = matcherOf(selector);
-    this.#ids = new Map(ids?.map((id) => [id, parseId(id)]));
+    this.#ids = groupBy(ids?.map((text) => ({ ...parseId(text), text })) ?? [], placeOf);
   }
 
   /** `undefined` for a filter that narrows nothing. */
@@ -63,19 +65,24 @@ export class ObjectFilter {
 
   /** Fails if nothing passed, or if one of the IDs names none of what did. */
   requireMatch(chosen: readonly Candidate[]): void {
-    const [unknown] = [...this.#ids].find(([, wanted]) => !chosen.some((one) => isSame(wanted, one))) ?? [];
+    const found = new Set(chosen.flatMap((one) => this.#idsOf(one)));
+    const unknown = [...this.#ids.values()].flat().find((id) => !found.has(id))?.text;
     if (chosen.length > 0 && unknown === undefined) return;
     const message = unknown ? `the filter matches no object with the ID ${unknown}` : "the filter matches no object";
     throw new UsageError("no-match", message, { hint: "`kubestow inspect` shows what an archive holds" });
   }
 
   #passesIds(candidate: Candidate): boolean {
-    return this.#ids.size === 0 || [...this.#ids.values()].some((wanted) => isSame(wanted, candidate));
+    return this.#ids.size === 0 || this.#idsOf(candidate).length > 0;
+  }
+
+  #idsOf(candidate: Candidate): Identity[] {
+    return this.#ids.get(placeOf(candidate))?.filter(({ resource }) => isNamed(candidate.type, resource)) ?? [];
   }
 }
 
-function isSame(wanted: Identity, { name, namespace, type }: Candidate): boolean {
-  return wanted.name === name && wanted.namespace === namespace && isNamed(type, wanted.resource);
+function placeOf({ namespace = "", name }: Identity): string {
+  return `${namespace}/${name}`;
 }
 
 /** Checks globs that came from flags or options. */

@@ -1,4 +1,4 @@
-import { groupBy, upsert } from "../model/collections.js";
+import { append, groupBy, upsert } from "../model/collections.js";
 import { UsageError } from "../model/errors.js";
 import { isKnown, type KnownArchive, newestFirst, type StoredArchive, timeOf } from "./contents.js";
 import { seriesOf } from "./receipt.js";
@@ -85,8 +85,7 @@ function reasonsToKeep(series: readonly KnownArchive[], policy: RetentionOptions
   const reasons = new Map(complete.slice(0, 1).map(({ name }) => [name, ["newest complete"]]));
   for (const rule of RULES) {
     const incomplete = fillSlots(series, rule, policy).filter(([, { receipt }]) => receipt.result !== "complete");
-    for (const [slot, { name }] of [...fillSlots(complete, rule, policy), ...incomplete])
-      upsert(reasons, name, () => []).push(slot);
+    for (const [slot, { name }] of [...fillSlots(complete, rule, policy), ...incomplete]) append(reasons, name, slot);
   }
   return reasons;
 }

@@ -21,7 +21,9 @@ export async function setCoverage(options: SelectionOptions): Promise<CoverageRe
       for (const { type } of batch) counts.set(type.resource, (counts.get(type.resource) ?? 0) + 1);
     }),
   );
-  const unmatched = [...gathering.set.include, ...gathering.set.dependents].filter((rule) => !selection.hits.has(rule));
+  const unmatched = [...gathering.set.include, ...gathering.set.dependents].filter(
+    (rule) => !selection.matched.has(rule),
+  );
   return {
     result: journal.result,
     counts: { objects: [...counts.values()].reduce((sum, one) => sum + one, 0) },

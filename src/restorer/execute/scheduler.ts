@@ -1,4 +1,4 @@
-import { upsert } from "../../model/collections.js";
+import { append } from "../../model/collections.js";
 
 export interface Work<T> {
   /** Tasks outside the batch are ignored. They must form no cycle. */
@@ -56,7 +56,7 @@ function tracker<T>(tasks: readonly T[], after: Work<T>["after"]): { ready: T[];
     for (const dependency of after(task)) {
       if (!unmet.has(dependency)) continue;
       unmet.set(task, (unmet.get(task) ?? 0) + 1);
-      upsert(dependents, dependency, () => []).push(task);
+      append(dependents, dependency, task);
     }
   }
   const ready = tasks.filter((task) => unmet.get(task) === 0);

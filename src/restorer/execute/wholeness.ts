@@ -1,5 +1,5 @@
 import { ignoring } from "../../model/cluster.js";
-import { reachable } from "../../model/collections.js";
+import { reachable, upsert } from "../../model/collections.js";
 import { loadManagers, managersOf } from "../../resourceset/managers.js";
 import type { ControllerRule } from "../../resourceset/restore-schema.js";
 import { dependentsFinder } from "../plan/dependencies.js";
@@ -14,8 +14,9 @@ type Judge = (id: string, controls: ReadonlySet<ControllerRule>) => Promise<bool
 export async function wholenessJudge(shop: Workshop, stage: number): Promise<Judge> {
   const { cluster, plan, ledger } = shop;
   const broken = await brokenSteps(shop);
+  const judged = new Map<ControllerRule, boolean>();
   const hasLostWard = (rule: ControllerRule) =>
-    broken.size > 0 && managedSteps(rule, plan.steps).some((step) => broken.has(step));
+    broken.size > 0 && upsert(judged, rule, () => managedSteps(rule, plan.steps).some((step) => broken.has(step)));
   return async (id, controls) => {
     const step = plan.steps.get(id);
     if (step && step.stage <= stage && !ledger.resultOf(step)) return false;

@@ -1,4 +1,5 @@
 import { isBuiltin } from "../../model/builtin-types.js";
+import { append } from "../../model/collections.js";
 import { crdId, namespaceId } from "../../model/id.js";
 import { kindRule } from "../kinds/index.js";
 import { apiServiceId } from "./serving.js";
@@ -12,12 +13,11 @@ type Steps = ReadonlyMap<string, Step>;
 
 /** Every reason for one step to come after another. The result may have cycles. */
 export function findDependencies(steps: Steps): Map<Step, Dependency[]> {
-  const edges = new Map([...steps.values()].map((step) => [step, [] as Dependency[]]));
+  const edges = new Map<Step, Dependency[]>();
   for (const step of steps.values()) {
     if (step.item.skip) continue;
     const add = (from: Step | undefined, on: Step | undefined, strength: number, blocks: boolean) => {
-      if (from && on && from !== on && !from.item.skip && !on.item.skip)
-        edges.get(from)?.push({ on, strength, blocks });
+      if (from && on && from !== on && !from.item.skip && !on.item.skip) append(edges, from, { on, strength, blocks });
     };
     for (const id of prerequisites(step)) {
       const on = steps.get(id);
@@ -49,9 +49,7 @@ export function ownersOf({ item }: Step, steps: Steps): Step[] {
 export function dependentsFinder(steps: Steps): (step: Step) => Step[] {
   const referrers = new Map<string, Step[]>();
   for (const step of steps.values()) {
-    for (const id of [...step.item.refersTo, ...step.item.outputs]) {
-      if (!referrers.get(id)?.push(step)) referrers.set(id, [step]);
-    }
+    for (const id of [...step.item.refersTo, ...step.item.outputs]) append(referrers, id, step);
   }
   return (step) => [...ownersOf(step, steps), ...(referrers.get(step.item.id) ?? [])];
 }

@@ -32,13 +32,13 @@ interface Visit<T> {
   index: number;
   low: number;
   pending: T[];
-  /** Its place on the stack of open nodes, or -1 once its component is complete. */
+  /** Its place on the stack of open nodes. */
   openAt: number;
 }
 
 /** Tarjan's strongly connected components, dependencies first. A loop, since an owner chain can outgrow the call stack. */
 function* components<T>(nodes: readonly T[], next: (node: T) => T[]): Iterable<T[]> {
-  const visits = new Map<T, Visit<T>>();
+  const visits = new Map<T, Visit<T> | "done">();
   const open: Visit<T>[] = [];
   const path: Visit<T>[] = [];
   const enter = (node: T) => {
@@ -55,7 +55,7 @@ function* components<T>(nodes: readonly T[], next: (node: T) => T[]): Iterable<T
         const neighbour = top.pending.pop() as T;
         const seen = visits.get(neighbour);
         if (!seen) enter(neighbour);
-        else if (seen.openAt >= 0) top.low = Math.min(top.low, seen.index);
+        else if (seen !== "done") top.low = Math.min(top.low, seen.index);
         continue;
       }
       path.pop();
@@ -63,7 +63,7 @@ function* components<T>(nodes: readonly T[], next: (node: T) => T[]): Iterable<T
       if (parent) parent.low = Math.min(parent.low, top.low);
       if (top.low !== top.index) continue;
       const members = open.splice(top.openAt).reverse();
-      for (const member of members) member.openAt = -1;
+      for (const { node } of members) visits.set(node, "done");
       yield members.map(({ node }) => node);
     }
   }

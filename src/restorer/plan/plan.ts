@@ -10,7 +10,7 @@ import { assignHolds, controllerWindows } from "./holding.js";
 import { dependencyOrder } from "./order.js";
 import { type Serving, servingFinder } from "./serving.js";
 import { assignPhases, assignStages, canBeReady } from "./stages.js";
-import type { Plan, Step } from "./step.js";
+import type { Dependency, Plan, Step } from "./step.js";
 
 /** What a restore will do, from the prepared archive and the target's state. Reads nothing else, and writes nothing. */
 export function buildPlan(situation: Situation, discovery: Discovery): Plan & { servingOf(item: Item): Serving } {
@@ -51,7 +51,9 @@ function arrange(steps: ReadonlyMap<string, Step>, stages: readonly StageRule[])
   const ordered = dependencyOrder([...steps.values()], (step) => edges.get(step) ?? NONE, REQUIRED);
   const placed = new Set<Step>();
   for (const step of ordered) {
-    step.after = compact((edges.get(step) ?? []).filter(({ on }) => placed.has(on)));
+    const wanted = edges.get(step) ?? NONE;
+    const isMet = ({ on }: Dependency) => placed.has(on);
+    step.after = wanted.every(isMet) ? wanted : compact(wanted.filter(isMet));
     placed.add(step);
   }
   assignStages(steps, edges, stages);

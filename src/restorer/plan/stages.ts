@@ -1,6 +1,6 @@
 import { hasValuesOf } from "../../holds/hold.js";
 import { isBuiltin } from "../../model/builtin-types.js";
-import { reachable, upsert } from "../../model/collections.js";
+import { append, reachable } from "../../model/collections.js";
 import { isEmpty } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
 import { getAt, listAt, textAt } from "../../model/path.js";
@@ -38,7 +38,7 @@ export function assignStages(
 /** Finds those of the candidates that a step's object owns. */
 export function ownedFinder(candidates: readonly Step[], steps: ReadonlyMap<string, Step>): (owner: Step) => Step[] {
   const owned = new Map<Step, Step[]>();
-  for (const step of candidates) for (const owner of ownersOf(step, steps)) upsert(owned, owner, () => []).push(step);
+  for (const step of candidates) for (const owner of ownersOf(step, steps)) append(owned, owner, step);
   return (owner) => owned.get(owner) ?? [];
 }
 

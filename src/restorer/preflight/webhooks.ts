@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { type Cluster, ignoring, listAll } from "../../model/cluster.js";
-import { groupBy } from "../../model/collections.js";
+import { groupBy, upsert } from "../../model/collections.js";
 import { OWN_MANAGER } from "../../model/field-ownership.js";
 import { namespaceId, splitResource } from "../../model/id.js";
 import { getAt, listAt, textAt } from "../../model/path.js";
@@ -11,6 +11,7 @@ import { overridesFor } from "../kinds/index.js";
 import type { Situation } from "../plan/decide.js";
 import type { Step } from "../plan/step.js";
 import { bodyOf, relink } from "../plan/wanted.js";
+import type { Item } from "../prepare/item.js";
 
 const MAX_PROBES = 200;
 
@@ -19,36 +20,49 @@ export async function checkWebhooks(cluster: Cluster, creates: readonly Step[], 
   if (creates.length === 0) return;
   const lists = webhooks.resources.map((resource) => listAll(cluster, { resource, version: "v1" }).catch(ignoring()));
   const all = (await Promise.all(lists)).flatMap((list) => list ?? []).flatMap(({ view }) => listAt(view, "webhooks"));
+  const byKind = [...groupBy(creates, ({ item }) => item.resource).values()];
   for (const webhook of all.filter((one) => textAt(one, "failurePolicy") !== "Ignore")) {
-    const guarded = creates.filter((step) => !step.doubt && intercepts(webhook, step, situation));
+    const isSelected = selectorsOf(webhook, situation);
+    const guarded = byKind
+      .filter(([first]) => first && hasRuleFor(webhook, first.item))
+      .flatMap((steps) => steps.filter(({ item, doubt }) => !doubt && isSelected(item)));
     if (guarded.length === 0) continue;
     const outage = (await lacksEndpoints(cluster, webhook)) ?? (await probe(cluster, webhook, guarded, situation));
     if (outage) for (const step of guarded) step.doubt = outage;
   }
 }
 
-function intercepts(webhook: unknown, { item }: Step, { items, live }: Situation): boolean {
-  const { plural, group } = splitResource(item.resource);
+function hasRuleFor(webhook: unknown, { resource, namespace }: Item): boolean {
+  const { plural, group } = splitResource(resource);
+  if (group === "admissionregistration.k8s.io" || listAt(webhook, "matchConditions").length > 0) return false;
   const covers = (rule: unknown, key: string, ...values: string[]) =>
     listAt(rule, key).some((one) => one === "*" || values.includes(String(one)));
-  const hasRule = listAt(webhook, "rules").some(
+  return listAt(webhook, "rules").some(
     (rule) =>
       covers(rule, "operations", "CREATE") &&
       covers(rule, "apiGroups", group) &&
       covers(rule, "resources", plural, "*/*") &&
-      textAt(rule, "scope") !== (item.namespace ? "Cluster" : "Namespaced"),
+      textAt(rule, "scope") !== (namespace ? "Cluster" : "Namespaced"),
   );
-  if (!hasRule || group === "admissionregistration.k8s.io" || listAt(webhook, "matchConditions").length > 0)
-    return false;
+}
 
-  const selects = (key: string, labels: Record<string, string> | undefined) =>
-    labelMatcher(labelText(getAt(webhook, [key]) ?? {}))(labels);
-  const name = item.resource === "namespaces" ? item.name : item.namespace;
-  const [archived, present] = [items.byId.get(namespaceId(name ?? "")), live.get(namespaceId(name ?? ""))];
-  const namespace = archived && !archived.isStandIn ? items.read(archived) : present && live.read(present);
-  const inNamespace =
-    !name || selects("namespaceSelector", { ...namespace?.metadata.labels, "kubernetes.io/metadata.name": name });
-  return inNamespace && selects("objectSelector", items.read(item).metadata.labels);
+/** Whether an item passes a webhook's namespace selector and its object selector. */
+function selectorsOf(webhook: unknown, { items, live }: Situation): (item: Item) => boolean {
+  const [ofNamespace = "", ofObject = ""] = ["namespaceSelector", "objectSelector"].map((key) =>
+    labelText(getAt(webhook, [key]) ?? {}),
+  );
+  const [selectsNamespace, selectsObject] = [labelMatcher(ofNamespace), labelMatcher(ofObject)];
+  const known = new Map<string, boolean>();
+  const isSelected = (name: string) => {
+    const [archived, present] = [items.byId.get(namespaceId(name)), live.get(namespaceId(name))];
+    const namespace = archived && !archived.isStandIn ? items.read(archived) : present && live.read(present);
+    return selectsNamespace({ ...namespace?.metadata.labels, "kubernetes.io/metadata.name": name });
+  };
+  return (item) => {
+    const name = item.resource === "namespaces" ? item.name : item.namespace;
+    const inNamespace = !name || upsert(known, name, () => isSelected(name));
+    return inNamespace && (ofObject === "" || selectsObject(items.read(item).metadata.labels));
+  };
 }
 
 async function lacksEndpoints(cluster: Cluster, webhook: unknown): Promise<string | undefined> {

@@ -1,6 +1,7 @@
 import type { Archive, Entry } from "../../archive/archive.js";
 import { controllerSelector, type Hold, holdPatchFor, unhold } from "../../holds/hold.js";
 import { BUILTIN_TYPES } from "../../model/builtin-types.js";
+import { upsert } from "../../model/collections.js";
 import { UsageError } from "../../model/errors.js";
 import type { Change, Journal } from "../../model/events.js";
 import { crdId, formatId, NAMESPACES, namespaceId } from "../../model/id.js";
@@ -134,8 +135,7 @@ class Preparer {
   }
 
   #wasDying(id: string): boolean {
-    if (!this.#isDying.has(id)) this.#isDying.set(id, Boolean(this.#archived(id)?.metadata.deletionTimestamp));
-    return this.#isDying.get(id) === true;
+    return upsert(this.#isDying, id, () => Boolean(this.#archived(id)?.metadata.deletionTimestamp));
   }
 
   #patched(entry: Entry, archived: KubeObject): { object: KubeObject; changes: Change[] } {

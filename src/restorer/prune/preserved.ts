@@ -2,7 +2,7 @@ import { collectSelected } from "../../collector/collector.js";
 import { Selection } from "../../collector/selection.js";
 import type { Snapshot } from "../../collector/snapshot.js";
 import { type Address, ignoring, listAll } from "../../model/cluster.js";
-import { upsert } from "../../model/collections.js";
+import { append } from "../../model/collections.js";
 import type { Journal } from "../../model/events.js";
 import { claimsOn } from "../../model/field-ownership.js";
 import { CRDS, formatId, type Identity, idOf, NAMESPACES, parseId } from "../../model/id.js";
@@ -106,8 +106,7 @@ async function guardiansOf(manager: Manager, lineage: Lineage, { cluster, types 
   const type = types.get(manager.resource);
   const exposed = [...lineage].filter(([, one]) => !firstMatch(manager.spares, one.type, one.object));
   const byLabel = new Map<string, string[]>();
-  for (const [id, { object }] of exposed)
-    for (const one of managersOf(object, [manager])) upsert(byLabel, one.id, () => []).push(id);
+  for (const [id, { object }] of exposed) for (const one of managersOf(object, [manager])) append(byLabel, one.id, id);
   if (!type || (!manager.inventory && byLabel.size === 0)) return [];
 
   const byEntry = new Map(exposed.map(([id, { object }]) => [inventoryEntry(manager, object), id]));

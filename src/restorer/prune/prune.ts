@@ -6,7 +6,7 @@ import { Selection } from "../../collector/selection.js";
 import { Snapshot } from "../../collector/snapshot.js";
 import { setOwnership } from "../../holds/apply.js";
 import { type Cluster, ignoring } from "../../model/cluster.js";
-import { reachable } from "../../model/collections.js";
+import { append, reachable } from "../../model/collections.js";
 import { Journal, type PruneResult } from "../../model/events.js";
 import { OWN_MANAGER, ownersOf, withClaims } from "../../model/field-ownership.js";
 import { NAMESPACES, namespaceId } from "../../model/id.js";
@@ -76,16 +76,15 @@ export async function planPrune(cluster: Cluster, request: PruneRequest, journal
   for (const { id, reason } of kept)
     journal.warn("not-pruned", `${id} is not in the archive, but stays: ${reason}`, id);
 
-  const byUid = new Map(residents.map((resident) => [resident.uid, resident]));
-  const doomed = new Set(deletions);
-  const isDoomed = (one: Resident) =>
-    [...reachable([one], ({ ownerUids }) => ownerUids.flatMap((uid) => byUid.get(uid) ?? []))].some((other) =>
-      doomed.has(other),
-    );
-  const toDisarm = guardians.filter(
-    ({ id, patch }) => !isEmpty(patch) && residents.some((one) => one.id === id && isDoomed(one)),
-  );
-  return { deletions, kept, toDisarm };
+  const doomed = goingWith(deletions, residents);
+  return { deletions, kept, toDisarm: guardians.filter(({ id, patch }) => !isEmpty(patch) && doomed.has(id)) };
+}
+
+/** The IDs of the deletions, and of all that the garbage collector takes along. */
+function goingWith(deletions: readonly Resident[], residents: readonly Resident[]): Set<string> {
+  const owned = new Map<string, Resident[]>();
+  for (const resident of residents) for (const uid of resident.ownerUids) append(owned, uid, resident);
+  return new Set([...reachable(deletions, ({ uid }) => owned.get(uid) ?? [])].map(({ id }) => id));
 }
 
 export async function disarm(cluster: Cluster, { address, patch, claims }: Guardian): Promise<void> {

@@ -1,4 +1,4 @@
-import { reachable, upsert } from "../../model/collections.js";
+import { append, reachable, upsert } from "../../model/collections.js";
 import { NAMESPACES } from "../../model/id.js";
 import type { Guardian } from "./preserved.js";
 import type { Resident } from "./residents.js";
@@ -13,7 +13,7 @@ export function verdicts(
   const byId = new Map(residents.map((resident) => [resident.id, resident]));
   const owned = new Map<Resident, Resident[]>();
   const owners = (resident: Resident) => resident.ownerUids.flatMap((uid) => byUid.get(uid) ?? []);
-  for (const resident of residents) for (const owner of owners(resident)) upsert(owned, owner, () => []).push(resident);
+  for (const resident of residents) for (const owner of owners(resident)) append(owned, owner, resident);
 
   const kept = new Map<Resident, string>();
   const spread = (from: Resident, next: (one: Resident) => Resident[], reason: string) => {
