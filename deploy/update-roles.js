@@ -8,7 +8,7 @@ import { stringify } from "yaml";
 import { DEFAULT_STATE_NAMESPACE } from "../dist/holds/record.js";
 import { isBuiltin } from "../dist/model/builtin-types.js";
 import { EVERYTHING } from "../dist/rbac/grant.js";
-import { needsOfBackup, needsOfPreserve } from "../dist/rbac/grants.js";
+import { needsOfBackup, needsOfPreserve } from "../dist/rbac/needs.js";
 import { rolesFor } from "../dist/rbac/roles.js";
 import { catalogue } from "../dist/resourceset/catalogue.js";
 import { loadKubernetesRules } from "../dist/resourceset/kubernetes-rules.js";

@@ -110,6 +110,8 @@ export function rewriteOptions({ rules, var: variables, vars, mapNamespace }: Fl
 
 export const dryRunFlag = () => toggle("--dry-run", "show what would happen, and write nothing");
 export const yesFlag = () => toggle("-y, --yes", "change or delete existing objects without asking");
+/** A command that never asks accepts it all the same, from scripts that always pass it. */
+export const idleYesFlag = () => yesFlag().hideHelp();
 
 export const controlFlags = () => [
   dryRunFlag(),
@@ -127,3 +129,20 @@ export const controlFlags = () => [
 export function controlOptions({ dryRun, yes, existing, until, keepHeld, undoStore }: Flags) {
   return { dryRun, yes, existing, until, keepHeld, undoStore };
 }
+
+export const retentionFlags = () => [
+  number("--keep-last <n>", "keep the newest n archives of each set and cluster", { min: 0 }),
+  number("--keep-daily <n>", "keep the newest of each of the last n days that have one", { min: 0 }),
+  number("--keep-weekly <n>", "the same for weeks", { min: 0 }),
+  number("--keep-monthly <n>", "the same for months", { min: 0 }),
+];
+
+export function retentionOptions({ keepLast, keepDaily, keepWeekly, keepMonthly }: Flags) {
+  return { keepLast, keepDaily, keepWeekly, keepMonthly };
+}
+
+export const queryFlags = () => [
+  storeFlag(),
+  flag("--set <set>", "only this set's archives"),
+  flag("--cluster-id <id>", "only this cluster's archives"),
+];

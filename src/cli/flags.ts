@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { DURATION, durationMs } from "../model/words.js";
+import { DURATION, durationMs } from "../model/duration.js";
 
 /** Flags as commander parsed them. */
 // biome-ignore lint/suspicious/noExplicitAny: commander gives no types, and the parsers below are what checks the values.

@@ -1,5 +1,5 @@
 import { type Address, type Cluster, hasStatus } from "../model/cluster.js";
-import { OWN_MANAGER, ownershipPatch, ownersOf, sameOwnership, withClaims } from "../model/field-ownership.js";
+import { fieldManagersOf, OWN_MANAGER, ownershipPatch, sameOwnership, withClaims } from "../model/field-ownership.js";
 import { parseId } from "../model/id.js";
 import { isEmpty } from "../model/json.js";
 import { combinePatches } from "../model/merge-patch.js";
@@ -27,7 +27,7 @@ export async function lift(cluster: Cluster, hold: Hold): Promise<KubeObject | u
     const guarded = combinePatches(patch, { metadata: { resourceVersion: live.metadata.resourceVersion } });
     return (await cluster.patch(address, guarded, AS_KUBESTOW)).object;
   });
-  return released && setOwnership(cluster, address, released, (live) => withClaims(ownersOf(live), hold.claims));
+  return released && setOwnership(cluster, address, released, (live) => withClaims(fieldManagersOf(live), hold.claims));
 }
 
 /** Rewrites an object's field managers, unless they are already as wanted. */
@@ -39,9 +39,9 @@ export function setOwnership(
 ): Promise<KubeObject | undefined> {
   return withFreshCopy(cluster, address, known, async (live) => {
     const entries = wanted(live);
-    if (sameOwnership(ownersOf(live), entries)) return live;
+    if (sameOwnership(fieldManagersOf(live), entries)) return live;
     const { object } = await cluster.patch(address, ownershipPatch(live, entries), AS_KUBESTOW);
-    if (ownersOf(object).length > 0 || entries.length === 0) return object;
+    if (fieldManagersOf(object).length > 0 || entries.length === 0) return object;
     // The server drops every entry if it cannot convert one of them, as while a conversion webhook is down.
     const atOneVersion = entries.map((entry) => ({ ...entry, apiVersion: object.apiVersion }));
     return (await cluster.patch(address, ownershipPatch(object, atOneVersion), AS_KUBESTOW)).object;

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { KubestowError } from "../model/errors.js";
-import { claimsOn, ownersOf, withClaims } from "../model/field-ownership.js";
+import { claimsOn, fieldManagersOf, withClaims } from "../model/field-ownership.js";
 import { parseId, SECRETS } from "../model/id.js";
 import { isEmpty, isMap, type JsonMap, own, sameJson } from "../model/json.js";
 import { applyMergePatch, combinePatches, inversePatch, patchedPaths } from "../model/merge-patch.js";
@@ -84,5 +84,5 @@ export function unhold(object: KubeObject, hold: Hold): void {
   const movedGeneration = Object.keys(patch).some((key) => key !== "metadata");
   if (movedGeneration && hold.generation && object.metadata.generation === hold.generation + 1)
     object.metadata.generation = hold.generation;
-  if (object.metadata.managedFields) object.metadata.managedFields = withClaims(ownersOf(object), hold.claims);
+  if (object.metadata.managedFields) object.metadata.managedFields = withClaims(fieldManagersOf(object), hold.claims);
 }

@@ -54,6 +54,11 @@ export class HoldRecord {
     return record.adopt((await cluster.get(record.address))?.view);
   }
 
+  /** A user who may not read the record cannot have written one there either. */
+  static async loadIfAllowed(cluster: Cluster, namespace: string): Promise<HoldRecord> {
+    return (await HoldRecord.load(cluster, namespace).catch(ignoring(403))) ?? new HoldRecord(namespace);
+  }
+
   adopt(configMap: KubeObject | undefined): this {
     this.#stored = configMap;
     for (const hold of configMap ? decode(configMap, formatId(this.address)).holds : []) this.holds.set(hold.id, hold);

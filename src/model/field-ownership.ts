@@ -6,7 +6,7 @@ import { getAt, type Path, setAt } from "./path.js";
 /** The field manager of writes whose ownership has yet to be handed on. It never stays on a finished object. */
 export const OWN_MANAGER = "kubestow";
 
-export function ownersOf(object: KubeObject): FieldsEntry[] {
+export function fieldManagersOf(object: KubeObject): FieldsEntry[] {
   return object.metadata.managedFields ?? [];
 }
 
@@ -16,7 +16,7 @@ export function isOwnEntry({ manager, operation }: FieldsEntry): boolean {
 
 /** Whether a run began to write this object, and has not handed it on. */
 export function isUnfinished(object: KubeObject): boolean {
-  return ownersOf(object).some(isOwnEntry);
+  return fieldManagersOf(object).some(isOwnEntry);
 }
 
 export function isSameManager(a: FieldsEntry, b: FieldsEntry): boolean {
@@ -32,7 +32,7 @@ export function sameOwnership(a: readonly FieldsEntry[], b: readonly FieldsEntry
 
 /** The entries that own any of these fields, cut down to them. */
 export function claimsOn(object: KubeObject, paths: readonly Path[]): FieldsEntry[] {
-  return ownersOf(object).flatMap((entry) => {
+  return fieldManagersOf(object).flatMap((entry) => {
     const fieldsV1: JsonMap = {};
     for (const path of paths.map((steps) => steps.map((step) => `f:${step}`))) {
       setAt(fieldsV1, path, getAt(entry.fieldsV1, path));

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { nested, SEED } from "./json.fixture.js";
-import { formatPath, getAt, jsonPointer, setAt } from "./path.js";
+import { formatPath, getAt, setAt } from "./path.js";
 import { findAll, parsePathPattern } from "./path-pattern.js";
 
 const OBJECT = {
@@ -56,5 +56,3 @@ test("setAt makes maps, removes keys, and leaves missing lists and prototypes al
   expect(JSON.stringify(object)).toBe('{"empty":{"b":1},"__proto__":{"polluted":1}}');
   expect({}.polluted).toBeUndefined();
 });
-
-test("jsonPointer escapes", () => expect(jsonPointer(["a/b", 0, "~"])).toBe("/a~1b/0/~0"));

@@ -52,8 +52,3 @@ export function formatPath(path: Path): string {
   });
   return parts.join("").replace(/^\./, "");
 }
-
-/** The RFC 6901 form of a path. */
-export function jsonPointer(path: Path): string {
-  return path.map((key) => `/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
-}

@@ -5,6 +5,7 @@ import { Snapshot } from "../collector/snapshot.js";
 import { common, itemDifferences, type ObjectComparison, type Side } from "../compare/comparison.js";
 import { showable } from "../compare/masking.js";
 import { unhold } from "../holds/hold.js";
+import { HoldRecord } from "../holds/record.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import type { Cluster } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
@@ -17,7 +18,6 @@ import { combineRules } from "../resourceset/restore-schema.js";
 import { firstMatch } from "../resourceset/selector.js";
 import { clusterSide } from "../restorer/arrival.js";
 import { kindRule } from "../restorer/kinds/index.js";
-import { readRecord } from "../restorer/planning.js";
 import type { Item, Items } from "../restorer/prepare/item.js";
 import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
 import { Patcher } from "../restorer/prepare/patches.js";
@@ -133,7 +133,7 @@ async function againstCluster(inquiry: Inquiry, cluster: Cluster, stateNamespace
   inquiry.archive.objects.adoptPlurals(snapshot.types);
   const [items, restored] = [itemsOf(inquiry, snapshot.types.all, false), itemsOf(inquiry, snapshot.types.all, true)];
   const chosen = chosenItems(inquiry, items);
-  const { holds } = await readRecord(cluster, stateNamespace);
+  const { holds } = await HoldRecord.loadIfAllowed(cluster, stateNamespace);
   const live = await survey(cluster, snapshot.discovery, chosen);
   try {
     const side = clusterSide(live, holds);

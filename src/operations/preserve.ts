@@ -5,7 +5,7 @@ import { isEmpty, stringifyJson } from "../model/json.js";
 import { some } from "../model/words.js";
 import { loadRules } from "../resourceset/load.js";
 import { loadManagers } from "../resourceset/managers.js";
-import { failureOf } from "../restorer/execute/failure.js";
+import { failureOf } from "../restorer/failure.js";
 import { findPreserved, type Guardian } from "../restorer/prune/preserved.js";
 import { disarm } from "../restorer/prune/prune.js";
 import { loadWithWarnings } from "./load-set.js";

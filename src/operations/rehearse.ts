@@ -5,13 +5,13 @@ import { Journal } from "../model/events.js";
 import { OWN_MANAGER } from "../model/field-ownership.js";
 import { CRDS } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
+import { adjustmentsFor } from "../rehearsal/adjustments.js";
 import { awaitGarbageCollection } from "../rehearsal/garbage-collector.js";
-import { adjustmentsFor } from "../rehearsal/stand-ins.js";
 import { combineRules } from "../resourceset/restore-schema.js";
 import { checkArrival } from "../restorer/arrival.js";
 import { awaitEstablished } from "../restorer/execute/definitions.js";
 import type { RestoreSettings } from "../restorer/planning.js";
-import { type ControlPlane, findPrograms, startControlPlane } from "../sandbox/index.js";
+import { type ControlPlane, findPrograms, minorOf, startControlPlane } from "../sandbox/index.js";
 import { type ArchiveOptions, type OpenArchive, withArchive } from "./open-archive.js";
 import { withCluster } from "./options.js";
 import { type RestoreReport, restoreReport, withPlan } from "./restore.js";
@@ -64,7 +64,7 @@ export async function rehearse(options: RehearseOptions): Promise<RehearseReport
   });
 }
 
-interface Stage {
+interface Rehearsal {
   archive: OpenArchive;
   settings: RestoreSettings;
   plane: ControlPlane;
@@ -72,7 +72,10 @@ interface Stage {
   signal: AbortSignal | undefined;
 }
 
-async function play({ archive, settings, plane, cluster, signal }: Stage, journal: Journal): Promise<RehearseReport> {
+async function play(
+  { archive, settings, plane, cluster, signal }: Rehearsal,
+  journal: Journal,
+): Promise<RehearseReport> {
   const { rules, crds, notProven } = adjustmentsFor(archive);
   await Promise.all(crds.map((crd) => define(cluster, crd, signal)));
   const set = { ...archive.manifest.set, restore: combineRules([archive.manifest.set.restore, rules]) };
@@ -104,8 +107,4 @@ async function define(cluster: Cluster, crd: KubeObject, signal: AbortSignal | u
   const address = { resource: CRDS, version: "v1", name: crd.metadata.name };
   if (await cluster.create(address, crd, { manager: OWN_MANAGER }).catch(ignoring()))
     await awaitEstablished(cluster, address, signal);
-}
-
-function minorOf(version: string): string | undefined {
-  return /\d+\.\d+/.exec(version)?.[0];
 }

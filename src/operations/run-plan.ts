@@ -1,4 +1,4 @@
-import type { HoldRecord, RecordedHold } from "../holds/record.js";
+import { HoldRecord, type RecordedHold } from "../holds/record.js";
 import type { Cluster } from "../model/cluster.js";
 import { groupBy } from "../model/collections.js";
 import { KubestowError } from "../model/errors.js";
@@ -8,7 +8,7 @@ import { type Control, executePlan } from "../restorer/execute/execute.js";
 import { Ledger } from "../restorer/execute/ledger.js";
 import type { Workshop } from "../restorer/execute/object-writer.js";
 import { type Step, writes } from "../restorer/plan/step.js";
-import { type PlannedRestore, readRecord } from "../restorer/planning.js";
+import type { PlannedRestore } from "../restorer/planning.js";
 import { executePrune, keepAll } from "../restorer/prune/prune.js";
 import { withLock } from "./locking.js";
 
@@ -45,7 +45,7 @@ export async function runPlan(
     { namespace, signal: control.signal, optional: !needsRecord },
     journal,
     async (locked, signal) => {
-      if ((await readRecord(locked, namespace)).revision !== record.revision) {
+      if ((await HoldRecord.loadIfAllowed(locked, namespace)).revision !== record.revision) {
         throw new KubestowError("locked", "another kubestow run changed the cluster while this one planned", {
           hint: "run it again",
         });

@@ -1,12 +1,10 @@
 import * as z from "zod";
 import { packagePath } from "../model/package.js";
-import { readTextFile } from "../model/text-file.js";
+import { readBuiltin } from "./builtin-file.js";
 import { builtinSetPath } from "./catalogue.js";
-import { parsedOnce } from "./preparsed.js";
 import { type RestoreRules, restoreRules } from "./restore-schema.js";
 import { type Reference, reference, setFile } from "./schema.js";
 import type { Selector } from "./selector-schema.js";
-import { YamlFile } from "./yaml-file.js";
 
 /** What holds in every cluster, whatever the set. */
 export interface KubernetesRules {
@@ -33,9 +31,4 @@ export async function loadKubernetesRules(): Promise<KubernetesRules> {
     ...(await readBuiltin(packagePath("resourcesets/kubernetes.yaml"), linksFile)),
     madeByCluster: cluster.spec.exclude,
   };
-}
-
-export async function readBuiltin<T extends z.ZodType>(path: string, schema: T): Promise<z.infer<T>> {
-  const text = await readTextFile(path, "the built-in file");
-  return parsedOnce(path, text, "file", () => new YamlFile(path, text, "invalid-set").parse(schema));
 }

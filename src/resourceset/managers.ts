@@ -3,7 +3,7 @@ import { formatId } from "../model/id.js";
 import { isMap, type JsonMap } from "../model/json.js";
 import type { KubeObject } from "../model/object.js";
 import { packagePath } from "../model/package.js";
-import { readBuiltin } from "./kubernetes-rules.js";
+import { readBuiltin } from "./builtin-file.js";
 import { selector } from "./selector-schema.js";
 
 const managerSchema = z.strictObject({

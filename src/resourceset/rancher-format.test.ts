@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
 import { loadSet } from "./load.js";
-import { rancherMatcher } from "./rancher-format.js";
+import { rancherMatcher } from "./rancher-matcher.js";
 import { objectAt, TYPES, useFiles } from "./sets.fixture.js";
 
 const files = useFiles();

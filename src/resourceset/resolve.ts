@@ -10,7 +10,7 @@ export interface Layer {
   own: ResolvedSet;
   extends: Layer[];
   borrows: Layer[];
-  /** Borrowed, and with all of their restore rules. */
+  /** For a file in Rancher's format: as `borrows`, but with all restore rules, since that format has none. */
   adopts: Layer[];
 }
 
@@ -48,8 +48,9 @@ export function layerOfRancher(file: RancherSetFile): ParsedLayer {
 export function resolveLayers(top: Layer): ResolvedSet {
   const extended = ancestry(top, (layer) => layer.extends);
   const all = ancestry(top, (layer) => [...layer.borrows, ...layer.adopts, ...layer.extends]);
-  const whole = ancestry(top, (layer) => [...layer.adopts, ...layer.extends]);
-  const rulesOf = (layer: Layer) => (whole.includes(layer) ? layer.own.restore : safeguardsOf(layer.own.restore));
+  const withAllRules = ancestry(top, (layer) => [...layer.adopts, ...layer.extends]);
+  const rulesOf = (layer: Layer) =>
+    withAllRules.includes(layer) ? layer.own.restore : safeguardsOf(layer.own.restore);
   return {
     ...top.own,
     settings: Object.assign({}, ...all.map(({ own }) => own.settings)),

@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { DURATION } from "../model/duration.js";
 import { isMap, type JsonMap } from "../model/json.js";
 import { parsePathPattern } from "../model/path-pattern.js";
-import { DURATION } from "../model/words.js";
 import { expression, glob, selector, why } from "./selector-schema.js";
 
 /** The stage of the objects that no named stage takes. */

@@ -5,7 +5,8 @@ import { fieldMatcher } from "./field-selector.js";
 import { alternativesOf, globMatcher, isLiteral, literalsOf } from "./glob.js";
 import { labelMatcher } from "./label-selector.js";
 import { type Matcher, perType } from "./matcher.js";
-import { type RancherSelector, rancherMatcher } from "./rancher-format.js";
+import type { RancherSelector } from "./rancher-format.js";
+import { rancherMatcher } from "./rancher-matcher.js";
 import type { Selector } from "./selector-schema.js";
 
 type AnySelector = Selector & { rancher?: RancherSelector | undefined };

@@ -61,7 +61,8 @@ export class YamlFile {
     if (result.success) return result.data;
 
     const { issues } = result.error;
-    if (issues.filter((issue) => this.#rereadAsText(issue, base)).length > 0) return this.parse(schema, base);
+    const mended = issues.map((issue) => this.#turnIntoText(issue, base));
+    if (mended.includes(true)) return this.parse(schema, base);
     // A wrong kind makes every key unknown. A misspelt key also makes the right one missing; the misspelling is the cause.
     const issue =
       issues.find(({ code, path }) => code === "invalid_value" && path.join() === "kind" && getAt(value, ["kind"])) ??
@@ -77,7 +78,7 @@ export class YamlFile {
   }
 
   /** A namespace named 123 or true is a name all the same. */
-  #rereadAsText(issue: z.core.$ZodIssue, base: Path): boolean {
+  #turnIntoText(issue: z.core.$ZodIssue, base: Path): boolean {
     if (issue.code !== "invalid_type" || issue.expected !== "string") return false;
     const { node } = this.#walk([...base, ...(issue.path as Path)]);
     if (!isScalar(node) || node.value === null || typeof node.value === "string" || !node.source) return false;

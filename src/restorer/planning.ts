@@ -1,6 +1,6 @@
 import type { Archive } from "../archive/archive.js";
 import { HoldRecord } from "../holds/record.js";
-import { type Cluster, type Discovery, hasStatus } from "../model/cluster.js";
+import type { Cluster, Discovery } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
@@ -60,7 +60,10 @@ export async function planRestore(
   const lastStage = lastStageOf(rules, settings.until);
   const patchers = patchersOf(archive, settings);
   const targetVersion = await cluster.version();
-  const [discovery, record] = await Promise.all([cluster.discover(), readRecord(cluster, settings.stateNamespace)]);
+  const [discovery, record] = await Promise.all([
+    cluster.discover(),
+    HoldRecord.loadIfAllowed(cluster, settings.stateNamespace),
+  ]);
   archive.objects.adoptPlurals(discovery.types);
   const chosen = chosenIds(archive, settings);
 
@@ -96,13 +99,7 @@ export async function planRestore(
     const situation = { items, live, holds: record.holds, rules, existing: settings.existing };
     const plan = buildPlan(situation, discovery);
     warnOfArchive(archive, plan, leftOut, live, journal);
-    await checkFields(
-      cluster,
-      plan,
-      items,
-      minorOf(targetVersion) < minorOf(archive.manifest.cluster.version),
-      journal,
-    );
+    await checkFields(cluster, plan, items, isOlder(targetVersion, archive.manifest.cluster.version), journal);
     await rehearseUpdates(cluster, [...plan.steps.values()], situation);
     await checkGates(cluster, plan, items, discovery, journal);
     const request = {
@@ -175,13 +172,8 @@ function chosenIds({ objects }: Archive, { filter, namespaces }: RestoreSettings
   return filter && new Set(filter.choose(entries, (entry) => objects.read(entry)).map(({ id }) => id));
 }
 
-/** A user who may not read the record cannot have written one there either. */
-export function readRecord(cluster: Cluster, namespace: string): Promise<HoldRecord> {
-  return HoldRecord.load(cluster, namespace).catch((error: unknown) =>
-    hasStatus(error, 403) ? new HoldRecord(namespace) : Promise.reject(error),
-  );
-}
-
-function minorOf(version: string): number {
-  return Number(/^v?1\.(\d+)/.exec(version)?.[1] ?? Number.POSITIVE_INFINITY);
+/** A version that is not known, as in another tool's archive, counts as the newest. */
+function isOlder(version: string, other: string): boolean {
+  const minor = (text: string) => Number(/^v?1\.(\d+)/.exec(text)?.[1] ?? Number.POSITIVE_INFINITY);
+  return minor(version) < minor(other);
 }

@@ -1,3 +1,3 @@
-export { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./control-plane.js";
-export { type FindOptions, findPrograms, type Programs } from "./programs.js";
-export { DEFAULT_VERSION, VERSIONS } from "./versions.js";
+export { type ControlPlane, startControlPlane } from "./control-plane.js";
+export { findPrograms, type Programs } from "./programs.js";
+export { DEFAULT_VERSION, minorOf } from "./versions.js";

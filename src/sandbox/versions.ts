@@ -5,7 +5,7 @@ const PATCHES: Record<number, number> = { 29: 4, 30: 3, 31: 4, 32: 3, 33: 4, 34:
 const MINORS = Object.keys(PATCHES).map(Number);
 
 export const DEFAULT_VERSION = "1.34";
-export const VERSIONS = MINORS.map((minor) => `1.${minor}`);
+const VERSIONS = MINORS.map((minor) => `1.${minor}`);
 export const ETCD_RELEASE = "v3.5.21";
 
 export interface Release {

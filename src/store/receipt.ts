@@ -24,7 +24,7 @@ export const receiptSchema = z.object({
 export type Receipt = z.infer<typeof receiptSchema>;
 
 /** `<set>-<cluster id>-<UTC time>.tar.gz.age` */
-export function archiveName(set: string, clusterId: string, time: string): string {
+function archiveName(set: string, clusterId: string, time: string): string {
   return `${set}-${clusterId}-${time.replace(/[-:]/g, "")}${ARCHIVE_SUFFIX}`;
 }
 

@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { KubestowError } from "../../model/errors.js";
 import { LIMITS, overLimit } from "../../model/limits.js";
 import { fileProblem } from "../../model/text-file.js";
+import type { Member } from "../member.js";
 import { clusterctl } from "./clusterctl.js";
-import type { DatedMember } from "./tool.js";
 
 /** The files of a folder that clusterctl wrote, under the limits and refusals that hold for a tar's members. */
-export async function* folderMembers(folder: string, signal?: AbortSignal): AsyncIterable<DatedMember> {
+export async function* folderMembers(folder: string, signal?: AbortSignal): AsyncIterable<Member> {
   const names = (await readdir(folder).catch(unreadable(""))).filter((name) => !name.startsWith(".")).sort();
   if (!names.some(clusterctl.writes)) {
     const hint = "name the folder that holds clusterctl's files; for a store, write: latest --store FOLDER";

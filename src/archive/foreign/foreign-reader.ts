@@ -5,13 +5,14 @@ import { digestOf } from "../../resourceset/load.js";
 import type { ResolvedSet } from "../../resourceset/schema.js";
 import { invalidArchive, type ObjectTable, UNKNOWN } from "../archive.js";
 import { FORMAT_VERSION, MANIFEST, type Manifest } from "../format.js";
+import type { Member } from "../member.js";
 import type { Contents } from "../native-reader.js";
 import { clusterctl } from "./clusterctl.js";
 import type { ProviderKey } from "./encryption-config.js";
 import { Intake, unexpectedMember } from "./intake.js";
 import { rancher } from "./rancher.js";
 import { setForTool } from "./rules.js";
-import type { DatedMember, Tool } from "./tool.js";
+import type { Tool } from "./tool.js";
 import { velero } from "./velero.js";
 
 const TOOLS = [rancher, velero, clusterctl];
@@ -27,7 +28,7 @@ export interface ForeignOptions {
 
 /** Reads another tool's archive into `objects`. Its first member tells the tool. */
 export async function readForeign(
-  source: AsyncIterable<DatedMember>,
+  source: AsyncIterable<Member>,
   objects: ObjectTable,
   location: string,
   { providerKeys, modifiedAt }: ForeignOptions,
@@ -75,7 +76,7 @@ function toolOf(firstMember: string | undefined): Tool {
 }
 
 /** Without the `./` that `tar -C FOLDER .` puts before each name. */
-async function* checkedMembers(source: AsyncIterable<DatedMember>): AsyncGenerator<DatedMember, undefined> {
+async function* checkedMembers(source: AsyncIterable<Member>): AsyncGenerator<Member, undefined> {
   const seen = new Set<string>();
   for await (const member of source) {
     const name = member.name.replace(/^\.\//, "");

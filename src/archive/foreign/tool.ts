@@ -3,10 +3,6 @@ import type { Member } from "../member.js";
 import type { ProviderKey } from "./encryption-config.js";
 import type { Intake } from "./intake.js";
 
-export interface DatedMember extends Member {
-  mtime?: Date | undefined;
-}
-
 /** What an archive says about itself, apart from its objects. */
 export interface Facts {
   createdAt?: Date | undefined;

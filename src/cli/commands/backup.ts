@@ -5,9 +5,8 @@ import * as group from "../flag-groups.js";
 import { examples, type Flags, subcommand } from "../flags.js";
 import { metered, metricsFlags } from "../metrics/metered.js";
 import { retentionTally } from "../render/archives.js";
-import { verdict } from "../render/restore.js";
+import { verdict } from "../render/summary.js";
 import { byteSize, type Line } from "../render/terminal.js";
-import { retentionFlags, retentionOptions } from "../retention-flags.js";
 import type { Session } from "../session.js";
 
 export function defineBackup(program: Command, session: Session): void {
@@ -15,7 +14,7 @@ export function defineBackup(program: Command, session: Session): void {
     group.selectionFlags(),
     group.recipientFlags("the archive"),
     group.destinationFlags(),
-    retentionFlags(),
+    group.retentionFlags(),
     metricsFlags(),
     group.clusterFlags(),
   ])
@@ -32,7 +31,7 @@ export function defineBackup(program: Command, session: Session): void {
         ...group.selectionOptions(flags),
         ...group.recipientOptions(flags),
         ...group.destinationOptions(flags),
-        ...retentionOptions(flags),
+        ...group.retentionOptions(flags),
       };
       const operation = metered("backup", { session, flags }, async (wiring) => {
         const { backup } = await import("../../operations/backup.js");

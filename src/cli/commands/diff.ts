@@ -3,7 +3,7 @@ import type { DiffReport } from "../../operations/diff.js";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, subcommand } from "../flags.js";
 import { differenceLines } from "../render/plan.js";
-import { tally } from "../render/restore.js";
+import { tally } from "../render/summary.js";
 import type { Line } from "../render/terminal.js";
 import type { Session } from "../session.js";
 

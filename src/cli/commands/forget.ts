@@ -1,17 +1,14 @@
 import type { Command } from "commander";
-import { dryRunFlag, yesFlag } from "../flag-groups.js";
+import { dryRunFlag, idleYesFlag, queryFlags, retentionFlags, retentionOptions } from "../flag-groups.js";
 import { examples, type Flags, subcommand } from "../flags.js";
 import { forgetLines } from "../render/archives.js";
-import { retentionFlags, retentionOptions } from "../retention-flags.js";
 import type { Session } from "../session.js";
-import { queryFlags } from "./list.js";
 
 export function defineForget(program: Command, session: Session): void {
   subcommand(program, "forget", "Remove the archives that a retention policy does not keep; needs no key", [
     queryFlags(),
     retentionFlags(),
-    // It never asks, and accepts --yes from scripts that always pass it.
-    [dryRunFlag(), yesFlag().hideHelp()],
+    [dryRunFlag(), idleYesFlag()],
   ])
     .addHelpText(
       "after",

@@ -1,14 +1,8 @@
 import type { Command } from "commander";
-import { storeFlag } from "../flag-groups.js";
+import { queryFlags } from "../flag-groups.js";
 import { examples, type Flags, flag, subcommand } from "../flags.js";
 import { listLines } from "../render/archives.js";
 import type { Session } from "../session.js";
-
-export const queryFlags = () => [
-  storeFlag(),
-  flag("--set <set>", "only this set's archives"),
-  flag("--cluster-id <id>", "only this cluster's archives"),
-];
 
 export function defineList(program: Command, session: Session): void {
   subcommand(program, "list", "List a store's archives, newest first; needs no key", [

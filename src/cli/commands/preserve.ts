@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { count, some } from "../../model/words.js";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, flag, repeated, subcommand } from "../flags.js";
-import { verdict } from "../render/restore.js";
+import { verdict } from "../render/summary.js";
 import type { Session } from "../session.js";
 
 export function definePreserve(program: Command, session: Session): void {
@@ -11,7 +11,7 @@ export function definePreserve(program: Command, session: Session): void {
       flag("--set <set>", "a resource set: name, name@version or a file").makeOptionMandatory(),
       repeated("--rules <file>", "more `preserve` rules"),
       group.dryRunFlag(),
-      group.yesFlag(),
+      group.idleYesFlag(),
     ],
     group.clusterFlags(),
   ])

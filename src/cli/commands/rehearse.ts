@@ -11,7 +11,7 @@ export function defineRehearse(program: Command, session: Session): void {
     [
       flag("--kubernetes <version>", "the version to restore into (default: the nearest to the source's)"),
       flag("--bin-dir <folder>", "where etcd, kube-apiserver and kube-controller-manager are"),
-      group.yesFlag().hideHelp(),
+      group.idleYesFlag(),
     ],
     group.rewriteFlags(),
     metricsFlags(),

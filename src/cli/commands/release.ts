@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, subcommand, toggle } from "../flags.js";
-import { tally, verdict } from "../render/restore.js";
+import { tally, verdict } from "../render/summary.js";
 import type { Session } from "../session.js";
 
 export function defineRelease(program: Command, session: Session): void {
@@ -9,7 +9,7 @@ export function defineRelease(program: Command, session: Session): void {
     [
       toggle("--force", "also for a migrated source, or a restore that did not finish"),
       group.dryRunFlag(),
-      group.yesFlag(),
+      group.idleYesFlag(),
     ],
     group.clusterFlags(),
   ])

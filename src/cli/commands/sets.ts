@@ -40,7 +40,7 @@ function defineOffline(sets: Command, session: Session): void {
   );
 
   subcommand(sets, "lint <set>", "Check a set or a rules file, with no cluster", []).action(async (set: string) => {
-    const { lintSet } = await load();
+    const { lintSet } = await import("../../operations/sets/lint.js");
     await session.run(
       (wiring) => lintSet(set, wiring),
       ({ file }) => [`${file} is valid`],
@@ -55,7 +55,7 @@ function defineOnline(sets: Command, session: Session): void {
     [live],
     group.clusterFlags(),
   ]).action(async (first: string, second: string, flags: Flags) => {
-    const { diffSets } = await import("../../operations/sets/compare.js");
+    const { diffSets } = await import("../../operations/sets/diff.js");
     await session.run(
       (wiring) => diffSets(first, second, { ...group.clusterOptions(flags), live: flags.live, ...wiring }),
       render.diffLines,
@@ -97,7 +97,7 @@ function defineOnline(sets: Command, session: Session): void {
     [rbacFlags, group.clusterFlags()],
     WITH_YAML,
   ).action(async (set: string, flags: Flags) => {
-    const [{ setRbac }, { yamlLines }] = await Promise.all([
+    const [{ setRbac }, { commentLines, yamlLines }] = await Promise.all([
       import("../../operations/sets/rbac.js"),
       import("../render/yaml.js"),
     ]);
@@ -111,10 +111,4 @@ function defineOnline(sets: Command, session: Session): void {
       ],
     );
   });
-}
-
-/** A YAML comment, wrapped between words. */
-function commentLines(text: string): string[] {
-  const lines = text.match(/\S.{0,110}(?=\s|$)|\S+/g) ?? [];
-  return lines.map((line, index) => `${index === 0 ? "#" : "#  "} ${line}`);
 }

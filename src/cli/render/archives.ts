@@ -2,7 +2,7 @@ import { groupBy } from "../../model/collections.js";
 import { age, count, grouped } from "../../model/words.js";
 import type { ForgetReport, RetainedArchive } from "../../operations/forget.js";
 import type { ListedArchive, ListReport } from "../../operations/list.js";
-import { verdict } from "./restore.js";
+import { verdict } from "./summary.js";
 import { byteSize, type Line, table } from "./terminal.js";
 
 const HEADINGS = ["SET", "CLUSTER", "AGE", "SIZE", "OBJECTS", "RESULT", "ARCHIVE"];

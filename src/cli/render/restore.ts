@@ -1,26 +1,12 @@
 import { groupBy } from "../../model/collections.js";
 import type { ObjectResult } from "../../model/events.js";
-import { count, some } from "../../model/words.js";
-import type { Report } from "../../operations/report.js";
+import { some } from "../../model/words.js";
 import type { RestoreReport } from "../../operations/restore.js";
 import { planLines } from "./plan.js";
+import { tally, verdict } from "./summary.js";
 import type { Line } from "./terminal.js";
 
 const MAX_GROUPS = 50;
-
-/** The last line of a summary. */
-export function verdict(what: string, { result, warnings }: Report, details: string): Line {
-  const text = `${what} ${result}: ${details}${warnings.length > 0 ? `; ${count(warnings.length, "warning")}` : ""}`;
-  return { text, tone: result === "complete" ? "green" : "red" };
-}
-
-/** `3 objects (2 created, 1 failed)` */
-export function tally({ objects, ...outcomes }: Record<string, number>): string {
-  const parts = Object.entries(outcomes)
-    .filter(([, number]) => number > 0)
-    .map(([outcome, number]) => `${number} ${outcome}`);
-  return `${count(objects ?? 0, "object")}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}`;
-}
 
 export function* restoreLines(what: string, report: RestoreReport): Iterable<Line> {
   if (report.plan) {
@@ -40,7 +26,7 @@ export function* restoreLines(what: string, report: RestoreReport): Iterable<Lin
 }
 
 /** Everything that was not plain, with objects that share a reason on one line. */
-export function* outcomeLines(objects: readonly ObjectResult[]): Iterable<Line> {
+function* outcomeLines(objects: readonly ObjectResult[]): Iterable<Line> {
   const adjusted = objects
     .filter(({ outcome }) => outcome !== "unchanged")
     .flatMap(({ id, changes }) => [...new Set(changes?.map(({ why }) => why))].map((reason) => ({ id, reason })));

@@ -1,11 +1,11 @@
 import { isEmpty, stringifyJson } from "../../model/json.js";
 import { count } from "../../model/words.js";
-import type { SetDiffReport } from "../../operations/sets/compare.js";
 import type { CoverageReport } from "../../operations/sets/coverage.js";
 import type { SetSummary } from "../../operations/sets/describe.js";
+import type { SetDiffReport } from "../../operations/sets/diff.js";
 import type { Explanation } from "../../operations/sets/explain.js";
 import type { ResolvedSet, Rule } from "../../resourceset/schema.js";
-import { verdict } from "./restore.js";
+import { verdict } from "./summary.js";
 import { type Line, table } from "./terminal.js";
 
 const VERDICTS: Record<Explanation["verdict"], string> = {

@@ -27,3 +27,9 @@ export function yamlLines(value: unknown): string[] {
   });
   return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).replace(/\n$/, "").split("\n");
 }
+
+/** A YAML comment, wrapped between words. */
+export function commentLines(text: string): string[] {
+  const lines = text.match(/\S.{0,110}(?=\s|$)|\S+/g) ?? [];
+  return lines.map((line, index) => `${index === 0 ? "#" : "#  "} ${line}`);
+}

@@ -1,10 +1,10 @@
 import type { Archive } from "../../archive/archive.js";
+import { HoldRecord } from "../../holds/record.js";
 import { refuseForeignHold } from "../../holds/source.js";
 import { findDemands } from "../../holds/source-demands.js";
 import { Journal, type PlanReport } from "../../model/events.js";
 import { count, some } from "../../model/words.js";
 import { forecast } from "../../restorer/forecast.js";
-import { readRecord } from "../../restorer/planning.js";
 import { obtainConsent } from "../consent.js";
 import { gatherInMemory } from "../gather.js";
 import { dryRunReport, type RestoreReport, refuseMigrationSource, withPlan } from "../restore.js";
@@ -58,7 +58,7 @@ async function judge(migration: Migration, preview: Archive, trial: Journal, jou
 /** The IDs of what the migration holds in the source, and of those that an earlier run has held already. */
 async function surveySource({ source, rules, settings, targetUid }: Migration, preview: Archive) {
   const { demands } = await findDemands(source, preview, rules);
-  const record = await readRecord(source, settings.stateNamespace);
+  const record = await HoldRecord.loadIfAllowed(source, settings.stateNamespace);
   const earlier = demands.flatMap(({ id }) => record.holds.get(id) ?? []);
   for (const hold of earlier) refuseForeignHold(hold, targetUid);
   return { toHold: demands.map(({ id }) => id), held: earlier.map(({ id }) => id) };

@@ -4,7 +4,7 @@ import { Journal } from "../../model/events.js";
 import { isLegalName, isLegalNamespace } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import type { ServedType } from "../../model/resource-type.js";
-import { needsOfBackup, needsOfPreserve } from "../../rbac/grants.js";
+import { needsOfBackup, needsOfPreserve } from "../../rbac/needs.js";
 import { type Account, rolesFor } from "../../rbac/roles.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { loadManagers } from "../../resourceset/managers.js";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Address, Cluster } from "../../model/cluster.js";
 import { conditionOf } from "../../model/object.js";
-import { Failure, failureOf } from "./failure.js";
+import { Failure, failureOf } from "../failure.js";
 
 const TIMEOUT_MS = 60_000;
 

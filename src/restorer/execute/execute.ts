@@ -1,6 +1,7 @@
 import type { HoldRecord } from "../../holds/record.js";
 import type { Discovery } from "../../model/cluster.js";
-import { count, durationMs, some } from "../../model/words.js";
+import { durationMs } from "../../model/duration.js";
+import { count, some } from "../../model/words.js";
 import { FIRST_LATE_PHASE, type Stage, type Step } from "../plan/step.js";
 import { awaitReady } from "./gate.js";
 import { Holder } from "./holder.js";

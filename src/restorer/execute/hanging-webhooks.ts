@@ -1,5 +1,5 @@
+import { Failure } from "../failure.js";
 import type { Step } from "../plan/step.js";
-import { Failure } from "./failure.js";
 
 const MAX_SLOW_FAILURES = 4;
 const SLOW_MS = 2000;

@@ -7,14 +7,14 @@ import { releaseHolds } from "../../holds/release.js";
 import type { Discovery } from "../../model/cluster.js";
 import { upsert } from "../../model/collections.js";
 import { KubestowError } from "../../model/errors.js";
-import { ownersOf, withClaims } from "../../model/field-ownership.js";
+import { fieldManagersOf, withClaims } from "../../model/field-ownership.js";
 import type { JsonMap } from "../../model/json.js";
 import { combinePatches } from "../../model/merge-patch.js";
 import { type KubeObject, parseObject } from "../../model/object.js";
 import type { ControllerRule } from "../../resourceset/restore-schema.js";
+import { failureOf } from "../failure.js";
 import { isOpen, stillStoppedUntil, stoppedUntil } from "../plan/holding.js";
 import { type Step, writes } from "../plan/step.js";
-import { failureOf } from "./failure.js";
 import type { Workshop } from "./object-writer.js";
 import { wholenessJudge } from "./wholeness.js";
 
@@ -195,7 +195,7 @@ export class Holder {
       const held = await impose(cluster, hold);
       // With kubestow among its managers, a rerun would take it for half restored, and `helm rollback` would conflict.
       if (!step || !writes(step))
-        await setOwnership(cluster, addressOf(hold), held, (live) => withClaims(ownersOf(live), hold.claims));
+        await setOwnership(cluster, addressOf(hold), held, (live) => withClaims(fieldManagersOf(live), hold.claims));
     } catch (error) {
       const hint = "mend the cause and run again, or undo the holds so far with `kubestow release --force`";
       throw new KubestowError("hold-failed", `cannot hold ${id}: ${failureOf(error).message}`, { hint });

@@ -9,6 +9,7 @@ import { cloneJson, type JsonMap, sameJson } from "../../model/json.js";
 import { inversePatch } from "../../model/merge-patch.js";
 import type { KubeObject } from "../../model/object.js";
 import { getAt, setAt } from "../../model/path.js";
+import { Failure, failureOf } from "../failure.js";
 import { kindRule } from "../kinds/index.js";
 import type { Override } from "../kinds/rule.js";
 import { onDifference, type Situation } from "../plan/decide.js";
@@ -18,7 +19,6 @@ import { linkedFields } from "../plan/wanted.js";
 import type { UidLink } from "../prepare/item.js";
 import { ChangeLog } from "./change-log.js";
 import { Draft } from "./draft.js";
-import { Failure, failureOf } from "./failure.js";
 import type { Ledger } from "./ledger.js";
 import { finalOwners, managerNames } from "./ownership.js";
 

@@ -1,4 +1,4 @@
-import { isOwnEntry, isSameManager, OWN_MANAGER, ownersOf } from "../../model/field-ownership.js";
+import { fieldManagersOf, isOwnEntry, isSameManager, OWN_MANAGER } from "../../model/field-ownership.js";
 import { isEmpty } from "../../model/json.js";
 import type { FieldsEntry, KubeObject } from "../../model/object.js";
 
@@ -6,7 +6,7 @@ const isForStatus = ({ subresource }: FieldsEntry) => subresource === "status";
 
 /** The archived managers that should own the object in the target. */
 export function archivedOwners(wanted: KubeObject, withStatus: boolean): FieldsEntry[] {
-  return ownersOf(wanted).filter(
+  return fieldManagersOf(wanted).filter(
     (entry) => !isOwnEntry(entry) && !isEmpty(entry.fieldsV1) && (withStatus || !isForStatus(entry)),
   );
 }
@@ -27,5 +27,5 @@ export function managerNames(owners: readonly FieldsEntry[], isSimple: boolean):
 /** The archived managers, and those of the target that have come since. */
 export function finalOwners(owners: readonly FieldsEntry[], live: KubeObject): FieldsEntry[] {
   const isNew = (entry: FieldsEntry) => !isOwnEntry(entry) && !owners.some((other) => isSameManager(entry, other));
-  return [...owners, ...ownersOf(live).filter(isNew)];
+  return [...owners, ...fieldManagersOf(live).filter(isNew)];
 }

@@ -1,8 +1,8 @@
 import { globMatcher } from "../../resourceset/glob.js";
 import { rulesFor } from "../../resourceset/selector.js";
+import type { Failure } from "../failure.js";
 import { ownersOf } from "../plan/dependencies.js";
 import type { Step } from "../plan/step.js";
-import type { Failure } from "./failure.js";
 import { reportDropped } from "./fidelity.js";
 import type { ObjectWriter, Workshop } from "./object-writer.js";
 

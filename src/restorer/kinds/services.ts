@@ -1,4 +1,4 @@
-import { ownersOf } from "../../model/field-ownership.js";
+import { fieldManagersOf } from "../../model/field-ownership.js";
 import { idOf } from "../../model/id.js";
 import { isEmpty } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
@@ -45,7 +45,7 @@ function isHeadless(object: KubeObject | undefined): boolean {
 
 /** A port that somebody chose has an owner; one that the server allocated has none. */
 function pinsNodePorts(object: KubeObject): boolean {
-  return JSON.stringify(ownersOf(object)).includes('"f:nodePort"');
+  return JSON.stringify(fieldManagersOf(object)).includes('"f:nodePort"');
 }
 
 function nodePorts(object: KubeObject, live: KubeObject | undefined, why: string): Override[] {

@@ -2,7 +2,7 @@ import type { Difference } from "../../compare/differences.js";
 import { showable } from "../../compare/masking.js";
 import { contentDifferences } from "../../compare/same-object.js";
 import { type Hold, unhold } from "../../holds/hold.js";
-import { isUnfinished, ownersOf } from "../../model/field-ownership.js";
+import { fieldManagersOf, isUnfinished } from "../../model/field-ownership.js";
 import { CRDS, crdId, namespaceId } from "../../model/id.js";
 import { patchedPaths } from "../../model/merge-patch.js";
 import type { KubeObject } from "../../model/object.js";
@@ -84,7 +84,7 @@ function compareWith(present: LiveObject, item: Item, situation: Situation): Dec
   if (found.length === 0) return { action: remainingAction(item, sides, situation.rules) };
 
   // An object without content has no field for kubestow to own, and so cannot be marked.
-  const isBlank = ownersOf(live).length === 0 && found.every(({ from }) => from === undefined);
+  const isBlank = fieldManagersOf(live).length === 0 && found.every(({ from }) => from === undefined);
   const late = lateFields(item, wanted);
   if ((isMarked || isBlank) && found.every(({ path }) => late.some((field) => startsWith(path, field))))
     return { action: "finish" };

@@ -1,5 +1,5 @@
 import { isBuiltin } from "../../model/builtin-types.js";
-import { isUnfinished, ownersOf } from "../../model/field-ownership.js";
+import { fieldManagersOf, isUnfinished } from "../../model/field-ownership.js";
 import { cloneJson, isEmpty, isMap, type JsonMap, sameJson } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
 import { getAt, listAt, setAt } from "../../model/path.js";
@@ -59,6 +59,6 @@ export function lacksStatus(live: KubeObject, wanted: KubeObject, status: JsonMa
   if (status === undefined || sameJson(live.status, status)) return false;
   if (isEmpty(live.status) || isUnfinished(live)) return true;
   // A CRD can give status a default, which nobody wrote.
-  const hasWriter = (object: KubeObject) => ownersOf(object).some(({ fieldsV1 }) => fieldsV1?.["f:status"]);
-  return hasWriter(wanted) && !hasWriter(live) && ownersOf(live).length > 0;
+  const hasWriter = (object: KubeObject) => fieldManagersOf(object).some(({ fieldsV1 }) => fieldsV1?.["f:status"]);
+  return hasWriter(wanted) && !hasWriter(live) && fieldManagersOf(live).length > 0;
 }

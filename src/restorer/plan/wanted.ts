@@ -1,6 +1,6 @@
 import { contentOf } from "../../compare/content.js";
 import { withOverrides } from "../../compare/same-object.js";
-import { ownersOf } from "../../model/field-ownership.js";
+import { fieldManagersOf } from "../../model/field-ownership.js";
 import { isEmpty, isMap, type JsonMap } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
 import { getAt, type Path, setAt } from "../../model/path.js";
@@ -41,7 +41,7 @@ export function linkedFields(links: readonly UidLink[]): Path[] {
 function moveOwnership(object: KubeObject, oldUid: string, uid: string | undefined): void {
   if (uid === oldUid) return;
   const keyFor = (one: string) => `k:{"uid":"${one}"}`;
-  for (const { fieldsV1 } of ownersOf(object)) {
+  for (const { fieldsV1 } of fieldManagersOf(object)) {
     const references = getAt(fieldsV1, ["f:metadata", "f:ownerReferences"]);
     if (!isMap(references) || !references[keyFor(oldUid)]) continue;
     if (uid !== undefined) references[keyFor(uid)] = references[keyFor(oldUid)];

@@ -9,7 +9,7 @@ import type { Step } from "../plan/step.js";
 const REVIEWS = { resource: "selfsubjectaccessreviews.authorization.k8s.io", version: "v1" };
 
 /** Asks the server, which stores nothing for it. A server that will not say counts as a yes. */
-export async function mayDo(cluster: Cluster, verb: string, resource: string, namespace?: string): Promise<boolean> {
+async function mayDo(cluster: Cluster, verb: string, resource: string, namespace?: string): Promise<boolean> {
   const { plural, group } = splitResource(resource);
   const spec = { resourceAttributes: { verb, group, resource: plural, namespace } };
   const review = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview", spec };

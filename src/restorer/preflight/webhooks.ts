@@ -5,7 +5,7 @@ import { OWN_MANAGER } from "../../model/field-ownership.js";
 import { namespaceId, splitResource } from "../../model/id.js";
 import { getAt, listAt, textAt } from "../../model/path.js";
 import { labelMatcher, labelText } from "../../resourceset/label-selector.js";
-import { failureOf } from "../execute/failure.js";
+import { failureOf } from "../failure.js";
 import { webhooks } from "../kinds/extensions.js";
 import { overridesFor } from "../kinds/index.js";
 import type { Situation } from "../plan/decide.js";

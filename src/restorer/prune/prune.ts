@@ -8,14 +8,14 @@ import { setOwnership } from "../../holds/apply.js";
 import { type Cluster, ignoring } from "../../model/cluster.js";
 import { append, reachable } from "../../model/collections.js";
 import { Journal, type PruneResult } from "../../model/events.js";
-import { OWN_MANAGER, ownersOf, withClaims } from "../../model/field-ownership.js";
+import { fieldManagersOf, OWN_MANAGER, withClaims } from "../../model/field-ownership.js";
 import { NAMESPACES, namespaceId } from "../../model/id.js";
 import { isEmpty } from "../../model/json.js";
 import type { ObjectFilter } from "../../resourceset/filter.js";
 import type { KubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import type { Manager } from "../../resourceset/managers.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
-import { failureOf } from "../execute/failure.js";
+import { failureOf } from "../failure.js";
 import { type Plan, writes } from "../plan/step.js";
 import { findPreserved, type Guardian } from "./preserved.js";
 import { type Resident, takeCensus } from "./residents.js";
@@ -90,7 +90,7 @@ function goingWith(deletions: readonly Resident[], residents: readonly Resident[
 export async function disarm(cluster: Cluster, { address, patch, claims }: Guardian): Promise<void> {
   const { object } = await cluster.patch(address, patch ?? {}, { manager: OWN_MANAGER });
   // The fields stay their managers', or the upgrade that follows would meet a conflict.
-  await setOwnership(cluster, address, object, (live) => withClaims(ownersOf(live), claims));
+  await setOwnership(cluster, address, object, (live) => withClaims(fieldManagersOf(live), claims));
 }
 
 export async function executePrune(

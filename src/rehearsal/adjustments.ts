@@ -28,7 +28,7 @@ export function adjustmentsFor(archive: Archive): Adjustments {
   const undefinedKinds = [...types.keys()].filter((resource) => !isBuiltin(resource) && !entries.has(crdId(resource)));
   const aggregated = undefinedKinds.filter((resource) => served.has(splitResource(resource).group));
   // Our own archives bring their CRDs, so a missing one is a finding. Other tools expect them in the target.
-  const borrowed =
+  const withoutCrd =
     archive.format === "kubestow" ? [] : undefinedKinds.filter((resource) => !aggregated.includes(resource));
   const converted = read(CRDS).filter((crd) => textAt(crd, "spec", "conversion", "strategy") === "Webhook");
   const webhooks = all.filter(
@@ -43,12 +43,12 @@ export function adjustmentsFor(archive: Archive): Adjustments {
     converted.length > 0 &&
       `that conversion webhooks work: it was switched off for ${some(converted.map(({ metadata }) => metadata.name))}`,
     aggregated.length > 0 && `that ${some(aggregated)} can be restored: their own API server was not there`,
-    borrowed.length > 0 &&
-      `that ${some(borrowed)} fit their schemas: the archive has no CRDs for them, so open ones stood in`,
+    withoutCrd.length > 0 &&
+      `that ${some(withoutCrd)} fit their schemas: the archive has no CRDs for them, so open ones stood in`,
     types.has("persistentvolumeclaims") && "that volumes have their data: it is not in the archive",
   ];
   const byResource = groupBy(all, ({ resource }) => resource);
-  const crds = borrowed.map((resource) =>
+  const crds = withoutCrd.map((resource) =>
     openCrd(archive, resource, unique(byResource.get(resource)?.map(({ version }) => version) ?? [])),
   );
   return { rules: rulesFor(aggregated), crds, notProven: notProven.filter((sentence) => sentence !== false) };

@@ -1,6 +1,6 @@
-import { redact } from "../../compare/masking.js";
-import { type ApiError, hasStatus } from "../../model/cluster.js";
-import type { KubeObject } from "../../model/object.js";
+import { redact } from "../compare/masking.js";
+import { type ApiError, hasStatus } from "../model/cluster.js";
+import type { KubeObject } from "../model/object.js";
 
 /** Why one object could not be written. */
 export class Failure extends Error {

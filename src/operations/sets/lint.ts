@@ -1,0 +1,53 @@
+import { BUILTIN_TYPES } from "../../model/builtin-types.js";
+import { Journal } from "../../model/events.js";
+import { textAt } from "../../model/path.js";
+import { readTextFile } from "../../model/text-file.js";
+import { likely } from "../../model/words.js";
+import { builtinSetPath } from "../../resourceset/catalogue.js";
+import { alternativesOf, isLiteral } from "../../resourceset/glob.js";
+import { loadRules } from "../../resourceset/load.js";
+import type { Rule } from "../../resourceset/schema.js";
+import { resourceMatcher } from "../../resourceset/selector.js";
+import { YamlFile } from "../../resourceset/yaml-file.js";
+import { loadWithWarnings } from "../load-set.js";
+import type { Report, RunOptions } from "../report.js";
+
+/** Checks a set or a rules file with no cluster. What is invalid throws; what is merely suspect is a warning. */
+export async function lintSet(specifier: string, options: RunOptions): Promise<Report & { file: string }> {
+  const journal = new Journal(options.onEvent);
+  if (await isRulesFile(specifier)) {
+    await loadRules(specifier);
+  } else {
+    const set = await loadWithWarnings(specifier, journal);
+    if (set.include.length === 0) journal.warn("nothing-selected", "the set has no include rule, so it takes nothing");
+    const own = [...set.include, ...set.exclude].filter(({ origin }) => origin.startsWith(`${set.name}@`));
+    for (const rule of own) lintRule(rule, journal);
+  }
+  return { result: "complete", file: specifier, warnings: journal.warnings };
+}
+
+async function isRulesFile(specifier: string): Promise<boolean> {
+  const text = builtinSetPath(specifier) ? undefined : await readTextFile(specifier, "the file").catch(() => undefined);
+  return text !== undefined && textAt(new YamlFile(specifier, text, "invalid-set").value(), "kind") === "RestoreRules";
+}
+
+function lintRule({ resources = [], namespaces, origin }: Rule, journal: Journal): void {
+  for (const word of resources.flatMap(alternativesOf).filter(isLiteral)) {
+    const types = BUILTIN_TYPES.filter(resourceMatcher([word]));
+    const guess =
+      types.length === 0 &&
+      likely(
+        word,
+        BUILTIN_TYPES.map(({ resource }) => resource),
+      );
+    if (guess && guess.includes(".") === word.includes(".")) {
+      journal.warn("unknown-resource", `${origin}: Kubernetes itself has no ${word}; did you mean ${guess}?`);
+    }
+    if (namespaces && types.length > 0 && types.every(({ namespaced }) => !namespaced)) {
+      journal.warn(
+        "never-matches",
+        `${origin}: ${word} are in no namespace, so a selector with \`namespaces\` never matches them`,
+      );
+    }
+  }
+}
