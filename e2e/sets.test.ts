@@ -1,3 +1,4 @@
+import { parse } from "yaml";
 import { configMap, openDesk, secret } from "./rules/desk.js";
 import { sharedClusters } from "./support/index.js";
 
@@ -18,6 +19,37 @@ test("list names the catalogue, and what show prints is a set that does the same
     code: 3,
     report: { rules: [{ change: "added", section: "exclude", rule: { resources: ["secrets."] } }] },
   });
+});
+
+test("show and diff keep what a file in Rancher's format does, and what extends one", async () => {
+  const controllerReferences = [{ apiVersion: "apps/v1", resource: "deployments", namespace: "shop", name: "web" }];
+  const original = desk.file({
+    apiVersion: "resources.cattle.io/v1",
+    kind: "ResourceSet",
+    metadata: { name: "theirs" },
+    resourceSelectors: [{ apiVersion: "v1", kinds: ["secrets"] }],
+    controllerReferences,
+  });
+  const show = (set) => desk.run(undefined, "sets", "show", set);
+  const { stdout } = await show(original);
+  expect(parse(stdout).controllerReferences).toEqual(controllerReferences);
+  expect((await sets(undefined, "diff", original, desk.file(stdout))).code).toBe(0);
+
+  const extending = desk.set({ extends: [original], exclude: [{ names: ["private"] }] });
+  const shown = await show(extending);
+  expect(parse(shown.stdout).spec.exclude).toEqual([{ names: ["private"] }]);
+  expect(shown.stderr).toContain("[not-one-file]");
+  const { rules } = (await sets(undefined, "diff", original, extending)).report;
+  expect(rules.map(({ section }) => section)).toEqual(["follow", "exclude"]);
+});
+
+test("flags are read as commander reads them, and braces may nest in a list of globs", async () => {
+  const set = desk.set({ include: [{ resources: ["configmaps"] }] });
+  const { report } = await sets(undefined, "rbac", set, "--offline", "-n", "{a,{b,c}},d");
+  expect(report.objects.flatMap(({ metadata }) => metadata.namespace ?? [])).toEqual(["a", "b", "c", "d"]);
+  const forget = (...flags) => desk.run(undefined, "forget", "--keep-last", "1", ...flags);
+  expect((await forget("-yo", "json")).report.result).toBe("complete");
+  expect((await forget("-o", "json", "-o", "text")).report).toBeUndefined();
 });
 
 test("lint names the line of a typo, and warns of rules that cannot match", async () => {

@@ -110,7 +110,9 @@ async function benchRestore(name, shape, { archive, objects }, bare, latency) {
 async function benchShape(name, shape, recipient) {
   const source = await freshCluster(CLUSTER);
   // Filling an empty cluster with bare creates is that baseline.
-  const bare = shape.layers ? await counted(source, () => bareCreates(source, shape.layers())) : await shape.load(source);
+  const bare = shape.layers
+    ? await counted(source, () => bareCreates(source, shape.layers()))
+    : await shape.load(source);
   const saved = await benchBackup(name, shape, source, recipient);
   if (shape.narrow)
     await benchBackup("narrow", { ...shape, hasKubectl: false, include: shape.narrow }, source, recipient);

@@ -60,7 +60,18 @@ export function repeated(
 }
 
 export function globs(flags: string, description: string): Option {
-  return repeated(flags, description, (value) => value.split(/,(?![^{]*\})/));
+  return repeated(flags, description, splitOutsideBraces);
+}
+
+function splitOutsideBraces(text: string): string[] {
+  const parts = [""];
+  let depth = 0;
+  for (const character of text) {
+    depth += Number(character === "{") - Number(character === "}");
+    if (character === "," && depth <= 0) parts.push("");
+    else parts[parts.length - 1] += character;
+  }
+  return parts;
 }
 
 export function pairs(flags: string, description: string): Option {

@@ -44,6 +44,7 @@ export async function runCli(args: string[]): Promise<number> {
     .description("Back up and migrate Kubernetes objects: encrypted archives, restored in dependency order.")
     .version(VERSION)
     .exitOverride()
+    .hook("preAction", (_, command) => session.useOutput(command.opts().output))
     .configureOutput({ outputError() {} })
     .addHelpText(
       "after",

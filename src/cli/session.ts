@@ -16,7 +16,7 @@ export interface Wiring {
 /** One run of the CLI: its output, its signals and its exit code. */
 export class Session {
   exitCode: number = EXIT.complete;
-  readonly #isJson: boolean;
+  #isJson: boolean;
   readonly #log: Log;
   readonly #interruption = new Interruption();
   readonly #heard = { warnings: [] as Warning[], objects: [] as ObjectResult[] };
@@ -26,6 +26,11 @@ export class Session {
     const line = `\0${args.join("\0")}\0`;
     this.#isJson = /\0(?:-o[\0=]?|--output[\0=])json\0/.test(line);
     this.#log = createLog(/\0--log-format[\0=]json\0/.test(line));
+  }
+
+  /** Once the flags are parsed, they decide. */
+  useOutput(format: string | undefined): void {
+    this.#isJson = format === "json";
   }
 
   /** Runs an operation and prints its report. What it throws is for `fail`. */

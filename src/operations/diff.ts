@@ -22,6 +22,7 @@ import type { Item, Items } from "../restorer/prepare/item.js";
 import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
 import { Patcher } from "../restorer/prepare/patches.js";
 import { prepareItems } from "../restorer/prepare/prepare.js";
+import { hasVariables } from "../restorer/prepare/variables.js";
 import { survey } from "../restorer/survey/survey.js";
 import { type ArchiveOptions, withArchive } from "./open-archive.js";
 import { type ClusterOptions, stateNamespaceOf, withCluster } from "./options.js";
@@ -86,7 +87,6 @@ export async function diff(options: DiffOptions): Promise<DiffReport> {
 /** The archive's objects as they were or, with `restored`, as its own rules would restore them. */
 function itemsOf({ archive, kubernetes }: Inquiry, targetTypes: readonly ResourceType[], restored: boolean): Items {
   const rules = restored ? archive.manifest.set.restore : combineRules([]);
-  const hasVariables = (patch: unknown) => /(?<!\$)\$\{\w+\}/.test(JSON.stringify(patch));
   const patchers = rules.patches
     .filter((patch) => !hasVariables(patch))
     .map((patch) => new Patcher(patch, "a patch of the set", {}));

@@ -48,6 +48,8 @@ export async function withArchive<T>(
       journal.note(`${location} was written by ${archive.format}`);
       if (options.prune) requireSelection(archive);
       if (options.set !== undefined) await addRules(archive, options.set, journal);
+    } else if (options.set !== undefined && options.archive !== "latest") {
+      journal.note(`--set narrows only \`latest\`, and has no effect on ${location}`);
     }
     return await use({ ...archive, identities });
   } finally {

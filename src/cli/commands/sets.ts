@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { asDocument } from "../../resourceset/document.js";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, flag, globs, subcommand, toggle } from "../flags.js";
 import * as render from "../render/sets.js";
@@ -34,7 +35,7 @@ function defineOffline(sets: Command, session: Session): void {
       const [{ showSet }, { yamlLines }] = await Promise.all([load(), import("../render/yaml.js")]);
       await session.run(
         (wiring) => showSet(set, wiring),
-        (report) => [`# ${report.digest}`, ...yamlLines(render.asDocument(report.set))],
+        (report) => [`# ${report.digest}`, ...yamlLines(asDocument(report.set))],
       );
     },
   );

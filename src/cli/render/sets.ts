@@ -1,10 +1,9 @@
-import { isEmpty, stringifyJson } from "../../model/json.js";
+import { stringifyJson } from "../../model/json.js";
 import { count } from "../../model/words.js";
 import type { CoverageReport } from "../../operations/sets/coverage.js";
 import type { SetSummary } from "../../operations/sets/describe.js";
 import type { SetDiffReport } from "../../operations/sets/diff.js";
 import type { Explanation } from "../../operations/sets/explain.js";
-import type { ResolvedSet, Rule } from "../../resourceset/schema.js";
 import { verdict } from "./summary.js";
 import { type Line, table } from "./terminal.js";
 
@@ -23,29 +22,6 @@ export function listLines({ sets }: { sets: SetSummary[] }): Line[] {
     deprecated ? `deprecated: use ${deprecated}` : description,
   ]);
   return table([["NAME", "VERSIONS", "CONTROLLERS", "DESCRIPTION"], ...rows]);
-}
-
-/** A resolved set in the form of a file, which `--set` takes again. */
-export function asDocument({ name, follow: _, include, dependents, exclude, restore, ...rest }: ResolvedSet): object {
-  if (include.some(({ rancher }) => rancher) && include.every(({ rancher }) => rancher)) {
-    return {
-      apiVersion: "resources.cattle.io/v1",
-      kind: "ResourceSet",
-      metadata: { name },
-      resourceSelectors: include.map(({ rancher }) => rancher),
-    };
-  }
-  const bare = (rules: Rule[]) => rules.map(({ origin: __, ...selector }) => selector);
-  const filled = (map: object) => Object.fromEntries(Object.entries(map).filter(([, value]) => !isEmpty(value)));
-  const { references, ...about } = rest;
-  const rules = {
-    include: bare(include),
-    dependents: bare(dependents),
-    exclude: bare(exclude),
-    references,
-    restore: filled(restore),
-  };
-  return { apiVersion: "kubestow/v1", kind: "ResourceSet", metadata: { name }, spec: filled({ ...about, ...rules }) };
 }
 
 export function* diffLines({ rules, objects }: SetDiffReport): Iterable<Line> {

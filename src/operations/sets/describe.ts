@@ -1,5 +1,6 @@
 import { Journal } from "../../model/events.js";
 import { catalogue } from "../../resourceset/catalogue.js";
+import { fitsOneFile } from "../../resourceset/document.js";
 import { digestOf, loadSet } from "../../resourceset/load.js";
 import type { ResolvedSet } from "../../resourceset/schema.js";
 import { loadWithWarnings } from "../load-set.js";
@@ -37,5 +38,7 @@ export async function showSet(
 ): Promise<Report & { digest: string; set: ResolvedSet }> {
   const journal = new Journal(options.onEvent);
   const set = await loadWithWarnings(specifier, journal);
+  if (!fitsOneFile(set))
+    journal.warn("not-one-file", "the set extends a file in Rancher's format, so --set does not take this output");
   return { result: "complete", digest: digestOf(set), set, warnings: journal.warnings };
 }

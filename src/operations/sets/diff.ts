@@ -70,10 +70,12 @@ function rulesOf({
   exclude,
   references,
   settings,
+  follow,
   restore,
 }: ResolvedSet): Map<string, Omit<RuleChange, "change">> {
   const sections: [string, readonly object[]][] = [
     ...Object.entries({ include, dependents, exclude, references }),
+    ["follow", follow ? [] : [{ follow }]],
     ["settings", Object.entries(settings).map(([key, value]) => ({ [key]: value }))],
     ...Object.entries(restore).map(([key, rules]): [string, object[]] => [`restore.${key}`, rules]),
   ];

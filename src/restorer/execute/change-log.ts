@@ -22,8 +22,8 @@ export class ChangeLog {
   }
 
   overridden(wanted: KubeObject, overrides: readonly Override[]): void {
-    for (const { path, value, why } of overrides) {
-      if (!sameJson(getAt(wanted, path), value)) this.#byPath.set(formatPath(path), why);
+    for (const { path, value, why, comesBack } of overrides) {
+      if (!comesBack && !sameJson(getAt(wanted, path), value)) this.#byPath.set(formatPath(path), why);
     }
   }
 

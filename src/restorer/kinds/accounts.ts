@@ -1,13 +1,21 @@
+import { claimsOn } from "../../model/field-ownership.js";
 import { formatId } from "../../model/id.js";
-import { isEmpty } from "../../model/json.js";
+import { isEmpty, sameJson } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
+import { getAt } from "../../model/path.js";
 import { annotation, type KindRule, keptFromTarget, label, leftToTarget } from "./rule.js";
 
 const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
 export const namespace: KindRule = {
   resources: ["namespaces"],
-  overrides: (_, live) => keptFromTarget(live, "only the namespace controller changes these", [["spec", "finalizers"]]),
+  overrides(object, live) {
+    const path = ["spec", "finalizers"];
+    if (live) return keptFromTarget(live, "only the namespace controller changes these", [path]);
+    // Whoever sends it owns it, and a second write would have to undo that.
+    const isServers = sameJson(getAt(object, path), ["kubernetes"]) && claimsOn(object, [path]).length === 0;
+    return isServers ? [{ path, value: undefined, why: "the server adds it", comesBack: true }] : [];
+  },
   isPlaceholder: ({ metadata }) =>
     SYSTEM_NAMESPACES.includes(metadata.name) &&
     isEmpty(metadata.annotations) &&

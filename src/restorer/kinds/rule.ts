@@ -8,6 +8,8 @@ export interface Override {
   path: Path;
   value: unknown;
   why: string;
+  /** The server puts the archived value back by itself, so there is no change to report. */
+  comesBack?: true;
 }
 
 /** Where in a restore an object belongs. Anything without a role is data. */

@@ -6,6 +6,10 @@ import type { PatchRule } from "../../resourceset/restore-schema.js";
 const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)\}/g;
 const WHOLE_VARIABLE = /^\$\{([A-Za-z_]\w*)\}$/;
 
+export function hasVariables({ replace, merge, json }: PatchRule): boolean {
+  return [...stringifyJson([replace, merge, json]).matchAll(VARIABLE)].some(([, escaped]) => !escaped);
+}
+
 /** The patch with each `${NAME}` filled in. `$${NAME}` stands for the text `${NAME}`. */
 export function withVariables(patch: PatchRule, variables: JsonMap): PatchRule {
   const lookUp = (name: string): unknown => {
