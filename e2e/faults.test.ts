@@ -248,3 +248,42 @@ test("--concurrency caps the requests in flight, and a plain object costs one wr
   const forMaps = proxy.log.filter(({ path, body }) => path.includes("/map-") || body.includes('"map-'));
   expect(forMaps.map(({ method }) => method)).toEqual(Array(MAPS).fill("POST"));
 });
+
+test("a Namespace costs one write too", async () => {
+  const [proxy, into] = [await apiProxy(target), unique("new")];
+  const moving = ["--map-namespace", `${ns}=${into}`, "--state-namespace", await target.namespace("state")];
+  const { report } = await desk.restore(proxy, archive, "--id", `namespaces/${ns}`, ...moving);
+  expect(report.objects.flatMap(({ changes }) => changes.map(({ why }) => why))).not.toContain("the server adds it");
+  const writes = proxy.log.filter(({ isWrite, path }) => isWrite && !path.includes("/leases"));
+  expect(writes.map(({ method, path }) => `${method} ${path}`)).toEqual(["POST /api/v1/namespaces"]);
+  expect((await target.get(`/api/v1/namespaces/${into}`)).spec.finalizers).toEqual(["kubernetes"]);
+});
+
+test("429 halves the requests in flight, and they recover", async () => {
+  const [parked, rounds] = [[], []];
+  let timer;
+  // Answers the creates in rounds, each once the client has stopped sending, and refuses one of the second round.
+  const proxy = await apiProxy(target, ({ body }) => {
+    if (!/"map-\d{2,}"/.test(body)) return undefined;
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      rounds.push(parked.length);
+      for (const [index, answer] of parked.splice(0).entries())
+        answer(rounds.length === 2 && index === 0 ? refusal(429) : undefined);
+    }, 400);
+    return new Promise((resolve) => parked.push(resolve));
+  });
+  const { args } = await restoreArgs();
+  const { report } = await desk.run(proxy, ...args.slice(0, -QUICK.length), "--name", "map-1??", "--concurrency", "8");
+  expect(report.result).toBe("complete");
+  expect(rounds[2]).toBeLessThanOrEqual(5);
+  expect(Math.max(...rounds.slice(3))).toBe(8);
+});
+
+test("--qps spaces the requests out", async () => {
+  const proxy = await apiProxy(source);
+  const startedAt = performance.now();
+  expect((await desk.run(proxy, ...backupArgs("."), "--qps", "4")).code).toBe(0);
+  // Only a lower bound, which a slow machine cannot break.
+  expect(performance.now() - startedAt).toBeGreaterThan((proxy.log.length - 1) * 250);
+});

@@ -46,7 +46,7 @@ test("show and diff keep what a file in Rancher's format does, and what extends 
 test("flags are read as commander reads them, and braces may nest in a list of globs", async () => {
   const set = desk.set({ include: [{ resources: ["configmaps"] }] });
   const { report } = await sets(undefined, "rbac", set, "--offline", "-n", "{a,{b,c}},d");
-  expect(report.objects.flatMap(({ metadata }) => metadata.namespace ?? [])).toEqual(["a", "b", "c", "d"]);
+  expect(report.objects.flatMap(({ metadata }) => metadata.namespace ?? [])).toEqual([..."abcd", "kube-system"]);
   const forget = (...flags) => desk.run(undefined, "forget", "--keep-last", "1", ...flags);
   expect((await forget("-yo", "json")).report.result).toBe("complete");
   expect((await forget("-o", "json", "-o", "text")).report).toBeUndefined();

@@ -1,6 +1,6 @@
 import { type Spilled, SpillFile } from "./spill-file.js";
 
-/** Names one stored body. */
+/** Names one stored body. They count up from 0. */
 export type BodyHandle = number;
 
 /** Neighbours are mostly read together, and decrypting this much costs no more than setting up the cipher. */
@@ -25,16 +25,16 @@ export class BodyStore {
     this.#places.push(this.#blocks.length - 1, this.#openUsed, body.length);
     this.#open.set(body, this.#openUsed);
     this.#openUsed += body.length;
-    return this.#places.length - 3;
+    return this.#places.length / 3 - 1;
   }
 
   get(handle: BodyHandle): Buffer {
-    const [index = 0, offset = 0, length = 0] = this.#places.slice(handle, handle + 3);
+    const [index = 0, offset = 0, length = 0] = this.#places.slice(3 * handle, 3 * handle + 3);
     return this.#bytesOf(this.#blocks[index] as Buffer | Spilled).subarray(offset, offset + length);
   }
 
   sizeOf(handle: BodyHandle): number {
-    return this.#places[handle + 2] ?? 0;
+    return this.#places[3 * handle + 2] ?? 0;
   }
 
   close(): void {

@@ -57,6 +57,34 @@ test.each([
   expect(await refusal(await forge(members))).toMatch(message);
 });
 
+describe("with the limits scaled down", () => {
+  const real = { ...LIMITS };
+  afterEach(() => Object.assign(LIMITS, real));
+  const widgets = (count, spec?) => Array.from({ length: count }, (_, index) => widget(`w${index}`, spec));
+
+  test("as many objects as the limit come back, and one more is neither written nor read", async () => {
+    const [full, over] = [await write(widgets(400)), await write(widgets(401))];
+    LIMITS.objects = 400;
+    expect([...(await read(full)).values()]).toEqual(widgets(400).map(({ bytes }) => `${bytes}`));
+    expect(await refusal(over)).toMatch(/^over-limit: .*more than 400 objects/);
+    await expect(write(widgets(401))).rejects.toThrow("more than 400 objects");
+  });
+
+  test("too many members are refused before most of them are parsed", async () => {
+    const members = await membersOf(await write(widgets(500)));
+    LIMITS.objects = 400;
+    expect(await refusal(await forge(members.with(100, { ...members[100], content: "?" })))).toMatch(/^over-limit/);
+  });
+
+  test("too many bytes are neither written nor read", async () => {
+    const large = widgets(20, `"${"a".repeat(MIB)}"`);
+    const archive = await write(large);
+    Object.assign(LIMITS, { unpackedBytes: 16 * MIB, indexBytes: 2 * MIB });
+    expect(await refusal(archive)).toMatch(/^over-limit: .*unpacks to more than/);
+    await expect(write(large)).rejects.toThrow("too many bytes");
+  });
+});
+
 describe("bombs", () => {
   // Gzip streams can be joined, so gigabytes cost only one small piece.
   const bomb = (start, piece, times) => seal(Buffer.concat([gzipSync(start), ...Array(times).fill(gzipSync(piece))]));

@@ -8,6 +8,7 @@ import { decrypt } from "./encryption.js";
 import { folderMembers } from "./foreign/folder.js";
 import { type ForeignOptions, readForeign } from "./foreign/foreign-reader.js";
 import { MANIFEST, SUMMARY } from "./format.js";
+import { countedFirst } from "./head-count.js";
 import type { Member } from "./member.js";
 import { type Contents, readNative } from "./native-reader.js";
 import { requireTrust } from "./signature.js";
@@ -29,12 +30,7 @@ export function readArchive(source: Readable, location: string, keys: ReadKeys):
     const magic = head.toString("latin1");
     if (magic.startsWith(AGE_MAGIC)) return readOurs(bytes, objects, location, keys);
     if (!magic.startsWith(GZIP_MAGIC)) throw notAnArchive(head);
-    return readOthers(
-      unpackMembers(bytes, () => LIMITS.objectBytes),
-      objects,
-      location,
-      keys,
-    );
+    return readOthers(countedFirst(unpackMembers(bytes, () => LIMITS.objectBytes)), objects, location, keys);
   }).finally(() => source.destroy());
 }
 
@@ -58,7 +54,8 @@ async function readOurs(bytes: Bytes, objects: ObjectTable, location: string, ke
     throw new UsageError("missing-identity", `${location} is encrypted`, { hint: "pass its identity file with -i" });
   }
   const maxBytes = (name: string) => (name === MANIFEST || name === SUMMARY ? LIMITS.indexBytes : LIMITS.objectBytes);
-  const contents = await readNative(unpackMembers(decrypt(bytes, keys.identities, location), maxBytes), objects);
+  const members = unpackMembers(decrypt(bytes, keys.identities, location), maxBytes);
+  const contents = await readNative(countedFirst(members), objects);
   if (keys.trusted?.length) requireTrust(location, contents.signature, keys.trusted);
   return contents;
 }

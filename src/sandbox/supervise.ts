@@ -20,8 +20,8 @@ export interface Supervised {
 export function spawnTied(script: string, args: readonly string[], cwd: string, output: number | "ignore") {
   const child = spawn("/bin/sh", ["-c", script, "kubestow-sandbox", ...args], {
     cwd,
-    // No proxy, ETCD_* or cloud variables.
-    env: { PATH: env.PATH, HOME: env.HOME },
+    // No proxy, ETCD_* or cloud variables. GOGC trades memory for speed.
+    env: { PATH: env.PATH, HOME: env.HOME, GOGC: env.GOGC },
     detached: true,
     stdio: ["pipe", output, output],
   });

@@ -2,6 +2,7 @@ import { parseJson, stringifyJson } from "../../model/json.js";
 import { NamespaceMap } from "./namespace-map.js";
 import { Patcher } from "./patches.js";
 import { wholeTextReplacer } from "./replace-text.js";
+import { hasVariables } from "./variables.js";
 
 const type = { resource: "secrets", kind: "Secret", namespaced: true, aliases: [] };
 const secret = (more) => ({
@@ -12,6 +13,14 @@ const secret = (more) => ({
 });
 const patched = (rule, object, variables = {}) =>
   new Patcher({ match: {}, ...rule }, "the patch", variables).apply(type, object).object;
+
+test.each([
+  ["${HOST}", true],
+  ["$${HOST}", false],
+  ["s/(a)/${1}/", false],
+])("%s is a variable: %s", (text, expected) => {
+  expect(hasVariables({ match: {}, merge: { data: { text } } })).toBe(expected);
+});
 
 test.each([
   [
