@@ -7,8 +7,9 @@ const shared = {
 };
 
 export default {
-  // Each control plane needs much of a core to itself.
-  maxWorkers: 2,
+  // Two keep two cores busy only while neither waits for a retry, a lock or the garbage collector.
+  maxWorkers: 3,
+  testSequencer: "<rootDir>/e2e/support/jest-order.js",
   testTimeout: 30_000,
   projects: [
     { ...shared, displayName: "unit", roots: ["<rootDir>/src"], testMatch: ["**/*.test.ts"] },

@@ -11,6 +11,7 @@ import {
   kubestow,
   loadCrds,
   loadScene,
+  readObjects,
   scratch,
   sharedData,
   unique,
@@ -276,7 +277,13 @@ withSharedData.describe("on the real scenes", () => {
     await cluster.stop();
     cluster = await freshCluster({ controllers: false });
     await loadCrds(cluster, ["vault-operator", "flux", "cluster-api", "cert-manager", "rancher", "external-secrets"]);
-    for (const scene of ["rancher", "capi", "sylva"]) await loadScene(cluster, sharedData("scenes", `${scene}.yaml`));
+    for (const [name, links] of Object.entries({ rancher: 13, capi: 26, sylva: 3 })) {
+      const scene = readObjects(sharedData("scenes", `${name}.yaml`));
+      const live = await loadScene(cluster, scene);
+      // Other scenarios trust loadScene too. It is checked here, where no controller rewrites a status.
+      expect(live).toMatchObject(scene.map(({ status }) => (status ? { status } : {})));
+      expect(live.flatMap(({ metadata }) => metadata.ownerReferences ?? [])).toHaveLength(links);
+    }
   });
 
   test.each(catalogue().map(({ name }) => name))("%s", expectRolesToServe);

@@ -52,7 +52,9 @@ export async function mustRun(program, args, options) {
   );
 }
 
-export const spawnKubestow = (args, options) => start(process.execPath, [CLI, ...args], options);
+// Node reads extra certificates at each start, which doubles the time of a short command.
+export const spawnKubestow = (args, options) =>
+  start(process.execPath, [CLI, ...args], { ...options, env: { NODE_EXTRA_CA_CERTS: undefined, ...options?.env } });
 export const kubestow = (args, options) => spawnKubestow(args, options).done;
 
 function parsed(text) {
