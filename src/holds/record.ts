@@ -10,7 +10,6 @@ import type { KubeObject } from "../model/object.js";
 import { getAt, textAt } from "../model/path.js";
 import { holdSchema } from "./hold.js";
 
-export const DEFAULT_STATE_NAMESPACE = "kube-system";
 export const RECORD_NAME = "kubestow-holds";
 /** The `cluster` set excludes what has this label, so that no restore writes it. */
 export const STATE_LABELS = { "kubestow/state": "true" };

@@ -14,7 +14,7 @@ import { groupOf, type KubeObject } from "../model/object.js";
 import { type ResourceType, TypeIndex } from "../model/resource-type.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
-import { combineRules } from "../resourceset/restore-schema.js";
+import { combineRules } from "../resourceset/restore-rules.js";
 import { firstMatch } from "../resourceset/selector.js";
 import { clusterSide } from "../restorer/arrival.js";
 import { kindRule } from "../restorer/kinds/index.js";

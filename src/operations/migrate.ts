@@ -5,7 +5,7 @@ import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
-import { combineRules } from "../resourceset/restore-schema.js";
+import { combineRules } from "../resourceset/restore-rules.js";
 import { openStore } from "../store/open-store.js";
 import { type BackupOptions, readArchiveKeys } from "./backup.js";
 import { checkClusterId, readClusterFacts } from "./cluster-facts.js";

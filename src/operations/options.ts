@@ -1,10 +1,11 @@
 import { env } from "node:process";
-import { DEFAULT_STATE_NAMESPACE } from "../holds/record.js";
 import type { ConnectOptions } from "../kube/connect.js";
 import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { isLegalNamespace } from "../model/id.js";
 import type { RunOptions } from "./report.js";
+
+export const DEFAULT_STATE_NAMESPACE = "kube-system";
 
 /** For operations that talk to a cluster. */
 export interface ClusterOptions extends ConnectOptions, RunOptions {

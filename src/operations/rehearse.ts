@@ -7,7 +7,7 @@ import { CRDS } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import { adjustmentsFor } from "../rehearsal/adjustments.js";
 import { awaitGarbageCollection } from "../rehearsal/garbage-collector.js";
-import { combineRules } from "../resourceset/restore-schema.js";
+import { combineRules } from "../resourceset/restore-rules.js";
 import { checkArrival } from "../restorer/arrival.js";
 import { awaitEstablished } from "../restorer/execute/definitions.js";
 import type { RestoreSettings } from "../restorer/planning.js";

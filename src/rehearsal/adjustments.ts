@@ -5,7 +5,8 @@ import { API_SERVICES, CRDS, crdId, splitResource } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import { textAt } from "../model/path.js";
 import { count, some } from "../model/words.js";
-import { combineRules, type RestoreRules } from "../resourceset/restore-schema.js";
+import { combineRules } from "../resourceset/restore-rules.js";
+import type { RestoreRules } from "../resourceset/restore-schema.js";
 import { kindRule } from "../restorer/kinds/index.js";
 
 /** How a restore has to differ where nothing but an API server runs. */

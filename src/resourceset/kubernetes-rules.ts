@@ -1,9 +1,8 @@
-import * as z from "zod";
 import { packagePath } from "../model/package.js";
-import { readBuiltin } from "./builtin-file.js";
 import { builtinSetPath } from "./catalogue.js";
-import { type RestoreRules, restoreRules } from "./restore-schema.js";
-import { type Reference, reference, setFile } from "./schema.js";
+import { readAs } from "./preparsed.js";
+import type { RestoreRules } from "./restore-schema.js";
+import type { Reference } from "./schema.js";
 import type { Selector } from "./selector-schema.js";
 
 /** What holds in every cluster, whatever the set. */
@@ -17,18 +16,10 @@ export interface KubernetesRules {
   madeByCluster: Selector[];
 }
 
-const links = z.array(reference);
-const linksFile = z.strictObject({
-  references: links,
-  provenance: links,
-  usualShapes: links,
-  holds: restoreRules.shape.holds,
-});
-
 export async function loadKubernetesRules(): Promise<KubernetesRules> {
-  const cluster = await readBuiltin(builtinSetPath("cluster") ?? "", setFile);
+  const cluster = await readAs("layer", builtinSetPath("cluster") ?? "");
   return {
-    ...(await readBuiltin(packagePath("resourcesets/kubernetes.yaml"), linksFile)),
-    madeByCluster: cluster.spec.exclude,
+    ...(await readAs("links", packagePath("resourcesets/kubernetes.yaml"))),
+    madeByCluster: cluster.own.exclude,
   };
 }

@@ -3,18 +3,14 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { UsageError } from "../model/errors.js";
 import { canonicalJson } from "../model/json.js";
-import { listAt, textAt } from "../model/path.js";
 import { readTextFile } from "../model/text-file.js";
 import { builtinSetPath, unknownSet } from "./catalogue.js";
-import { parsedOnce } from "./preparsed.js";
-import { rancherSetFile } from "./rancher-format.js";
-import { type Layer, layerOfNative, layerOfRancher, resolveLayers } from "./resolve.js";
-import { type RestoreRules, rulesFile } from "./restore-schema.js";
-import { type ResolvedSet, setFile } from "./schema.js";
-import { YamlFile } from "./yaml-file.js";
+import { readAs } from "./preparsed.js";
+import { type Layer, resolveLayers } from "./resolve.js";
+import type { RestoreRules } from "./restore-schema.js";
+import type { ResolvedSet } from "./schema.js";
 
 const MAX_EXTENDS_DEPTH = 32;
-const INVALID_SET = "invalid-set";
 
 export interface LoadedSet {
   set: ResolvedSet;
@@ -34,7 +30,7 @@ export async function loadSet(specifier: string): Promise<LoadedSet> {
 }
 
 export async function loadRules(path: string): Promise<RestoreRules> {
-  return new YamlFile(path, await readTextFile(path, "the rules file"), "invalid-rules").parse(rulesFile).spec;
+  return (await import("./parse.js")).parseRules(path, await readTextFile(path, "the rules file"));
 }
 
 /** Covers the rules, and not their comments or layout. An empty list counts as absent, so new keys change no digest. */
@@ -56,16 +52,17 @@ async function loadLayer(path: string, trail: string[], layers: Map<string, Laye
   if (known) return known;
 
   const text = await readTextFile(path, "the resource set");
-  const file = () => new YamlFile(path, text, INVALID_SET);
-  const { own, parents } = parsedOnce(path, text, "layer", () => parseLayer(file()));
+  const { own, parents } = await readAs("layer", path, text);
   const layer: Layer = { own, extends: [], borrows: [], adopts: [] };
   for (const key of ["extends", "borrows", "adopts"] as const) {
     for (const [index, specifier] of parents[key].entries()) {
       try {
         layer[key].push(await loadLayer(locateParent(specifier, [...trail, path]), [...trail, path], layers));
       } catch (error) {
-        const isOwnFault = error instanceof UsageError && error.code !== INVALID_SET;
-        throw isOwnFault ? file().errorAt(["spec", key, index], error.message, error.hint) : error;
+        // A fault inside the parent already names its own line.
+        if (!(error instanceof UsageError) || error.code === "invalid-set") throw error;
+        const { setDocument } = await import("./parse.js");
+        throw setDocument(path, text).errorAt(["spec", key, index], error.message, error.hint);
       }
     }
   }
@@ -80,22 +77,4 @@ function locateParent(specifier: string, trail: string[]): string {
     throw new UsageError("extends-loop", message, { hint: "move the shared rules into a set that both extend" });
   }
   return path;
-}
-
-function parseLayer(file: YamlFile): ReturnType<typeof layerOfNative> {
-  const value = file.value();
-  // `kubectl get -o yaml` wraps what it prints in a List.
-  const isList = textAt(value, "kind")?.endsWith("List");
-  if (isList && listAt(value, "items").length !== 1) {
-    const message = `the list holds ${listAt(value, "items").length} sets`;
-    throw file.errorAt(["items"], message, "save one of them: kubectl get resourceset NAME -o yaml");
-  }
-  const base = isList ? ["items", 0] : [];
-  if (textAt(value, ...base, "apiVersion")?.startsWith("resources.cattle.io/")) {
-    return layerOfRancher(file.parse(rancherSetFile, base));
-  }
-  if (textAt(value, ...base, "kind") === "RestoreRules") {
-    throw file.errorAt([...base, "kind"], "this is a rules file, not a resource set", "pass it to --rules");
-  }
-  return layerOfNative(file.parse(setFile, base));
 }

@@ -11,10 +11,20 @@ export const preparsed: Record<string, string> = existsSync(PREPARSED_FILE)
   ? JSON.parse(readFileSync(PREPARSED_FILE, "utf8"))
   : {};
 
-/** `purpose` tells apart two ways to parse one file. */
-export function parsedOnce<T>(path: string, text: string, purpose: string, parse: () => T): T {
+type Parsers = typeof import("./parse.js").PARSERS;
+
+/** Loads the YAML parser and the schemas only for a file that the build has not seen. */
+export async function readAs<Sort extends keyof Parsers>(
+  sort: Sort,
+  path: string,
+  text = readFileSync(path, "utf8"),
+): Promise<ReturnType<Parsers[Sort]>> {
+  const parse = async () => {
+    const { PARSERS, setDocument } = await import("./parse.js");
+    return PARSERS[sort](setDocument(path, text)) as ReturnType<Parsers[Sort]>;
+  };
   if (!path.startsWith(packagePath("resourcesets"))) return parse();
-  const key = `${purpose}:${createHash("sha256").update(text).digest("hex")}`;
-  preparsed[key] ??= stringifyJson(parse());
-  return parseJson(preparsed[key]) as T;
+  const key = `${sort}:${createHash("sha256").update(text).digest("hex")}`;
+  preparsed[key] ??= stringifyJson(await parse());
+  return parseJson(preparsed[key]) as ReturnType<Parsers[Sort]>;
 }

@@ -1,7 +1,8 @@
 import { joinResource } from "../model/id.js";
 import { groupOf } from "../model/object.js";
 import type { RancherSetFile } from "./rancher-format.js";
-import { combineRules, type RestoreRules } from "./restore-schema.js";
+import { combineRules } from "./restore-rules.js";
+import type { RestoreRules } from "./restore-schema.js";
 import type { ResolvedSet, SetFile } from "./schema.js";
 import type { Selector } from "./selector-schema.js";
 

@@ -2,10 +2,8 @@ import * as z from "zod";
 import { DURATION } from "../model/duration.js";
 import { isMap, type JsonMap } from "../model/json.js";
 import { parsePathPattern } from "../model/path-pattern.js";
+import { LAST_STAGE } from "./restore-rules.js";
 import { expression, glob, selector, why } from "./selector-schema.js";
-
-/** The stage of the objects that no named stage takes. */
-export const LAST_STAGE = "rest";
 
 const path = expression(parsePathPattern);
 const pointer = z.string().regex(/^\//, "a JSON pointer starts with /, as in /spec/replicas");
@@ -94,10 +92,3 @@ export const rulesFile = z.strictObject({
   metadata: z.looseObject({ name: z.string().optional() }).optional(),
   spec: restoreRules,
 });
-
-export function combineRules(all: readonly Partial<RestoreRules>[]): RestoreRules {
-  const keys = Object.keys(restoreRules.shape) as (keyof RestoreRules)[];
-  return Object.fromEntries(
-    keys.map((key) => [key, all.flatMap((rules): unknown[] => rules[key] ?? [])]),
-  ) as RestoreRules;
-}

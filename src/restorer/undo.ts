@@ -1,7 +1,7 @@
 import type { Closing, Manifest } from "../archive/format.js";
 import type { ObjectToArchive } from "../archive/writer.js";
 import { holdSchema } from "../holds/hold.js";
-import { combineRules } from "../resourceset/restore-schema.js";
+import { combineRules } from "../resourceset/restore-rules.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
 import type { Step } from "./plan/step.js";
 import type { PlannedRestore } from "./planning.js";

@@ -23,14 +23,9 @@ export const receiptSchema = z.object({
 });
 export type Receipt = z.infer<typeof receiptSchema>;
 
-/** `<set>-<cluster id>-<UTC time>.tar.gz.age` */
-function archiveName(set: string, clusterId: string, time: string): string {
-  return `${set}-${clusterId}-${time.replace(/[-:]/g, "")}${ARCHIVE_SUFFIX}`;
-}
-
 /** The name of the archive that a receipt describes. */
 export function nameFor({ set, clusterId, time, purpose }: Pick<Receipt, "set" | "clusterId" | "time" | "purpose">) {
-  return archiveName(purpose === "undo" ? `undo-${set}` : set, clusterId, time);
+  return `${purpose === "undo" ? "undo-" : ""}${set}-${clusterId}-${time.replace(/[-:]/g, "")}${ARCHIVE_SUFFIX}`;
 }
 
 /** The time in an archive's name, in ISO form. */

@@ -3,7 +3,8 @@ import { packagePath } from "../../model/package.js";
 import { loadSet } from "../../resourceset/load.js";
 import type { RancherSetFile } from "../../resourceset/rancher-format.js";
 import { layerOfRancher } from "../../resourceset/resolve.js";
-import { combineRules, type RestoreRules } from "../../resourceset/restore-schema.js";
+import { combineRules } from "../../resourceset/restore-rules.js";
+import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import type { ResolvedSet } from "../../resourceset/schema.js";
 
 /** The set of another tool's archive. It selects only what the archive says it was made with, which may be nothing. */

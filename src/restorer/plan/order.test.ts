@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { reachable } from "../../model/collections.js";
 import { TypeIndex } from "../../model/resource-type.js";
-import { combineRules } from "../../resourceset/restore-schema.js";
+import { combineRules } from "../../resourceset/restore-rules.js";
 import { bareItem, Items } from "../prepare/item.js";
 import { LiveObjects } from "../survey/live-objects.js";
 import { dependencyOrder } from "./order.js";

@@ -1,6 +1,7 @@
 import type { Discovery } from "../../model/cluster.js";
 import { API_SERVICES, CRDS } from "../../model/id.js";
-import { LAST_STAGE, type StageRule } from "../../resourceset/restore-schema.js";
+import { LAST_STAGE } from "../../resourceset/restore-rules.js";
+import type { StageRule } from "../../resourceset/restore-schema.js";
 import { compact, type Item, NONE } from "../prepare/item.js";
 import { keepServingCertificates } from "./certificates.js";
 import { decide, type Situation } from "./decide.js";

@@ -1,4 +1,4 @@
-import { combineRules } from "../../resourceset/restore-schema.js";
+import { combineRules } from "../../resourceset/restore-rules.js";
 import { lacksStatus, statusFor } from "./status.js";
 
 const type = { resource: "widgets.a.test", kind: "Widget", namespaced: true, aliases: [] };

@@ -1,6 +1,7 @@
 import type { Change, Journal } from "../../model/events.js";
 import type { KubeObject } from "../../model/object.js";
-import { type Managers, managersOf } from "../../resourceset/managers.js";
+import type { Managers } from "../../resourceset/builtin-schemas.js";
+import { managersOf } from "../../resourceset/managers.js";
 import { firstMatch } from "../../resourceset/selector.js";
 import type { Item } from "./item.js";
 

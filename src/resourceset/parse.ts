@@ -1,0 +1,40 @@
+import { listAt, textAt } from "../model/path.js";
+import { linksFile, managersFile } from "./builtin-schemas.js";
+import { rancherSetFile } from "./rancher-format.js";
+import { layerOfNative, layerOfRancher } from "./resolve.js";
+import { type RestoreRules, rulesFile } from "./restore-schema.js";
+import { setFile } from "./schema.js";
+import { YamlFile } from "./yaml-file.js";
+
+export function setDocument(path: string, text: string): YamlFile {
+  return new YamlFile(path, text, "invalid-set");
+}
+
+export function parseRules(path: string, text: string): RestoreRules {
+  return new YamlFile(path, text, "invalid-rules").parse(rulesFile).spec;
+}
+
+/** For each sort of file that ships in the package. */
+export const PARSERS = {
+  layer: parseLayer,
+  links: (file: YamlFile) => file.parse(linksFile),
+  managers: (file: YamlFile) => file.parse(managersFile),
+};
+
+function parseLayer(file: YamlFile): ReturnType<typeof layerOfNative> {
+  const value = file.value();
+  // `kubectl get -o yaml` wraps what it prints in a List.
+  const isList = textAt(value, "kind")?.endsWith("List");
+  if (isList && listAt(value, "items").length !== 1) {
+    const message = `the list holds ${listAt(value, "items").length} sets`;
+    throw file.errorAt(["items"], message, "save one of them: kubectl get resourceset NAME -o yaml");
+  }
+  const base = isList ? ["items", 0] : [];
+  if (textAt(value, ...base, "apiVersion")?.startsWith("resources.cattle.io/")) {
+    return layerOfRancher(file.parse(rancherSetFile, base));
+  }
+  if (textAt(value, ...base, "kind") === "RestoreRules") {
+    throw file.errorAt([...base, "kind"], "this is a rules file, not a resource set", "pass it to --rules");
+  }
+  return layerOfNative(file.parse(setFile, base));
+}
