@@ -129,14 +129,20 @@ test("an expired continue token costs the point in time, and nothing else", asyn
   const { report } = await desk.run(proxy, ...backupArgs("."));
   expect(report).toMatchObject({ result: "complete", pointInTime: false, warnings: [{ code: "not-point-in-time" }] });
   expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
+
+  proxy.seen.clear();
+  const restored = await desk.restore(proxy, archive);
+  expect(proxy.log.filter(({ status }) => status === 410)).toHaveLength(2);
+  expect(restored.report).toMatchObject({ result: "complete", counts: { unchanged: MAPS + 3 } });
 });
 
 test("a token that expires is read again, and one that stays refused is a failure", async () => {
   const tokenFile = join(desk.cwd, "token");
   let [valid, isRenewed] = ["first", true];
+  let isTime = () => proxy.log.length === 40;
   const proxy = await apiProxy(target, (request) => {
-    if (proxy.log.length === 40) {
-      valid = "second";
+    if (isTime()) {
+      valid = unique("token");
       writeFileSync(tokenFile, valid);
     }
     if (request.headers.authorization !== `Bearer ${valid}` || !isRenewed) return refusal(401);
@@ -152,6 +158,15 @@ test("a token that expires is read again, and one that stays refused is a failur
   const { into, args } = await restoreArgs();
   expect((await desk.run({ kubeconfig }, ...args)).report.result).toBe("complete");
   expect(await contents(target, into)).toEqual(expected);
+
+  const before = proxy.log.length;
+  isTime = () => proxy.log.length === before + 8;
+  const moved = desk.set({ include: [{ namespaces: [into], resources: ["cm"], names: ["map-*"] }] });
+  expect((await desk.run({ kubeconfig }, ...backupArgs("."), "--set", moved)).report).toMatchObject({
+    result: "complete",
+    resources: { configmaps: MAPS },
+  });
+  expect(proxy.log.slice(before).map(({ status }) => status)).toContain(401);
 
   isRenewed = false;
   expect(await desk.run({ kubeconfig }, ...backupArgs("."))).toMatchObject({

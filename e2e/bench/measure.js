@@ -8,25 +8,29 @@ export async function timed(work) {
   return { seconds: (performance.now() - startedAt) / 1000 };
 }
 
-/** Runs a program that must succeed. GNU time gives the peak memory of its largest process. */
-export async function measure(program, args, options) {
+/** Runs a program that must end with `code`. GNU time gives the peak memory of its largest process. */
+export async function measure(program, args, { code = 0, ...options } = {}) {
   const file = join(scratch(), "peak");
   let result;
   const { seconds } = await timed(async () => {
     result = await start("/usr/bin/time", ["-f", "%M", "-o", file, program, ...args], options).done;
   });
-  if (result.code !== 0)
+  if (result.code !== code)
     throw new Error(
       `${program} ${args.join(" ")} ended with ${result.code}\n${result.stderr}${result.stdout.slice(-2000)}`,
     );
   return { seconds, megabytes: (Number(readFileSync(file, "utf8")) * 1024) / 1e6, stdout: result.stdout };
 }
 
-export async function median(runs, work) {
-  const results = [];
-  for (let run = 0; run < runs; run++) results.push(await work());
-  const megabytes = Math.max(...results.map((result) => result.megabytes));
-  return { ...results.sort((a, b) => a.seconds - b.seconds)[Math.floor(runs / 2)], megabytes };
+/** For each piece of work, its median run and its highest peak. They take turns, so that a slow spell hits them alike. */
+export async function medians(runs, ...works) {
+  const results = works.map(() => []);
+  for (let run = 0; run < runs; run++)
+    for (const [index, work] of works.entries()) if (work) results[index].push(await work());
+  return results.map((own) => {
+    const median = own.sort((a, b) => a.seconds - b.seconds)[Math.floor(runs / 2)];
+    return median && { ...median, megabytes: Math.max(...own.map(({ megabytes }) => megabytes)) };
+  });
 }
 
 /** Adds the number of requests for objects that the API server counted meanwhile, its own few included. */

@@ -89,10 +89,11 @@ export const SHAPES = {
     ...plain(20_000, 20),
     hasKubectl: true,
     hasLatency: true,
-    // 1% of the same cluster.
+    restores: 3,
+    // 1% of the same cluster, as for `huge`.
     narrow: [{ resources: ["secrets", "configmaps"], namespaces: ["bench-0*"], labels: "app=app-0" }],
   },
-  large: plain(300, 1, large),
+  large: { ...plain(300, 1, large), runs: 3 },
   chains: {
     ...custom,
     lists: [`/apis/${GROUP}/v1/links`],
@@ -120,5 +121,10 @@ export const SHAPES = {
     },
   },
   namespaces: plain(4000, 2000),
-  huge: plain(200_000, 200),
+  huge: {
+    ...plain(200_000, 200),
+    runs: 3,
+    tenTimes: "small",
+    narrow: [{ resources: ["secrets", "configmaps"], namespaces: ["bench-0", "bench-100"] }],
+  },
 };

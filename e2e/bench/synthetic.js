@@ -1,0 +1,75 @@
+// Measurements on archives that no cluster has to be filled for.
+import { randomUUID } from "node:crypto";
+import { createWriteStream } from "node:fs";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { ArchiveWriter } from "../../dist/archive/writer.js";
+import { LIMITS } from "../../dist/model/limits.js";
+import { newManifest } from "../../dist/operations/save-archive.js";
+import { loadSet } from "../../dist/resourceset/load.js";
+import { freshCluster, scratch } from "../support/index.js";
+import { cwd, kubestow } from "./installed.js";
+import { measure, medians } from "./measure.js";
+import { printRow, times } from "./table.js";
+
+const type = { resource: "configmaps", kind: "ConfigMap", namespaced: true, aliases: [] };
+
+/** Each is owned by the one before it and by the first: one chain of the whole length, and one owner of all. */
+function* linked(count) {
+  const owners = [];
+  for (let index = 0; index < count; index++) {
+    const metadata = { name: `link-${index}`, namespace: "bench", uid: randomUUID(), ownerReferences: owners };
+    const bytes = Buffer.from(JSON.stringify({ apiVersion: "v1", kind: type.kind, metadata }));
+    yield { type, identity: { resource: type.resource, ...metadata }, bytes };
+    owners[Math.min(index, 1)] = { apiVersion: "v1", kind: type.kind, name: metadata.name, uid: metadata.uid };
+  }
+}
+
+async function archiveOf(count, recipient) {
+  const { set } = await loadSet("cluster");
+  const manifest = newManifest({ purpose: "backup", cluster: { id: "bench", version: "v1.34.3", server: "" }, set });
+  const close = () => ({ result: "complete", pointInTime: true, warnings: [], leftOut: [], holds: [] });
+  const path = join(scratch(), "linked.tar.gz.age");
+  const writer = new ArchiveWriter({ manifest, batches: [linked(count)], close }, { recipients: [recipient] });
+  await pipeline(writer, createWriteStream(path));
+  return path;
+}
+
+export async function benchStart(recipient) {
+  const archive = await archiveOf(10, recipient);
+  let keys = 0;
+  const commands = {
+    "--help": () => ["--help"],
+    keygen: () => ["keygen", `key-${keys++}.txt`],
+    "sets list": () => ["sets", "list"],
+    "sets explain": () => ["sets", "explain", "rancher-full", "secrets/fleet-default/a-admission-configuration-psact"],
+    list: () => ["list", "--store", scratch()],
+    verify: () => ["verify", archive, "-i", "key.txt"],
+  };
+  const runs = Object.values(commands).map((args) => () => kubestow(undefined, ...args()));
+  const [bare, ...results] = await medians(15, () => measure("node", ["-e", "0"]), ...runs);
+  printRow("start", "bare Node", bare);
+  for (const [index, name] of Object.keys(commands).entries())
+    printRow("start", name, results[index], 0, times(results[index], bare, "bare Node"));
+}
+
+export async function benchPlan(recipient) {
+  const target = await freshCluster({ controllers: false });
+  let tenth;
+  for (const count of [20_000, 200_000]) {
+    const result = await kubestow(target, "restore", await archiveOf(count, recipient), "-i", "key.txt", "--dry-run");
+    printRow("plan", `dry run of ${count} linked objects`, result, count, times(result, tenth, "a tenth of them"));
+    tenth = result;
+  }
+  await target.stop();
+}
+
+export async function benchLimit(recipient) {
+  const count = LIMITS.objects + 10;
+  // The writer keeps to the limit too, so it is lifted in this process.
+  LIMITS.objects = count;
+  const verify = [join(cwd, "node_modules/.bin/kubestow"), "verify", await archiveOf(count, recipient)];
+  const args = ["--max-old-space-size=256", ...verify, "-i", "key.txt", "-o", "json"];
+  const result = await measure("node", args, { cwd, code: 1 });
+  printRow("limit", `${JSON.parse(result.stdout).error.code}, for ${count} objects`, result, count);
+}
