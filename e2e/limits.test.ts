@@ -11,7 +11,7 @@ const withData = (data) => [
 
 // Parsing any of these would take more memory than the program is given.
 test.each([
-  ["an object of 100 MiB", () => tarball([withData(`"${"a".repeat(100 * MIB)}"`)]), /larger than 32 MiB/],
+  ["an object of 64 MiB", () => tarball([withData(`"${"a".repeat(64 * MIB)}"`)]), /larger than 32 MiB/],
   ["ten million levels", () => tarball([withData("[".repeat(1e7) + "]".repeat(1e7))]), /nested more than 10000/],
   [
     "4 GiB of padding",

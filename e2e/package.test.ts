@@ -1,13 +1,13 @@
-import { cpSync, existsSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fixture, freshCluster, isExcluded, loadScene, mustRun, ROOT, scratch } from "./support/index.js";
+import { fixture, freshPair, isExcluded, loadScene, mustRun, ROOT, scratch } from "./support/index.js";
 
 // Everything comes from the cache that installing this checkout filled.
 const OFFLINE = { npm_config_offline: "true", npm_config_audit: "false", npm_config_update_notifier: "false" };
 const npm = (cwd, ...args) => mustRun("npm", args, { cwd, env: OFFLINE });
 const git = (cwd, ...args) => mustRun("git", args, { cwd, env: { GIT_CONFIG_GLOBAL: "/dev/null" } });
 
-/** The working tree without ignored files. Packing the checkout itself would rebuild dist/ under the other tests. */
+/** The working tree without ignored files. */
 async function copyOfProject() {
   const copy = scratch();
   const { stdout } = await git(ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard");
@@ -15,13 +15,6 @@ async function copyOfProject() {
     if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(copy, file));
   }
   return copy;
-}
-
-async function tarball() {
-  const copy = await copyOfProject();
-  symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
-  const { stdout } = await npm(copy, "pack", "--silent");
-  return join(copy, stdout.trim().split("\n").at(-1));
 }
 
 async function gitUrl() {
@@ -45,19 +38,13 @@ async function installElsewhere(spec) {
   return cwd;
 }
 
-let source;
-let originals;
-
-beforeAll(async () => {
-  source = await freshCluster({ controllers: false });
-  originals = await loadScene(source, fixture("rancher.yaml"));
-});
-
-test.each([
-  ["npm pack", tarball],
-  ["a git URL", gitUrl],
-])("installed from %s, it migrates a cluster and can be imported", async (_, makeSpec) => {
-  const [cwd, target] = await Promise.all([makeSpec().then(installElsewhere), freshCluster({ controllers: false })]);
+// npm builds and packs what it clones. The image's test, in chart/install, runs `npm pack` itself.
+test("installed from a git URL, it migrates a cluster and can be imported", async () => {
+  const [cwd, { source, target }] = await Promise.all([
+    gitUrl().then(installElsewhere),
+    freshPair({ source: { controllers: false }, target: { controllers: false } }),
+  ]);
+  const originals = await loadScene(source, fixture("rancher.yaml"));
   const bin = (cluster, ...args) => mustRun(join(cwd, "node_modules/.bin/kubestow"), args, { cwd, cluster });
 
   const recipient = (await bin(undefined, "keygen", "key.txt")).stdout.trim();
@@ -66,7 +53,6 @@ test.each([
   const restored = await Promise.all(originals.map(target.read));
   const names = (objects) => objects.map(({ kind, metadata }) => `${kind}/${metadata.name}`);
   expect(names(restored.filter(Boolean))).toEqual(names(originals.filter((object) => !isExcluded(object))));
-  await target.stop();
 
   const script = `import { backup, keygen, restore } from "kubestow"; console.log(typeof backup, typeof keygen, typeof restore)`;
   const imported = await mustRun(process.execPath, ["--input-type=module", "-e", script], { cwd });

@@ -9,9 +9,8 @@ import {
   fixture,
   freshCluster,
   kubestow,
-  loadCrds,
+  loadKinds,
   loadScene,
-  readObjects,
   scratch,
   sharedData,
   unique,
@@ -276,14 +275,8 @@ withSharedData.describe("on the real scenes", () => {
   beforeAll(async () => {
     await cluster.stop();
     cluster = await freshCluster({ controllers: false });
-    await loadCrds(cluster, ["vault-operator", "flux", "cluster-api", "cert-manager", "rancher", "external-secrets"]);
-    for (const [name, links] of Object.entries({ rancher: 13, capi: 26, sylva: 3 })) {
-      const scene = readObjects(sharedData("scenes", `${name}.yaml`));
-      const live = await loadScene(cluster, scene);
-      // Other scenarios trust loadScene too. It is checked here, where no controller rewrites a status.
-      expect(live).toMatchObject(scene.map(({ status }) => (status ? { status } : {})));
-      expect(live.flatMap(({ metadata }) => metadata.ownerReferences ?? [])).toHaveLength(links);
-    }
+    await loadKinds(cluster);
+    for (const scene of ["rancher", "capi", "sylva"]) await loadScene(cluster, sharedData("scenes", `${scene}.yaml`));
   });
 
   test.each(catalogue().map(({ name }) => name))("%s", expectRolesToServe);

@@ -24,7 +24,7 @@ beforeAll(async () => {
   );
   set = setFile({ include: [{ resources: ["secrets"], namespaces: [ns] }] });
   archive = (await backup(source, set)).report.archive;
-}, 180_000);
+});
 
 // src/archive/damage.test.ts tries many more offsets.
 test.each([
@@ -63,7 +63,7 @@ test("a cluster that is unreachable, or that refuses the token", async () => {
   );
   expectFailure(await backup(using({ caFile: target.caFile }), set), 1, "cluster-unreachable", /certificate/);
   expectFailure(await backup(using({ token: "wrong" }), set), 1, "unauthorized", /does not accept the credentials/);
-}, 180_000);
+});
 
 test("a disk that fills up halfway", async () => {
   const store = scratch();

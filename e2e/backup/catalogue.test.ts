@@ -45,8 +45,13 @@ withSharedData.describe("the catalogue on the real CRDs and scenes", () => {
     // Without controllers nothing but the scenes is there, and nothing moves.
     cluster = await freshCluster({ controllers: false });
     await loadCrds(cluster, ".");
-    for (const name of ["rancher", "capi", "sylva"]) {
-      scenes[name] = await idsOf(await loadScene(cluster, sharedData(`scenes/${name}.yaml`)));
+    for (const [name, links] of Object.entries({ rancher: 13, capi: 26, sylva: 3 })) {
+      const scene = readObjects(sharedData(`scenes/${name}.yaml`));
+      const live = await loadScene(cluster, scene);
+      // Other scenarios trust loadScene too. It is checked here, where no controller rewrites a status.
+      expect(live).toMatchObject(scene.map(({ status }) => (status ? { status } : {})));
+      expect(live.flatMap(({ metadata }) => metadata.ownerReferences ?? [])).toHaveLength(links);
+      scenes[name] = await idsOf(live);
     }
     decoys = await idsOf(readObjects(sharedData("scenes/rancher.yaml")).filter(isExcluded));
     // The seventh is a Namespace.

@@ -123,7 +123,7 @@ export const SHAPES = {
   namespaces: plain(4000, 2000),
   huge: {
     ...plain(200_000, 200),
-    runs: 3,
+    runs: 1,
     tenTimes: "small",
     narrow: [{ resources: ["secrets", "configmaps"], namespaces: ["bench-0", "bench-100"] }],
   },

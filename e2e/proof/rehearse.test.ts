@@ -7,6 +7,7 @@ import {
   eventually,
   freshCluster,
   loadCrds,
+  loadKinds,
   loadScene,
   onCleanUp,
   sharedData,
@@ -95,7 +96,7 @@ test("an interrupted rehearsal leaves no plaintext behind", async () => {
 
 withSharedData.describe("the scenes", () => {
   beforeAll(async () => {
-    await loadCrds(cluster, ["."]);
+    await loadKinds(cluster);
     await loadScene(cluster, sharedData("scenes", "rancher.yaml"));
   });
 
@@ -113,6 +114,7 @@ withSharedData.describe("the scenes", () => {
   });
 
   test("rehearse without a finding", async () => {
+    await loadCrds(cluster, ".");
     for (const scene of ["sylva", "capi"]) await loadScene(cluster, sharedData("scenes", `${scene}.yaml`));
     // The sylva set is built from the others, and takes all three.
     const { code, report } = await rehearse(await desk.backup(cluster, "sylva"));

@@ -5,7 +5,7 @@ export { eventually } from "./eventually.js";
 export { CLI, fixture, ROOT, sharedData } from "./paths.js";
 export { apiProxy } from "./proxy.js";
 export { kubestow, mustRun, run, spawnKubestow, start, testEnv, UNREACHABLE } from "./run.js";
-export { crd, isExcluded, loadCrds, loadScene, readObjects } from "./scene.js";
+export { crd, isExcluded, loadCrds, loadKinds, loadScene, readObjects } from "./scene.js";
 export { scratch, unique } from "./scratch.js";
 export { withSharedData } from "./shared-data.js";
 export { programs, tool } from "./tools.js";

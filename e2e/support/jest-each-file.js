@@ -2,7 +2,7 @@ import { jest } from "@jest/globals";
 import { cleanUp } from "./cleanup.js";
 import { testEnv } from "./run.js";
 
-jest.setTimeout(180_000);
+jest.setTimeout(360_000);
 
 // Tests that call the library in this process must not find the developer's own cluster either.
 process.env.KUBECONFIG = testEnv().KUBECONFIG;

@@ -6,6 +6,7 @@ import { sharedData } from "./paths.js";
 
 const OWNER = "scene.example.test/owner";
 const EXPECT = "scene.example.test/expect";
+const OPEN_SCHEMA = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
 
 export const isExcluded = (object) => object.metadata.annotations?.[EXPECT] === "excluded";
 
@@ -30,6 +31,14 @@ export async function loadCrds(cluster, folders) {
   const crds = applied.items ?? [applied];
   await untilServed(cluster, crds);
   return crds;
+}
+
+/** The same kinds with schemas that accept anything, for a tenth of the server's time, where only their names matter. */
+export async function loadKinds(cluster) {
+  const args = ["label", "--local", "-R", "-f", sharedData("crds"), "unused-", "-o", "json"];
+  const crds = JSON.parse(`[${(await cluster.kubectl(...args)).replace(/^}\n{/gm, "},{")}]`);
+  for (const { spec } of crds) for (const version of spec.versions) version.schema = OPEN_SCHEMA;
+  await cluster.apply(crds, { fieldManager: "kubectl" });
 }
 
 /** Applies objects (or a YAML file), writes their status, and links their annotated owners. Returns them live. */
@@ -60,8 +69,7 @@ async function linkOwners(cluster, object) {
 /** A CRD that accepts any content and has a status subresource. `spec` overrides keys of its spec. */
 export function crd(group, kind, spec = {}) {
   const plural = spec.names?.plural ?? `${kind.toLowerCase()}s`;
-  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-  const versions = [{ name: "v1", served: true, storage: true, schema, subresources: { status: {} } }];
+  const versions = [{ name: "v1", served: true, storage: true, schema: OPEN_SCHEMA, subresources: { status: {} } }];
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
