@@ -37,7 +37,8 @@ export async function loadCrds(cluster, folders) {
 export async function loadKinds(cluster) {
   const args = ["label", "--local", "-R", "-f", sharedData("crds"), "unused-", "-o", "json"];
   const crds = JSON.parse(`[${(await cluster.kubectl(...args)).replace(/^}\n{/gm, "},{")}]`);
-  for (const { spec } of crds) for (const version of spec.versions) version.schema = OPEN_SCHEMA;
+  for (const version of crds.flatMap(({ spec }) => spec.versions))
+    Object.assign(version, { schema: OPEN_SCHEMA, selectableFields: undefined });
   await cluster.apply(crds, { fieldManager: "kubectl" });
 }
 
