@@ -19,7 +19,11 @@ export async function measure(program, args, { code = 0, ...options } = {}) {
     throw new Error(
       `${program} ${args.join(" ")} ended with ${result.code}\n${result.stderr}${result.stdout.slice(-2000)}`,
     );
-  return { seconds, megabytes: (Number(readFileSync(file, "utf8")) * 1024) / 1e6, stdout: result.stdout };
+  return {
+    seconds,
+    megabytes: (Number(readFileSync(file, "utf8").trim().split("\n").at(-1)) * 1024) / 1e6,
+    stdout: result.stdout,
+  };
 }
 
 /** For each piece of work, its median run and its highest peak. They take turns, so that a slow spell hits them alike. */

@@ -6,7 +6,7 @@ import type { Bytes } from "../model/store.js";
 import { type Archive, invalidArchive, ObjectTable } from "./archive.js";
 import { decrypt } from "./encryption.js";
 import { folderMembers } from "./foreign/folder.js";
-import { type ForeignOptions, readForeign } from "./foreign/foreign-reader.js";
+import type { ForeignOptions } from "./foreign/foreign-reader.js";
 import { MANIFEST, SUMMARY } from "./format.js";
 import { countedFirst } from "./head-count.js";
 import type { Member } from "./member.js";
@@ -60,7 +60,7 @@ async function readOurs(bytes: Bytes, objects: ObjectTable, location: string, ke
   return contents;
 }
 
-function readOthers(
+async function readOthers(
   members: AsyncIterable<Member>,
   objects: ObjectTable,
   location: string,
@@ -68,6 +68,7 @@ function readOthers(
 ): Promise<Contents> {
   // No other tool signs, so there is no need to read it first.
   if (keys.trusted?.length) requireTrust(location, undefined, keys.trusted);
+  const { readForeign } = await import("./foreign/foreign-reader.js");
   return readForeign(members, objects, location, keys);
 }
 

@@ -2,7 +2,6 @@ import { stat } from "node:fs/promises";
 import { env } from "node:process";
 import { addAbortSignal } from "node:stream";
 import type { Archive } from "../archive/archive.js";
-import { readProviderKeys } from "../archive/foreign/encryption-config.js";
 import { withRulesOf } from "../archive/foreign/rules.js";
 import { readIdentities } from "../archive/keys.js";
 import { type ReadKeys, readArchive, readFolder } from "../archive/reader.js";
@@ -37,8 +36,7 @@ export async function withArchive<T>(
 ): Promise<T> {
   const identities = await readIdentities(options.identityFiles ?? []);
   const trusted = await readTrustedKeys(options.trustFiles ?? []);
-  const { encryptionConfigFile } = options;
-  const providerKeys = encryptionConfigFile === undefined ? undefined : await readProviderKeys(encryptionConfigFile);
+  const providerKeys = await readEncryptionConfig(options.encryptionConfigFile);
   const location = await locateArchive(options, journal);
   journal.phase(`checking ${location}`);
   const archive = await readAt(location, { identities, trusted, providerKeys }, options.signal);
@@ -55,6 +53,11 @@ export async function withArchive<T>(
   } finally {
     archive.objects.close();
   }
+}
+
+async function readEncryptionConfig(file: string | undefined): Promise<ReadKeys["providerKeys"]> {
+  if (file === undefined) return undefined;
+  return (await import("../archive/foreign/encryption-config.js")).readProviderKeys(file);
 }
 
 async function readAt(location: string, keys: ReadKeys, signal: AbortSignal | undefined): Promise<Archive> {
