@@ -1,5 +1,5 @@
 import type { KeyObject } from "node:crypto";
-import type { Readable } from "node:stream";
+import { addAbortSignal, type Readable } from "node:stream";
 import { codeOf, KubestowError, messageOf, UsageError } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
 import type { Bytes } from "../model/store.js";
@@ -24,13 +24,27 @@ const AGE_MAGIC = "age-encryption.org/v1";
 const GZIP_MAGIC = "\x1f\x8b";
 
 /** Reads a whole archive, ours or another tool's, and checks it. Nothing is extracted: names are only compared. */
-export function readArchive(source: Readable, location: string, keys: ReadKeys): Promise<Archive> {
+export function readArchive(
+  source: Readable,
+  location: string,
+  keys: ReadKeys,
+  signal?: AbortSignal,
+): Promise<Archive> {
+  if (signal) addAbortSignal(signal, source);
   return intoArchive(location, async (objects) => {
     const { head, bytes } = await peek(source, AGE_MAGIC.length);
     const magic = head.toString("latin1");
-    if (magic.startsWith(AGE_MAGIC)) return readOurs(bytes, objects, location, keys);
+    if (magic.startsWith(AGE_MAGIC)) return readOurs(bytes, objects, location, keys, signal);
     if (!magic.startsWith(GZIP_MAGIC)) throw notAnArchive(head);
-    return readOthers(countedFirst(unpackMembers(bytes, () => LIMITS.objectBytes)), objects, location, keys);
+    return readOthers(
+      countedFirst(
+        unpackMembers(bytes, () => LIMITS.objectBytes),
+        signal,
+      ),
+      objects,
+      location,
+      keys,
+    );
   }).finally(() => source.destroy());
 }
 
@@ -49,13 +63,19 @@ async function intoArchive(location: string, read: (objects: ObjectTable) => Pro
   }
 }
 
-async function readOurs(bytes: Bytes, objects: ObjectTable, location: string, keys: ReadKeys): Promise<Contents> {
+async function readOurs(
+  bytes: Bytes,
+  objects: ObjectTable,
+  location: string,
+  keys: ReadKeys,
+  signal: AbortSignal | undefined,
+): Promise<Contents> {
   if (keys.identities.length === 0) {
     throw new UsageError("missing-identity", `${location} is encrypted`, { hint: "pass its identity file with -i" });
   }
   const maxBytes = (name: string) => (name === MANIFEST || name === SUMMARY ? LIMITS.indexBytes : LIMITS.objectBytes);
   const members = unpackMembers(decrypt(bytes, keys.identities, location), maxBytes);
-  const contents = await readNative(countedFirst(members), objects);
+  const contents = await readNative(countedFirst(members, signal), objects);
   if (keys.trusted?.length) requireTrust(location, contents.signature, keys.trusted);
   return contents;
 }

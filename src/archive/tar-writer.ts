@@ -1,4 +1,5 @@
 // tar-stream opens a stream for each member, which for small objects takes an eighth of a backup's time.
+import { basename } from "node:path/posix";
 import type { Bytes } from "../model/store.js";
 import { gzip } from "./gzip.js";
 import type { Member } from "./member.js";
@@ -21,9 +22,11 @@ export function packMembers(batches: AsyncIterable<Iterable<Member>>, mtime: Dat
 }
 
 function* entries(members: Iterable<Member>, header: Buffer): Iterable<Uint8Array> {
-  for (const member of members) {
-    if (member.name.length > NAME_BYTES) yield* entry(longName(member.name), header, TYPE.longName);
-    yield* entry(member, header, TYPE.file);
+  for (const { name, content } of members) {
+    const isLong = name.length > NAME_BYTES;
+    if (isLong) yield* entry(longName(name), header, TYPE.longName);
+    // Not the start of a long name: if that ends in a slash, readers take the file for a folder.
+    yield* entry({ name: isLong ? basename(name).slice(-NAME_BYTES) : name, content }, header, TYPE.file);
   }
 }
 

@@ -11,6 +11,9 @@ import { type Member, memberName } from "./member.js";
 import { signSummary } from "./signature.js";
 import { packMembers } from "./tar-writer.js";
 
+/** The most that headers, a long name and padding add to a member. */
+const TAR_OVERHEAD = 5 * 512;
+
 export interface ObjectToArchive {
   type: ResourceType;
   identity: Identity;
@@ -78,7 +81,7 @@ export class ArchiveWriter implements Bytes {
 
   /** An archive that a reader would refuse must fail now, and not on the day of the restore. */
   #keepReadable(identity: Identity, bytes: Buffer): void {
-    this.#bytes += bytes.length + 2048;
+    this.#bytes += bytes.length + TAR_OVERHEAD;
     if (bytes.length > LIMITS.objectBytes) throw overLimit(`${formatId(identity)} has ${bytes.length} bytes`);
     if (++this.#objects > LIMITS.objects) throw overLimit(`the set takes more than ${LIMITS.objects} objects`);
     if (this.#bytes > LIMITS.unpackedBytes - 2 * LIMITS.indexBytes) throw overLimit("the set takes too many bytes");

@@ -1,6 +1,5 @@
 import { stat } from "node:fs/promises";
 import { env } from "node:process";
-import { addAbortSignal } from "node:stream";
 import type { Archive } from "../archive/archive.js";
 import { withRulesOf } from "../archive/foreign/rules.js";
 import { readIdentities } from "../archive/keys.js";
@@ -66,7 +65,7 @@ async function readAt(location: string, keys: ReadKeys, signal: AbortSignal | un
   if (local?.isDirectory()) return readFolder(location, keys, signal);
   const { store, name } = splitLocation(location);
   const source = await (await openStore(store, env, signal)).read(name);
-  return readArchive(signal ? addAbortSignal(signal, source) : source, location, { ...keys, modifiedAt: local?.mtime });
+  return readArchive(source, location, { ...keys, modifiedAt: local?.mtime }, signal);
 }
 
 function requireSelection({ location, manifest }: Archive): void {
