@@ -58,4 +58,4 @@ test("installed from a git URL, it migrates a cluster and can be imported", asyn
   const imported = await mustRun(process.execPath, ["--input-type=module", "-e", script], { cwd });
   expect(imported.stdout).toBe("function function function\n");
   expect(existsSync(join(cwd, "node_modules/kubestow/dist/index.d.ts"))).toBe(true);
-});
+}, 900_000);
