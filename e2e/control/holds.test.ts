@@ -120,6 +120,27 @@ test("the target's own controller and Farm are held for what they lack, and keep
   await target.patch(path, deployment(namespace, "operator", 1), "apply");
 });
 
+test.each([
+  ["hold", /"paused":true/],
+  ["release", /"paused":false/],
+])("a kill right after a %s leaves the target's own status alone", async (_, body) => {
+  plant = await grow();
+  await source.patch(await plant.path("Farm/absent"), { spec: { paused: false } });
+  const [archive, wire] = await Promise.all([plant.backup(), tripwire(source, target)]);
+  expectExit(await plant.restore(archive), 0);
+  await target.patch(`${await plant.path("Farm/absent")}/status`, { status: { phase: "Own" } });
+  await target.delete(await plant.path("Host/one"));
+
+  const args = [...plant.restoreArgs(archive, wire.target), "--yes"];
+  await wire.runUntil(args, plant.cwd, { side: "target", at: write(/PATCH .*farms\/absent$/, body) });
+  await dropLocks(plant.state, target);
+  expectExit(await kubestow(args, { cwd: plant.cwd }), 0);
+
+  const { spec, status, metadata } = await plant.read(target, "Farm/absent");
+  expect([spec.paused, status.phase]).toEqual([false, "Own"]);
+  expect(metadata.managedFields.map(({ manager }) => manager)).not.toContain("kubestow");
+});
+
 test("a controller's pods are gone before what it manages is written", async () => {
   plant = await grow();
   const { namespace } = plant;

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { isUnfinished } from "../model/field-ownership.js";
 import { SEED } from "../model/json.fixture.js";
 import { cloneJson } from "../model/json.js";
 import { applyMergePatch } from "../model/merge-patch.js";
@@ -57,4 +58,13 @@ test("the held field goes back to its manager, and the generation to what the st
 
 test("a Secret's data never gets into the record", () => {
   expect(() => holdOn("secrets/shop/a", "v1", farm({}), { data: null })).toThrow("its record is not secret");
+});
+
+test("a hold alone does not mark an object as half restored", () => {
+  const marked = (fieldsV1) => farm({}, { managedFields: [{ manager: "kubestow", operation: "Update", fieldsV1 }] });
+  const paths = [["spec", "paused"]];
+  expect(isUnfinished(marked({ "f:spec": { ".": {}, "f:paused": {} } }), paths)).toBe(false);
+  expect(isUnfinished(marked({ "f:spec": { "f:paused": {}, "f:size": {} } }), paths)).toBe(true);
+  expect(isUnfinished(marked({ "f:status": {} }), paths)).toBe(true);
+  expect(isUnfinished(marked({ "f:spec": { "f:paused": {} } }))).toBe(true);
 });

@@ -14,9 +14,19 @@ export function isOwnEntry({ manager, operation }: FieldsEntry): boolean {
   return manager === OWN_MANAGER && operation === "Update";
 }
 
-/** Whether a run began to write this object, and has not handed it on. */
-export function isUnfinished(object: KubeObject): boolean {
-  return fieldManagersOf(object).some(isOwnEntry);
+/** Whether a run began to write this object, and has not handed it on. To have set only `held` fields is no beginning. */
+export function isUnfinished(object: KubeObject, held: readonly Path[] = []): boolean {
+  return fieldManagersOf(object).some((entry) => isOwnEntry(entry) && !ownsOnly(entry.fieldsV1 ?? {}, held));
+}
+
+/** `.` stands for a map itself, which setting a field in it may have made. */
+function ownsOnly(fields: JsonMap, paths: readonly Path[]): boolean {
+  if (paths.some((path) => path.length === 0)) return true;
+  const isOnTheWay = ([key, inner]: [string, unknown]) => {
+    const onward = paths.flatMap(([first, ...rest]) => (key === `f:${first}` ? [rest] : []));
+    return key === "." || (isMap(inner) && ownsOnly(inner, onward));
+  };
+  return paths.length > 0 && Object.entries(fields).every(isOnTheWay);
 }
 
 export function isSameManager(a: FieldsEntry, b: FieldsEntry): boolean {

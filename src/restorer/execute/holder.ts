@@ -193,7 +193,7 @@ export class Holder {
     const [hold, step] = [this.record.holds.get(id) as RecordedHold, plan.steps.get(id)];
     try {
       const held = await impose(cluster, hold);
-      // With kubestow among its managers, a rerun would take it for half restored, and `helm rollback` would conflict.
+      // With kubestow among its managers, `helm rollback` would conflict.
       if (!step || !writes(step))
         await setOwnership(cluster, addressOf(hold), held, (live) => withClaims(fieldManagersOf(live), hold.claims));
     } catch (error) {

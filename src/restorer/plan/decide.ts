@@ -62,8 +62,8 @@ function surviving({ id, resource, namespace }: Item, live: LiveObjects): LiveOb
 /** The two sides of a step, comparable: the target's without its hold, the archived one with the target's UIDs. */
 export function sidesOf(present: LiveObject, item: Item, situation: Situation) {
   const [live, wanted] = [situation.live.read(present), situation.items.read(item)];
-  const isMarked = isUnfinished(live);
   const hold = situation.holds.get(item.id);
+  const isMarked = isUnfinished(live, patchedPaths(hold?.held ?? {}));
   if (hold) unhold(live, hold);
   relink(wanted, item.uidLinks, (id) => plannedUid(situation, id));
   return { live, wanted, isMarked };
