@@ -1,5 +1,6 @@
-import { admissionWebhook, apiProxy, crd, loadScene, sharedClusters } from "../support/index.js";
-import { changedPaths, scenario } from "./scenario.js";
+import { deployment } from "../control/plant.js";
+import { admissionWebhook, apiProxy, crd, eventually, loadScene, sharedClusters } from "../support/index.js";
+import { changedPaths, ownedBy, scenario } from "./scenario.js";
 
 const { source, target } = sharedClusters();
 const CRDS = "customresourcedefinitions.apiextensions.k8s.io";
@@ -26,6 +27,23 @@ test.concurrent("the target's dead webhook is told from one that denies, and the
   expect(run.of("secrets", "free").outcome).toBe("created");
 });
 
+test.concurrent("a webhook whose selector is not valid does not stop a plan", async () => {
+  const s = await scenario({ source, target }, "selector");
+  await source.apply([s.home, s.configMap("a")]);
+  await s.backup(s.select("configmaps"));
+  // Only an older server would have stored it, so the proxy shows it as one would.
+  const namespaceSelector = { matchExpressions: [{ key: "name", operator: "NotIn", values: ["kube-*"] }] };
+  const rules = [{ operations: ["*"], apiGroups: ["*"], resources: ["*"] }];
+  const items = [{ metadata: { name: "old" }, webhooks: [{ name: "old.example.test", rules, namespaceSelector }] }];
+  const proxy = await apiProxy(target, ({ path }) =>
+    path.endsWith("/validatingwebhookconfigurations") ? { status: 200, body: { kind: "List", items } } : undefined,
+  );
+
+  const run = await s.restore(["--dry-run"], proxy);
+  expect(run.trouble).toEqual([]);
+  expect(run.of("configmaps", "a").outcome).toBe("created");
+});
+
 test.concurrent("what admission refuses until something else exists is retried", async () => {
   const s = await scenario({ source, target }, "chain");
   const names = ["a", "b", "c", "d", "e"];
@@ -40,6 +58,28 @@ test.concurrent("what admission refuses until something else exists is retried",
   const run = await s.restore();
   expect(run.trouble).toEqual([]);
   expect(names.map((name) => run.of("configmaps", name).outcome)).toEqual(names.map(() => "created"));
+});
+
+test.concurrent("a quota that is already exceeded comes after what a workload owns", async () => {
+  const s = await scenario({ source, target }, "quota");
+  const app = deployment(s.namespace, "app", 0);
+  const spec = { type: "NodePort", ports: [{ port: 80 }] };
+  const service = s.object("v1", "Service", "front", { spec, ...ownedBy(app) });
+  await loadScene(source, [s.home, app, service, s.object("v1", "Secret", "key", ownedBy(app))]);
+  for (const [name, hard] of Object.entries({ count: { secrets: "0" }, ports: { "services.nodeports": "0" } })) {
+    const quota = s.object("v1", "ResourceQuota", name, { spec: { hard } });
+    await source.apply(quota);
+    await eventually(async () =>
+      Object.values((await source.read(quota)).status.used ?? {}).some((used) => used !== "0"),
+    );
+  }
+  await s.backup(s.select("deployments.apps", "secrets", "services", "resourcequotas"));
+  const proxy = await apiProxy(target);
+
+  expect((await s.restore([], proxy)).trouble).toEqual([]);
+  const created = proxy.log.filter(({ method, path }) => method === "POST" && path.includes(`/${s.namespace}/`));
+  const accepted = created.filter(({ status }) => status === 201);
+  expect(accepted.map(({ path }) => path.endsWith("quotas"))).toEqual([false, false, false, true, true]);
 });
 
 test.concurrent("what a mutating webhook does is reported, and a lost field is reported on every run", async () => {

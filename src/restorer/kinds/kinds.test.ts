@@ -1,6 +1,7 @@
 import { withOverrides } from "../../compare/same-object.js";
 import { ApiError } from "../../model/cluster.js";
 import { kindRule, overridesFor } from "./index.js";
+import { exceededKinds } from "./limits.js";
 
 const object = (rest, metadata = {}) => ({
   apiVersion: "v1",
@@ -114,4 +115,14 @@ test("only an untouched default account is a placeholder", () => {
     object({}),
   ];
   expect(accounts.map(isPlaceholder)).toEqual([true, false, false]);
+});
+
+test.each([
+  ["count/jobs.batch", "1k", "1001", ["jobs.batch"]],
+  ["count/jobs.batch", "1k", "1k", []],
+  ["services.nodeports", "1", "2", ["services"]],
+  ["secrets", "many", "2", []],
+])("a quota of %s at %s, with %s used, is exceeded by %j", (key, hard, used, kinds) => {
+  const quota = object({ spec: { hard: { [key]: hard } }, status: { used: { [key]: used } } });
+  expect(exceededKinds(quota)).toEqual(kinds);
 });

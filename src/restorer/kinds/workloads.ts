@@ -73,5 +73,3 @@ export const controllerRevision: KindRule = {
   isRevision: true,
   overrides: (_, live) => keptFromTarget(live, COUNTED, [["revision"]]),
 };
-
-export const limits: KindRule = { resources: ["limitranges", "resourcequotas"], role: "limit" };

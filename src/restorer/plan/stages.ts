@@ -9,7 +9,7 @@ import type { StageRule } from "../../resourceset/restore-schema.js";
 import { kindRule } from "../kinds/index.js";
 import { ownersOf } from "./dependencies.js";
 import type { Serving } from "./serving.js";
-import { type Dependency, PHASES, type Step } from "./step.js";
+import { type Dependency, PHASES, type Phase, type Step } from "./step.js";
 
 /** Puts each step into the first stage that matches it, or that needs it. */
 export function assignStages(
@@ -44,18 +44,20 @@ export function ownedFinder(candidates: readonly Step[], steps: ReadonlyMap<stri
 
 /** Gives each step the phase of its kind, or that of a step which it cannot do without. `ordered` has dependencies first. */
 export function assignPhases(ordered: readonly Step[]): void {
-  const roleOf = ({ item }: Step) => kindRule(item.resource).role ?? "data";
-  const workloads = new Set(
-    ordered
-      .filter((step) => roleOf(step) === "workload" && !step.item.skip)
-      .map(({ item }) => `${item.resource}/${item.namespace}`),
-  );
+  for (const step of ordered) enterPhase(step, kindRule(step.item.resource).role ?? "data");
+  // What a workload owns comes after it, and so after the quotas too.
+  const afterLimits = ordered.filter(({ item, phase }) => phase > PHASES.indexOf("limit") && !item.skip);
+  const limited = new Set(afterLimits.map(({ item }) => `${item.resource}/${item.namespace}`));
   for (const step of ordered) {
-    const wouldRefuse = step.item.exceeds?.some((resource) => workloads.has(`${resource}/${step.item.namespace}`));
-    step.phase = PHASES.indexOf(wouldRefuse ? "exceeded limit" : roleOf(step));
-    for (const { on, blocks } of step.after)
-      if (blocks && on.stage === step.stage) step.phase = Math.max(step.phase, on.phase);
+    const wouldRefuse = step.item.exceeds?.some((resource) => limited.has(`${resource}/${step.item.namespace}`));
+    enterPhase(step, wouldRefuse ? "exceeded limit" : (PHASES[step.phase] as Phase));
   }
+}
+
+function enterPhase(step: Step, earliest: Phase): void {
+  step.phase = PHASES.indexOf(earliest);
+  for (const { on, blocks } of step.after)
+    if (blocks && on.stage === step.stage) step.phase = Math.max(step.phase, on.phase);
 }
 
 const ROLLED_OUT = ["deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch"];

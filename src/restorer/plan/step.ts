@@ -10,6 +10,7 @@ export type Action = "create" | "update" | "finish" | "unchanged" | "skip" | "fa
 
 /** The order within a stage. Holds are released before `aggregation`. */
 export const PHASES = ["data", "pod", "limit", "workload", "exceeded limit", "aggregation", "admission"] as const;
+export type Phase = (typeof PHASES)[number];
 export const FIRST_LATE_PHASE = PHASES.indexOf("aggregation");
 
 export interface Dependency extends Edge<Step> {

@@ -4,7 +4,7 @@ import { groupBy, upsert } from "../../model/collections.js";
 import { OWN_MANAGER } from "../../model/field-ownership.js";
 import { namespaceId, splitResource } from "../../model/id.js";
 import { getAt, listAt, textAt } from "../../model/path.js";
-import { labelMatcher, labelText } from "../../resourceset/label-selector.js";
+import { type Labels, labelMatcher, labelText } from "../../resourceset/label-selector.js";
 import { failureOf } from "../failure.js";
 import { webhooks } from "../kinds/extensions.js";
 import { overridesFor } from "../kinds/index.js";
@@ -51,7 +51,7 @@ function selectorsOf(webhook: unknown, { items, live }: Situation): (item: Item)
   const [ofNamespace = "", ofObject = ""] = ["namespaceSelector", "objectSelector"].map((key) =>
     labelText(getAt(webhook, [key]) ?? {}),
   );
-  const [selectsNamespace, selectsObject] = [labelMatcher(ofNamespace), labelMatcher(ofObject)];
+  const [selectsNamespace, selectsObject] = [lenientMatcher(ofNamespace), lenientMatcher(ofObject)];
   const known = new Map<string, boolean>();
   const isSelected = (name: string) => {
     const [archived, present] = [items.byId.get(namespaceId(name)), live.get(namespaceId(name))];
@@ -63,6 +63,15 @@ function selectorsOf(webhook: unknown, { items, live }: Situation): (item: Item)
     const inNamespace = !name || upsert(known, name, () => isSelected(name));
     return inNamespace && (ofObject === "" || selectsObject(items.read(item).metadata.labels));
   };
+}
+
+/** Older servers stored selectors that are not valid. Such a one rules nothing out. */
+function lenientMatcher(selector: string): (labels: Labels) => boolean {
+  try {
+    return labelMatcher(selector);
+  } catch {
+    return () => true;
+  }
 }
 
 async function lacksEndpoints(cluster: Cluster, webhook: unknown): Promise<string | undefined> {

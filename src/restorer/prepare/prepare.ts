@@ -5,7 +5,7 @@ import { upsert } from "../../model/collections.js";
 import { UsageError } from "../../model/errors.js";
 import type { Change, Journal } from "../../model/events.js";
 import { crdId, formatId, NAMESPACES, namespaceId } from "../../model/id.js";
-import { isMap, parseJson, stringifyJson } from "../../model/json.js";
+import { parseJson, stringifyJson } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
 import { getAt, setAt } from "../../model/path.js";
 import { type ResourceType, TypeIndex } from "../../model/resource-type.js";
@@ -15,6 +15,7 @@ import { type Link, LinkFinder } from "../../resourceset/links.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { firstMatch, matches } from "../../resourceset/selector.js";
 import { kindRule } from "../kinds/index.js";
+import { exceededKinds } from "../kinds/limits.js";
 import { warnOfRewrite } from "./cautions.js";
 import { bareItem, compact, type Item, Items } from "./item.js";
 import type { NamespaceMap } from "./namespace-map.js";
@@ -187,12 +188,4 @@ class Preparer {
     setAt(object, ["spec", "replicas"], 0);
     return [{ path: "spec.replicas", why: "its Deployment scales it up once the controller may run" }];
   }
-}
-
-/** The kinds of which a quota's namespace has more objects than the quota allows. */
-function exceededKinds(quota: KubeObject): string[] {
-  const [hard, used] = [getAt(quota, ["spec", "hard"]), getAt(quota, ["status", "used"])];
-  if (!isMap(hard) || !isMap(used)) return [];
-  const keys = Object.keys(hard).filter((key) => Number(used[key]) > Number(hard[key]));
-  return keys.map((key) => key.replace("count/", ""));
 }
