@@ -1,6 +1,8 @@
+import { once } from "node:events";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { kubestow, scratch } from "./support/index.js";
+import { pack } from "tar-stream";
+import { CLI, run, scratch } from "./support/index.js";
 import { tarball } from "./support/other-tools.js";
 
 const MIB = 1024 * 1024;
@@ -9,19 +11,28 @@ const withData = (data) => [
   `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a","namespace":"shop"},"data":${data}}`,
 ];
 
+const zeros = (mebibytes) => Array(mebibytes / 8).fill(gzipSync(Buffer.alloc(8 * MIB)));
+
+async function hugeObject() {
+  const tar = pack();
+  tar.entry({ name: withData("")[0], size: 4096 * MIB });
+  await once(tar, "readable");
+  return Buffer.concat([gzipSync(tar.read()), ...zeros(4096)]);
+}
+
 // Parsing any of these would take more memory than the program is given.
 test.each([
-  ["an object of 64 MiB", () => tarball([withData(`"${"a".repeat(64 * MIB)}"`)]), /larger than 32 MiB/],
+  ["an object of 4 GiB", hugeObject, /larger than 32 MiB/],
   ["ten million levels", () => tarball([withData("[".repeat(1e7) + "]".repeat(1e7))]), /nested more than 10000/],
   [
     "4 GiB of padding",
-    async () => Buffer.concat([await tarball([withData("{}")]), ...Array(512).fill(gzipSync(Buffer.alloc(8 * MIB)))]),
+    async () => Buffer.concat([await tarball([withData("{}")]), ...zeros(4096)]),
     /outside its files/,
   ],
-])("%s is refused within a heap of 48 MiB", async (_, make, message) => {
+])("%s is refused within 512 MiB, of which 48 are heap", async (_, make, message) => {
   const file = join(scratch({ "bomb.tar.gz": await make() }), "bomb.tar.gz");
-  const env = { NODE_OPTIONS: "--max-old-space-size=48" };
-  expect(await kubestow(["verify", file, "-o", "json"], { env })).toMatchObject({
+  const verify = [process.execPath, "--max-old-space-size=48", CLI, "verify", file, "-o", "json"];
+  expect(await run("sh", ["-c", `ulimit -d ${512 * 1024}; exec "$@"`, "sh", ...verify])).toMatchObject({
     code: 1,
     report: { error: { code: "over-limit", message: expect.stringMatching(message) } },
   });

@@ -1,4 +1,4 @@
-import { crd, eventually, freshCluster, UNREACHABLE } from "../support/index.js";
+import { apiProxy, crd, eventually, freshCluster, UNREACHABLE } from "../support/index.js";
 import { backup, configMap, make, warningsOf } from "./bench.js";
 
 // A dead API or converter would disturb every other test on a shared cluster.
@@ -71,3 +71,15 @@ test("an aggregated API that is down matters only to a set that selects from it"
   expect([excluding.code, excluding.ids]).toEqual([0, expect.arrayContaining(["configmaps/default/a"])]);
   expect([other.code, warningsOf(other)]).toEqual([0, []]);
 }, 300_000);
+
+test("where the list of Namespaces fails, they are read by name", async () => {
+  const names = Array.from({ length: 20 }, (_, index) => `many-${index}`);
+  await cluster.apply(names.flatMap((name) => [make("v1", "Namespace", undefined, name), configMap(name, "many")]));
+  const proxy = await apiProxy(cluster, ({ path, query, headers }) => {
+    const isWhole = path === "/api/v1/namespaces" && query.limit !== "1" && !headers.accept.includes("Metadata");
+    return isWhole ? { status: 400, body: { kind: "Status", message: "injected" } } : undefined;
+  });
+  const { code, report } = await backup(proxy, { include: [{ resources: ["configmaps"], names: ["many"] }] });
+  expect(proxy.log.map(({ status }) => status)).toContain(400);
+  expect([code, report.resources]).toEqual([0, { configmaps: 20, namespaces: 20 }]);
+});

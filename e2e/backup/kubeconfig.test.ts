@@ -89,6 +89,15 @@ test.each([
   });
 });
 
+test("over plain HTTP, as to `kubectl proxy`, a client certificate is not read", async () => {
+  const front = createHttpServer(async ({ url, headers: { accept } }, response) => {
+    const { status, text } = await source.request("GET", url, undefined, { accept });
+    response.writeHead(status).end(text);
+  });
+  const user = { "client-certificate-data": btoa("none"), "client-key-data": btoa("none") };
+  await expectBackup({ KUBECONFIG: saved({ config: config(user, { server: `http://${await listening(front)}` }) }) });
+});
+
 test("with no kubeconfig at all it says so, and guesses at no server", async () => {
   expectFailure(
     await backup(undefined, SET, [], { KUBECONFIG: undefined, HOME: scratch() }),

@@ -17,20 +17,27 @@ export async function* unpackMembers(gzipped: Bytes, maxBytes: (name: string) =>
   const closed = once(tar as never, "close");
   closed.catch(() => {});
   let [total, sinceMember] = [0, 0];
-  for await (const chunk of pipeline(Readable.from(gzipped), createGunzip({ chunkSize: CHUNK_BYTES }), () => {})) {
-    total += chunk.length;
-    sinceMember += chunk.length;
-    if (total > LIMITS.unpackedBytes)
-      throw overLimit(`it unpacks to more than ${LIMITS.unpackedBytes / 1024 ** 3} GiB`);
-    // Padding and extended headers can hide a bomb as well.
-    if (sinceMember > LIMITS.indexBytes + 4 * CHUNK_BYTES) throw overLimit("it holds too much data outside its files");
-    if (tar.destroying) await closed;
-    if (!tar.write(chunk)) await once(tar as never, "drain");
-    if (members.length > 0) sinceMember = 0;
-    for (const member of members.splice(0)) yield member;
+  try {
+    for await (const chunk of pipeline(Readable.from(gzipped), createGunzip({ chunkSize: CHUNK_BYTES }), () => {})) {
+      total += chunk.length;
+      sinceMember += chunk.length;
+      if (total > LIMITS.unpackedBytes)
+        throw overLimit(`it unpacks to more than ${LIMITS.unpackedBytes / 1024 ** 3} GiB`);
+      // Padding and extended headers can hide a bomb as well.
+      if (sinceMember > LIMITS.indexBytes + 4 * CHUNK_BYTES)
+        throw overLimit("it holds too much data outside its files");
+      if (tar.destroying) await closed;
+      if (!tar.write(chunk)) await once(tar as never, "drain");
+      if (members.length > 0) sinceMember = 0;
+      for (const member of members.splice(0)) yield member;
+    }
+    tar.end(undefined as never);
+    await closed;
+  } catch (error) {
+    // What came before the damage may explain it, as a newer format's manifest would.
+    yield* members;
+    throw error;
   }
-  tar.end(undefined as never);
-  await closed;
   yield* members;
 }
 

@@ -67,8 +67,8 @@ function splitOutsideBraces(text: string): string[] {
   const parts = [""];
   let depth = 0;
   for (const character of text) {
-    depth += Number(character === "{") - Number(character === "}");
-    if (character === "," && depth <= 0) parts.push("");
+    depth = Math.max(0, depth + Number(character === "{") - Number(character === "}"));
+    if (character === "," && depth === 0) parts.push("");
     else parts[parts.length - 1] += character;
   }
   return parts;

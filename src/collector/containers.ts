@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { isBuiltin } from "../model/builtin-types.js";
-import { hasStatus } from "../model/cluster.js";
+import { hasStatus, ignoring } from "../model/cluster.js";
 import type { Journal } from "../model/events.js";
 import { CRDS, formatId, NAMESPACES } from "../model/id.js";
 import type { RawObject } from "../model/object.js";
@@ -45,9 +45,11 @@ export class Containers {
     for (const name of names) this.#asked.add(idOf(name));
     const accepts = ({ view }: RawObject) => names.delete(view.metadata.name) && !selection.excludedBy(type, view);
 
-    if (resource === NAMESPACES && names.size > MAX_SINGLE_READS && (await snapshot.namespaces())) {
+    const takeListed = async () => {
       for await (const page of snapshot.list(type, undefined, {})) await harvest.take(type, page, "container", accepts);
-    }
+    };
+    // Whatever the list does not give is read by name.
+    if (resource === NAMESPACES && names.size > MAX_SINGLE_READS) await takeListed().catch(ignoring());
     const takeOne = async (name: string) => {
       const raw = await snapshot.get(type, { name }).catch((error: unknown) => this.#report(idOf(name), error));
       if (raw) await harvest.take(type, [raw], "container", accepts);

@@ -36,7 +36,7 @@ export async function obtainCredentials(context: Context, signal?: AbortSignal):
       }),
     );
     await config.applyToHTTPSOptions(options);
-    return { url, options: withSharedTls(options) };
+    return { url, options: withSharedTls(options, url) };
   } catch (cause) {
     const reason = messageOf(cause).trim();
     const hint = "check that kubectl works with the same kubeconfig";
@@ -45,10 +45,10 @@ export async function obtainCredentials(context: Context, signal?: AbortSignal):
 }
 
 /** Otherwise Node parses the certificates for each connection, and copies them into a name for each request. */
-function withSharedTls({ ca, cert, key, ...options }: RequestOptions): Credentials["options"] {
+function withSharedTls({ ca, cert, key, ...options }: RequestOptions, url: URL): Credentials["options"] {
   const agent = Object.assign(options.agent as Agent & { options: object }, { keepAlive: true });
   Object.assign(agent.options, { ca: undefined, cert: undefined, key: undefined });
-  return { ...options, agent, secureContext: createSecureContext({ ca, cert, key }) };
+  return { ...options, agent, secureContext: createSecureContext(url.protocol === "http:" ? {} : { ca, cert, key }) };
 }
 
 function clusterEntry(cluster: JsonMap, url: URL): JsonMap {
