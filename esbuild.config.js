@@ -1,9 +1,10 @@
 // Runs after tsc, for a quick start: replaces dist/cli with a bundle, since loading the libraries file by file takes Node
 // over a second, and parses the catalogue ahead of time.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { build } from "esbuild";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { build, transform } from "esbuild";
 
 const OUT = "dist/cli";
+const COMPACT = { platform: "node", target: "node20", minifyWhitespace: true, minifySyntax: true, lineLimit: 200 };
 
 /** The CLI takes only credentials from the Kubernetes client: none of its 800 models, and not its way to send requests. */
 const pureClient = {
@@ -21,28 +22,38 @@ const pureClient = {
 };
 
 rmSync(OUT, { recursive: true, force: true });
-const { metafile } = await build({
+const { metafile, outputFiles } = await build({
   entryPoints: ["src/cli/main.ts"],
   outdir: OUT,
   bundle: true,
   splitting: true,
   format: "esm",
-  platform: "node",
-  target: "node20",
-  minifyWhitespace: true,
-  minifySyntax: true,
-  lineLimit: 200,
+  ...COMPACT,
   metafile: true,
+  write: false,
   logLevel: "error",
   plugins: [pureClient],
   alias: { "@noble/ciphers/chacha.js": "./src/archive/native-cipher.ts" },
   // Large, and loaded only by the runs that need them.
   external: ["@aws-sdk/*", "@smithy/*", "prom-client", "undici"],
-  // Bundled CommonJS modules still require Node's own.
-  banner: {
-    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-  },
 });
+
+// esbuild splits only ES modules, but Node loads CommonJS sooner, and then leaves the unused parts of its own modules alone.
+const AS_COMMONJS = {
+  ...COMPACT,
+  format: "cjs",
+  supported: { "dynamic-import": false },
+  define: { "import.meta.url": "moduleUrl" },
+};
+mkdirSync(OUT, { recursive: true });
+writeFileSync(`${OUT}/package.json`, '{ "type": "commonjs" }\n');
+for (const { path, text } of outputFiles) {
+  const url = text.includes("import.meta")
+    ? 'const moduleUrl = require("node:url").pathToFileURL(__filename).href;'
+    : "";
+  const { code } = await transform(text, { ...AS_COMMONJS, banner: `"use strict";${url}` });
+  writeFileSync(path, code, { mode: code.startsWith("#!") ? 0o755 : 0o644 });
+}
 
 const packages = new Set(
   Object.keys(metafile.inputs).flatMap((file) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []),

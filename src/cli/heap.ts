@@ -1,17 +1,24 @@
-import { getHeapStatistics, setFlagsFromString } from "node:v8";
+import { memoryUsage } from "node:process";
 
-const LARGE_HEAP_BYTES = 128 * 1024 * 1024;
-const CHECK_MS = 200;
+const MIB = 1024 * 1024;
+const CHECK_MS = 100;
+/** From a heap of this size on, how far it may grow between collections. */
+const MARGINS = [
+  { from: 48 * MIB, percent: 70 },
+  { from: 128 * MIB, percent: 20 },
+];
 
 /**
  * With memory to spare, V8 lets the heap grow to four times what is live before it collects. Collecting sooner costs
- * time, so the margin is cut hard only once the heap is large.
+ * time, and once any flag is set Node compiles its own modules anew, so a small heap is left alone.
  */
 export function restrainHeap(): void {
-  setFlagsFromString("--heap-growing-percent=70");
-  const timer = setInterval(() => {
-    if (getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES) return;
-    setFlagsFromString("--heap-growing-percent=20");
-    clearInterval(timer);
+  const ahead = [...MARGINS];
+  const timer = setInterval(async () => {
+    const [next] = ahead;
+    if (!next) return clearInterval(timer);
+    if (memoryUsage().heapUsed < next.from) return;
+    ahead.shift();
+    (await import("node:v8")).setFlagsFromString(`--heap-growing-percent=${next.percent}`);
   }, CHECK_MS).unref();
 }

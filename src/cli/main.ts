@@ -11,7 +11,8 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-const code = await runCli(process.argv.slice(2));
-await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
-// After a failure, requests may still be waiting for a server that does not answer.
-process.exit(code);
+void runCli(process.argv.slice(2)).then(async (code) => {
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+  // After a failure, requests may still be waiting for a server that does not answer.
+  process.exit(code);
+});

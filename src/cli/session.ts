@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline/promises";
 import { codeOf, KubestowError, messageOf } from "../model/errors.js";
 import type { Listener, ObjectResult, Warning } from "../model/events.js";
 import type { Report } from "../operations/report.js";
@@ -54,6 +53,7 @@ export class Session {
   get confirm(): (() => Promise<boolean>) | undefined {
     if (!process.stdin.isTTY || !process.stderr.isTTY) return undefined;
     return async () => {
+      const { createInterface } = await import("node:readline/promises");
       // Left in line mode, the terminal itself turns Ctrl-C into a signal.
       const prompt = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
       const closed = new Promise<string>((resolve) => prompt.once("close", () => resolve("")));

@@ -1,5 +1,4 @@
 import { createReadStream } from "node:fs";
-import { buffer } from "node:stream/consumers";
 import { codeOf, messageOf, UsageError } from "./errors.js";
 import { LIMITS } from "./limits.js";
 
@@ -26,7 +25,7 @@ export async function readTextFile(
   maxBytes: number = LIMITS.userFileBytes,
 ): Promise<string> {
   try {
-    const bytes = await buffer(createReadStream(path, { end: maxBytes }));
+    const bytes = Buffer.concat(await createReadStream(path, { end: maxBytes }).toArray());
     if (bytes.length > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes / 1024 / 1024} MiB`);
     // YAML ends a line at a lone CR too, but its parser does not.
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r(?!\n)/g, "\n");
