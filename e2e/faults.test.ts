@@ -124,6 +124,18 @@ test.concurrent.each(Object.keys(FAULTS))("a backup and a restore are exactly ri
   expect([...writing.seen].filter((sort) => /^(?:POST|PATCH|DELETE)/.test(sort)).length).toBeGreaterThan(5);
 });
 
+test("a restore ends when every write loses its first answer", async () => {
+  const sent = new Set();
+  const proxy = await apiProxy(target, ({ isWrite, path, body }, forward) => {
+    if (!isWrite || sent.has(path + body)) return undefined;
+    sent.add(path + body);
+    return FAULTS["lost answers"](undefined, forward);
+  });
+  const { into, args } = await restoreArgs();
+  expect((await desk.run(proxy, ...args)).report.result).toBe("complete");
+  expect(await contents(target, into)).toEqual(expected);
+});
+
 test("an expired continue token costs the point in time, and nothing else", async () => {
   const proxy = await faulty(source, (request) => (request.query.continue ? refusal(410) : undefined));
   const { report } = await desk.run(proxy, ...backupArgs("."));

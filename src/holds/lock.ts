@@ -43,7 +43,10 @@ export class Lock {
     let first: { lease: KubeObject; seenAt: number } | undefined;
     while (!this.#lease) {
       const lease = (await this.cluster.get(this.#address))?.view;
-      if (!lease || holderOf(lease) === this.#holder || !holderOf(lease)) {
+      if (lease && holderOf(lease) === this.#holder) {
+        // The claim arrived, and its answer was lost.
+        this.#lease = lease;
+      } else if (!lease || !holderOf(lease)) {
         await this.#claim(lease);
       } else if (!first) {
         first = { lease, seenAt: performance.now() };
