@@ -27,6 +27,21 @@ test.concurrent("the target's dead webhook is told from one that denies, and the
   expect(run.of("secrets", "free").outcome).toBe("created");
 });
 
+test.concurrent("a webhook that hangs is named at once, and asked only a few times again", async () => {
+  const s = await scenario({ source, target }, "hanging");
+  const homes = await Promise.all(Array.from({ length: 12 }, () => source.namespace(s.namespace)));
+  const labels = { [s.namespace]: "" };
+  await source.apply(homes.map((namespace) => s.configMap("guarded", { metadata: { namespace, labels } })));
+  await s.backup({ include: [{ resources: ["configmaps"], labels: s.namespace }] });
+  const webhook = await admissionWebhook(target, () => new Promise(() => {}));
+  const { metadata } = await webhook.install({ objectSelector: { matchLabels: labels }, timeoutSeconds: 3 });
+
+  const run = await s.restore(["--concurrency", "4"]);
+  expect(run.report.counts).toMatchObject({ created: 12, failed: 12 });
+  expect(run.stderr).toContain(`this is slow, since the webhook ${metadata.name} does not answer`);
+  expect(webhook.requests.length).toBeLessThan(24);
+});
+
 test.concurrent("a webhook whose selector is not valid does not stop a plan", async () => {
   const s = await scenario({ source, target }, "selector");
   await source.apply([s.home, s.configMap("a")]);

@@ -21,7 +21,7 @@ export class Passes {
   readonly #writers = new Map<Step, ObjectWriter>();
   /** Those of them whose last attempt failed. */
   readonly #failures = new Map<Step, Failure>();
-  #hanging = new HangingWebhooks();
+  #hanging = this.#watchForHanging();
   #madeProgress = false;
 
   constructor(
@@ -43,6 +43,10 @@ export class Passes {
     }
   }
 
+  #watchForHanging(): HangingWebhooks {
+    return new HangingWebhooks(({ message }) => this.shop.journal.note(`this is slow, since ${message}`));
+  }
+
   #isWorthWaiting(pauses: number): boolean {
     if (pauses === PATIENCE_MS.length || this.#hanging.wereMet) return false;
     return [...this.#failures.values()].some(({ isPassing }) => isPassing || pauses < PAUSES_FOR_ANY_FAILURE);
@@ -51,7 +55,7 @@ export class Passes {
   /** Returns whether it got any further. */
   async #pass(pending: readonly Step[]): Promise<boolean> {
     this.#madeProgress = false;
-    this.#hanging = new HangingWebhooks();
+    this.#hanging = this.#watchForHanging();
     for (const [, steps] of [...groupBy(pending, ({ phase }) => phase)].sort(([a], [b]) => a - b)) {
       await this.#runPhase(steps);
     }
@@ -76,7 +80,7 @@ export class Passes {
     if (this.#mustWait(step)) return;
     const writer = upsert(this.#writers, step, () => new ObjectWriter(step, this.holdFor(step), this.shop));
     try {
-      await this.#hanging.unlessHopeless(step, () => writer.advance());
+      await this.#hanging.unlessHopeless(step, this.#failures.get(step), () => writer.advance());
       if (step.item.resource === CRDS && writer.outcome !== "skipped") {
         idle();
         await awaitEstablished(this.shop.cluster, step.item, this.signal);
