@@ -1,5 +1,7 @@
-import { apiProxy, crd, eventually, freshCluster, UNREACHABLE } from "../support/index.js";
-import { backup, configMap, make, warningsOf } from "./bench.js";
+import { join } from "node:path";
+import { apiProxy, crd, eventually, freshCluster, kubestow, scratch, UNREACHABLE } from "../support/index.js";
+import { rancherMember, tarball } from "../support/other-tools.js";
+import { backup, configMap, make, restore, warningsOf } from "./bench.js";
 
 // A dead API or converter would disturb every other test on a shared cluster.
 let cluster;
@@ -9,12 +11,14 @@ beforeAll(async () => {
 }, 120_000);
 
 /** Its Service does not exist, so the API server dials nothing. */
-async function registerDeadApi(group) {
+function deadApi(group) {
   const spec = { group, version: "v1", groupPriorityMinimum: 100, versionPriority: 1, insecureSkipTLSVerify: true };
-  const service = { namespace: "default", name: "absent" };
-  await cluster.apply(
-    make("apiregistration.k8s.io/v1", "APIService", undefined, `v1.${group}`, { spec: { ...spec, service } }),
-  );
+  const service = { namespace: "default", name: "absent", port: 443 };
+  return make("apiregistration.k8s.io/v1", "APIService", undefined, `v1.${group}`, { spec: { ...spec, service } });
+}
+
+async function registerDeadApi(group) {
+  await cluster.apply(deadApi(group));
   const accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
   await eventually(async () => {
     const { body } = await cluster.request("GET", "/apis", undefined, { accept });
@@ -52,6 +56,23 @@ test("a kind is read at its storage version while its converter is down, and an 
   expect(JSON.parse(run.texts["widgets.convert.test/default/a"]).apiVersion).toBe("convert.test/v1");
 }, 300_000);
 
+test("a restore says so where a dead converter makes it enter managers at another version", async () => {
+  const widget = make("convert.test/v1", "Widget", "default", "managed", { spec: { size: 1 } });
+  const entry = {
+    manager: "flux",
+    operation: "Apply",
+    fieldsType: "FieldsV1",
+    fieldsV1: { "f:spec": { "f:size": {} } },
+  };
+  widget.metadata.managedFields = [{ ...entry, apiVersion: "convert.test/v2" }];
+  const archive = join(scratch({ "old.tar.gz": await tarball([rancherMember(widget)]) }), "old.tar.gz");
+
+  const { code, report } = await restore(cluster, archive);
+  expect([code, report.objects]).toMatchObject([0, [{ changes: [{ path: "metadata.managedFields" }] }]]);
+  const stored = await cluster.get("/apis/convert.test/v1/namespaces/default/widgets/managed");
+  expect(stored.metadata.managedFields).toMatchObject([{ ...entry, apiVersion: "convert.test/v1" }]);
+});
+
 test("an aggregated API that is down matters only to a set that selects from it", async () => {
   await Promise.all(["metrics.k8s.io", "down.test"].map(registerDeadApi));
   const [all, excluding, other] = await Promise.all([
@@ -71,6 +92,26 @@ test("an aggregated API that is down matters only to a set that selects from it"
   expect([excluding.code, excluding.ids]).toEqual([0, expect.arrayContaining(["configmaps/default/a"])]);
   expect([other.code, warningsOf(other)]).toEqual([0, []]);
 }, 300_000);
+
+test("a restore goes on past an aggregated API that is down, and a plan and a diff name it", async () => {
+  const group = "away.test";
+  const gadgets = Array.from({ length: 80 }, (_, index) => make(`${group}/v1`, "Gadget", "default", `g${index}`));
+  const last = make("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", undefined, "last");
+  const members = [deadApi(group), ...gadgets, last].map((object) => rancherMember(object));
+  const archive = join(scratch({ "away.tar.gz": await tarball(members) }), "away.tar.gz");
+
+  const { code, report } = await restore(cluster, archive);
+  expect([code, report.counts]).toMatchObject([3, { created: 2, failed: 80 }]);
+  expect(report.objects.find(({ outcome }) => outcome === "failed").reason).toContain(`the server for ${group}/v1`);
+
+  expect((await restore(cluster, archive, ["--dry-run"])).report.counts).toMatchObject({ unchanged: 2, failed: 80 });
+  const compared = await kubestow(["diff", archive, "-o", "json"], { cluster });
+  expect([compared.code, compared.report.counts]).toMatchObject([3, { same: 2, missing: 0 }]);
+  expect(warningsOf(compared)).toContain(`unreadable gadgets.${group}/default/g0`);
+  expect(warningsOf(await backup(cluster, { include: [{ resources: [`gadgets.${group}`] }] }))).not.toContain(
+    "unknown-resource",
+  );
+});
 
 test("where the list of Namespaces fails, they are read by name", async () => {
   const names = Array.from({ length: 20 }, (_, index) => `many-${index}`);

@@ -2,7 +2,7 @@ import { isBuiltin } from "../model/builtin-types.js";
 import { ignoring } from "../model/cluster.js";
 import { unique } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
-import { isLegalNamespace, NAMESPACES } from "../model/id.js";
+import { isLegalNamespace, NAMESPACES, splitResource } from "../model/id.js";
 import { groupOf, versionOf } from "../model/object.js";
 import { groupOfType, type ResourceType } from "../model/resource-type.js";
 import { likely } from "../model/words.js";
@@ -104,6 +104,7 @@ async function reportUnknownTargets(snapshot: Snapshot, { set }: Selection, jour
 }
 
 function reportUnknownResource(where: string, word: string, snapshot: Snapshot, journal: Journal): void {
+  if (snapshot.discovery.unavailableGroups.includes(splitResource(word).group)) return;
   const served = snapshot.types.all.flatMap(({ resource }) => [resource, resource.split(".")[0] ?? ""]);
   const guess = likely(word, served);
   const hint = guess ? `; did you mean ${guess}?` : "";

@@ -1,7 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import { ApiError, type ApiStatus } from "../model/cluster.js";
 import { codeOf, KubestowError, messageOf } from "../model/errors.js";
+import { groupOfType } from "../model/resource-type.js";
 import type { Credentials } from "./credentials.js";
 import { exchange, type Request, type Response } from "./exchange.js";
 import type { Throttle } from "./throttle.js";
@@ -17,6 +19,7 @@ const WARM_UP_MS = 3000;
 const FIRST_CONTACT_MS = 10_000;
 /** A server that has never answered is more likely a wrong address than an outage, so only these are tried again. */
 const FIRST_CONTACT_ATTEMPTS: Record<string, number> = { ECONNRESET: 4, EPIPE: 4, EAI_AGAIN: 4, ETIMEDOUT: 2 };
+const BUILTIN_GROUPS = new Set(BUILTIN_TYPES.map(groupOfType));
 
 /** Sends requests, and retries those that met a passing fault. Any request may therefore arrive twice. */
 export class Transport {
@@ -25,6 +28,8 @@ export class Transport {
   #isDown = false;
   #backSince = Number.NEGATIVE_INFINITY;
   #exhaustedInARow = 0;
+  /** The APIs whose own server is down, while the API server in front of it is up. */
+  readonly #away = new Set<string>();
 
   constructor(
     readonly server: string,
@@ -58,7 +63,8 @@ export class Transport {
       if (response) {
         const error = new ApiError(response.status, statusOf(response));
         if (error.status === 401) this.#renewCredentials(credentials, ++seen[401]);
-        else if (isServerError(error)) await this.#judgeServerError(error, ++seen.serverErrors, outOfTime(), signal);
+        else if (isServerError(error))
+          await this.#judgeServerError(error, apiOf(request), ++seen.serverErrors, outOfTime(), signal);
         else if (!this.#mayPass(error) || outOfTime()) throw error;
       }
       await sleep(pauseMs(attempt, response), undefined, { signal });
@@ -85,6 +91,7 @@ export class Transport {
     if (response.status === 429) this.throttle.backOff();
     else if (response.status < 500) this.throttle.recover();
     if (response.status < 300 && request.path !== "/version" && !request.urgent) this.#exhaustedInARow = 0;
+    if (response.status < 500 && this.#away.size > 0) this.#away.delete(apiOf(request) ?? "");
     return response;
   }
 
@@ -104,13 +111,24 @@ export class Transport {
   }
 
   /** Throws once it is clear that waiting will not help. */
-  async #judgeServerError(error: ApiError, attempts: number, outOfTime: boolean, signal?: AbortSignal): Promise<void> {
-    if (attempts < SERVER_ERROR_ATTEMPTS && !outOfTime) return;
+  async #judgeServerError(
+    error: ApiError,
+    api: string | undefined,
+    attempts: number,
+    outOfTime: boolean,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const mayBeAggregated = error.status === 503 && api !== undefined;
+    if (attempts < SERVER_ERROR_ATTEMPTS && !outOfTime && !(mayBeAggregated && this.#away.has(api))) return;
     // A load balancer answers 5xx for a server that is away; then /version fails too.
     const probe = await this.#attempt(await this.#credentials, { method: "GET", path: "/version" }, signal).catch(
       () => {},
     );
     const isUp = probe !== undefined && probe.status < 500;
+    if (isUp && mayBeAggregated) {
+      this.#away.add(api);
+      throw new ApiError(error.status, { message: `the server for ${api} does not answer: ${error.message}` });
+    }
     if (isUp && ++this.#exhaustedInARow < BROKEN_AFTER) throw error;
     if (isUp || outOfTime) throw this.#unreachable(error);
   }
@@ -125,6 +143,12 @@ export class Transport {
       hint,
     });
   }
+}
+
+/** `group/version`, for a kind that is not one of Kubernetes' own. */
+function apiOf({ path }: Request): string | undefined {
+  const [, group = "", version] = /^\/apis\/([^/]+)\/([^/?]+)/.exec(path) ?? [];
+  return version && !BUILTIN_GROUPS.has(group) ? `${group}/${version}` : undefined;
 }
 
 function namesWebhook({ message }: ApiError): boolean {

@@ -49,8 +49,8 @@ export async function checkArrival(
         .filter(({ path, from }) => from !== undefined && (withStatus || path[0] !== "status"))
         .map(({ path }) => formatPath(path))
         .filter((path) => !changes.some((change) => isWithin(path, change.path)));
-      if (!object)
-        journal.gap("missing-after-restore", `${item.id} was restored, but is gone from the target`, item.id);
+      const absence = live.unreadable.has(item.id) ? "cannot be read back" : "is gone from the target";
+      if (!object) journal.gap("missing-after-restore", `${item.id} was restored, but ${absence}`, item.id);
       else if (lost.length > 0)
         journal.gap("changed-after-restore", `${item.id} was restored, but now differs at ${some(lost)}`, item.id);
       if (!object || lost.length > 0) faults++;

@@ -4,6 +4,7 @@ import { unique } from "../model/collections.js";
 import type { ObjectResult, Outcome, PlannedObject, PlanReport } from "../model/events.js";
 import { type Step, writes } from "./plan/step.js";
 import type { PlannedRestore } from "./planning.js";
+import { checkAggregatedApis } from "./preflight/aggregated-apis.js";
 import { checkPermissions } from "./preflight/permissions.js";
 import { checkWebhooks } from "./preflight/webhooks.js";
 
@@ -22,6 +23,7 @@ export async function forecast(cluster: Cluster, planned: PlannedRestore): Promi
   const { plan, situation, discovery, pruning, lastStage } = planned;
   const creates = [...plan.steps.values()].filter(({ action, stage }) => action === "create" && stage <= lastStage);
   await checkPermissions(cluster, creates);
+  checkAggregatedApis(creates, plan, discovery);
   await checkWebhooks(cluster, creates, situation);
   const stopped = plan.controllers
     .filter(({ from }) => from !== undefined && from <= lastStage)

@@ -43,17 +43,17 @@ export function defineMigrate(program: Command, session: Session): void {
       };
       await session.run(
         (wiring) => migrate({ ...options, ...wiring }),
-        (report) => migrateLines(report, flags.dryRun),
+        (report) => migrateLines(report, flags),
       );
     });
 }
 
-function* migrateLines(report: MigrateReport, dryRun: boolean): Iterable<Line> {
+function* migrateLines(report: MigrateReport, { dryRun, until }: Flags): Iterable<Line> {
   if (report.archive) yield `Archive: ${report.archive}`;
   const held = report.heldInSource;
   const holds = `${count(held.length, "hold")} in force: ${some(held, 10)}`;
   if (held.length > 0) yield `The source ${dryRun ? "would keep" : "keeps"} its objects, with ${holds}`;
-  yield* restoreLines("Migration", report);
+  yield* restoreLines("Migration", report, until);
   if (report.plan && !dryRun)
     yield { text: "The migration was not started, since it is known to end incomplete.", tone: "red" };
 }

@@ -36,7 +36,7 @@ export function defineRestore(program: Command, session: Session): void {
       };
       await session.run(
         (wiring) => restore({ ...options, ...wiring }),
-        (report) => restoreLines("Restore", report),
+        (report) => restoreLines("Restore", report, flags.until),
       );
     });
 }

@@ -8,7 +8,7 @@ import type { Line } from "./terminal.js";
 
 const MAX_GROUPS = 50;
 
-export function* restoreLines(what: string, report: RestoreReport): Iterable<Line> {
+export function* restoreLines(what: string, report: RestoreReport, until?: string): Iterable<Line> {
   if (report.plan) {
     yield* planLines(report.plan, true);
     yield verdict("Dry run", report, `nothing was written; expect ${tally(report.counts)}`);
@@ -22,7 +22,7 @@ export function* restoreLines(what: string, report: RestoreReport): Iterable<Lin
       10,
     )}`;
   if (report.undo) yield `To undo: ${report.undo.command}`;
-  yield verdict(what, report, tally(report.counts));
+  yield verdict(until ? `${what} up to the stage ${until}` : what, report, tally(report.counts));
 }
 
 /** Everything that was not plain, with objects that share a reason on one line. */

@@ -1,7 +1,8 @@
 import { differences } from "../../compare/differences.js";
 import type { Change, Journal } from "../../model/events.js";
+import { fieldManagersOf, isSameManager } from "../../model/field-ownership.js";
 import { type JsonMap, sameJson } from "../../model/json.js";
-import type { KubeObject } from "../../model/object.js";
+import type { FieldsEntry, KubeObject } from "../../model/object.js";
 import { formatPath, getAt, type Path } from "../../model/path.js";
 import type { Override } from "../kinds/rule.js";
 import type { Item, UidLink } from "../prepare/item.js";
@@ -37,6 +38,16 @@ export class ChangeLog {
     for (const { path, from, to } of differences({ status: wanted.status }, { status })) {
       this.#byPath.set(formatPath(path), whyStatusDiffers(path, from, to));
     }
+  }
+
+  /** See `setOwnership` for why a manager may come back at another API version. */
+  managed(archived: readonly FieldsEntry[], stored: KubeObject): void {
+    const isMoved = (entry: FieldsEntry) =>
+      archived.some((one) => isSameManager(one, entry)) &&
+      !archived.some((one) => isSameManager(one, entry) && one.apiVersion === entry.apiVersion);
+    if (!fieldManagersOf(stored).some(isMoved)) return;
+    const why = `its field managers are entered at ${stored.apiVersion}, since the target could not convert it`;
+    this.#byPath.set("metadata.managedFields", why);
   }
 
   linked({ wanted, unresolved }: Draft): void {

@@ -152,6 +152,7 @@ export class ObjectWriter {
     const owners = draft.owners(this.#getsStatus);
     const mended = await setOwnership(cluster, item, stored, (live) => finalOwners(owners, live));
     this.#written(written, mended ?? stored);
+    if (mended && mended !== stored) this.changes.managed(owners, mended);
     this.changes.linked(draft);
   }
 
