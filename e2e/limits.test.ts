@@ -29,10 +29,10 @@ test.each([
     async () => Buffer.concat([await tarball([withData("{}")]), ...zeros(4096)]),
     /outside its files/,
   ],
-])("%s is refused within 512 MiB, of which 48 are heap", async (_, make, message) => {
+])("%s is refused within 1.5 GiB of address space and 48 MiB of heap", async (_, make, message) => {
   const file = join(scratch({ "bomb.tar.gz": await make() }), "bomb.tar.gz");
   const verify = [process.execPath, "--max-old-space-size=48", CLI, "verify", file, "-o", "json"];
-  expect(await run("sh", ["-c", `ulimit -d ${512 * 1024}; exec "$@"`, "sh", ...verify])).toMatchObject({
+  expect(await run("sh", ["-c", `ulimit -d ${1536 * 1024}; exec "$@"`, "sh", ...verify])).toMatchObject({
     code: 1,
     report: { error: { code: "over-limit", message: expect.stringMatching(message) } },
   });

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { deployment } from "../control/plant.js";
 import { apiProxy, crd, eventually, freshCluster, kubestow, scratch, UNREACHABLE } from "../support/index.js";
 import { rancherMember, tarball } from "../support/other-tools.js";
 import { backup, configMap, make, restore, warningsOf } from "./bench.js";
@@ -22,20 +23,25 @@ async function registerDeadApi(group) {
   const accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
   await eventually(async () => {
     const { body } = await cluster.request("GET", "/apis", undefined, { accept });
-    return body.items.some(({ metadata, versions }) => metadata.name === group && versions[0].freshness === "Stale");
+    return body.items.some(
+      ({ metadata, versions }) => metadata.name === group && versions.some(({ freshness }) => freshness === "Stale"),
+    );
   });
 }
 
-test("a kind is read at its storage version while its converter is down, and an Event once", async () => {
+function defineWidgets() {
   const [v1] = crd("convert.test", "Widget").spec.versions;
   const webhook = { clientConfig: { url: `https://${UNREACHABLE}` }, conversionReviewVersions: ["v1"] };
-  await cluster.apply([
-    crd("convert.test", "Widget", {
-      versions: [v1, { ...v1, name: "v2", storage: false }],
-      conversion: { strategy: "Webhook", webhook },
-    }),
-    make("v1", "Event", "default", "once", { involvedObject: { namespace: "default" } }),
-  ]);
+  const versions = [v1, { ...v1, name: "v2", storage: false }];
+  return cluster.apply(crd("convert.test", "Widget", { versions, conversion: { strategy: "Webhook", webhook } }));
+}
+
+const archiveOf = async (objects) =>
+  join(scratch({ "a.tar.gz": await tarball(objects.map((object) => rancherMember(object))) }), "a.tar.gz");
+
+test("a kind is read at its storage version while its converter is down, and an Event once", async () => {
+  await defineWidgets();
+  await cluster.apply(make("v1", "Event", "default", "once", { involvedObject: { namespace: "default" } }));
   await cluster.create(
     "/apis/convert.test/v1/namespaces/default/widgets",
     make("convert.test/v1", "Widget", "default", "a", { spec: {} }),
@@ -65,9 +71,9 @@ test("a restore says so where a dead converter makes it enter managers at anothe
     fieldsV1: { "f:spec": { "f:size": {} } },
   };
   widget.metadata.managedFields = [{ ...entry, apiVersion: "convert.test/v2" }];
-  const archive = join(scratch({ "old.tar.gz": await tarball([rancherMember(widget)]) }), "old.tar.gz");
+  await defineWidgets();
 
-  const { code, report } = await restore(cluster, archive);
+  const { code, report } = await restore(cluster, await archiveOf([widget]));
   expect([code, report.objects]).toMatchObject([0, [{ changes: [{ path: "metadata.managedFields" }] }]]);
   const stored = await cluster.get("/apis/convert.test/v1/namespaces/default/widgets/managed");
   expect(stored.metadata.managedFields).toMatchObject([{ ...entry, apiVersion: "convert.test/v1" }]);
@@ -97,8 +103,7 @@ test("a restore goes on past an aggregated API that is down, and a plan and a di
   const group = "away.test";
   const gadgets = Array.from({ length: 80 }, (_, index) => make(`${group}/v1`, "Gadget", "default", `g${index}`));
   const last = make("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", undefined, "last");
-  const members = [deadApi(group), ...gadgets, last].map((object) => rancherMember(object));
-  const archive = join(scratch({ "away.tar.gz": await tarball(members) }), "away.tar.gz");
+  const archive = await archiveOf([deadApi(group), ...gadgets, last]);
 
   const { code, report } = await restore(cluster, archive);
   expect([code, report.counts]).toMatchObject([3, { created: 2, failed: 80 }]);
@@ -111,6 +116,29 @@ test("a restore goes on past an aggregated API that is down, and a plan and a di
   expect(warningsOf(await backup(cluster, { include: [{ resources: [`gadgets.${group}`] }] }))).not.toContain(
     "unknown-resource",
   );
+});
+
+test("a restore waits longer for an aggregated server whose pods it has started", async () => {
+  const gadget = make("slow.test/v1", "Gadget", "default", "a");
+  let attempts = 0;
+  // Stands in for a server that comes up once the usual patience, of 13 attempts, is over.
+  const proxy = await apiProxy(cluster, ({ path, body }) => {
+    if (path.endsWith("/gadgets")) return ++attempts > 13 ? { status: 201, body } : { status: 503 };
+  });
+  const archive = await archiveOf([deployment("default", "server", 1), deadApi("slow.test"), gadget]);
+  const { report } = await restore(proxy, archive);
+  expect([report.counts.created, attempts]).toEqual([3, 14]);
+});
+
+test("a dead version of a group does not condemn another in a plan", async () => {
+  await Promise.all([
+    registerDeadApi("mixed.test"),
+    cluster.apply(crd("mixed.test", "Part", { versions: [{ ...crd("", "Part").spec.versions[0], name: "v2" }] })),
+  ]);
+  const { report } = await restore(cluster, await archiveOf([make("mixed.test/v2", "Part", "default", "a")]), [
+    "--dry-run",
+  ]);
+  expect(report.counts).toMatchObject({ created: 1, failed: 0 });
 });
 
 test("where the list of Namespaces fails, they are read by name", async () => {

@@ -11,6 +11,8 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+// A run that never comes to its end must not look like a success.
+process.exitCode = 1;
 void runCli(process.argv.slice(2)).then(async (code) => {
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
   // After a failure, requests may still be waiting for a server that does not answer.

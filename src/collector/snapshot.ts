@@ -21,7 +21,7 @@ const SERVED_APART = "it is served apart from the other kinds";
 /** Reads a cluster as it was at one revision, as far as the server allows, and knows whether it did. */
 export class Snapshot {
   pointInTime = true;
-  discovery: Discovery = { types: new TypeIndex([]), unavailableGroups: [] };
+  discovery: Discovery = { types: new TypeIndex([]), unavailableGroups: [], unavailableVersions: [] };
   /** The names of the CRDs, if they may be listed. */
   crds: Set<string> | undefined;
   #revision: Promise<string | undefined> = Promise.resolve(undefined);

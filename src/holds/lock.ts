@@ -41,11 +41,14 @@ export class Lock {
   /** Takes over from a holder that has stopped renewing, which it judges by this machine's clock alone. */
   async acquire(journal: Journal): Promise<void> {
     let first: { lease: KubeObject; seenAt: number } | undefined;
+    let hasRenewed = false;
     while (!this.#lease) {
       const lease = (await this.cluster.get(this.#address))?.view;
       if (lease && holderOf(lease) === this.#holder) {
-        // The claim arrived, and its answer was lost.
-        this.#lease = lease;
+        // The claim's answer was lost. A rival may have timed it out meanwhile, and one renewal settles that.
+        if (hasRenewed) this.#lease = lease;
+        else await this.#claim(lease);
+        hasRenewed = true;
       } else if (!lease || !holderOf(lease)) {
         await this.#claim(lease);
       } else if (!first) {

@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import { type Discovery, ignoring } from "../model/cluster.js";
+import { unique } from "../model/collections.js";
 import { joinResource } from "../model/id.js";
 import { apiVersionOf } from "../model/object.js";
 import { type ServedType, TypeIndex } from "../model/resource-type.js";
@@ -42,10 +43,15 @@ const AGGREGATED = ["v2", "v2beta1"].map(
 
 export async function discover(fetch: Fetch): Promise<Discovery> {
   const groups = (await Promise.all(["/api", "/apis"].map((path) => groupsAt(fetch, path)))).flat();
-  const unavailable = groups.filter((group) => group.versions?.some(({ freshness }) => freshness === "Stale"));
+  const stale = groups.flatMap(({ metadata, versions }) =>
+    (versions ?? []).flatMap(({ version, freshness }) =>
+      freshness === "Stale" ? { group: metadata?.name ?? "", version } : [],
+    ),
+  );
   return {
     types: new TypeIndex(groups.flatMap(typesOf)),
-    unavailableGroups: unavailable.map((group) => group.metadata?.name ?? ""),
+    unavailableGroups: unique(stale.map(({ group }) => group)),
+    unavailableVersions: stale.map(({ group, version }) => `${group}/${version}`),
   };
 }
 

@@ -1,5 +1,6 @@
 import { KubestowError } from "./errors.js";
 import type { Identity } from "./id.js";
+import { splitResource } from "./id.js";
 import type { JsonMap } from "./json.js";
 import type { KubeObject, RawObject } from "./object.js";
 import type { ServedType, TypeIndex } from "./resource-type.js";
@@ -17,6 +18,12 @@ export interface Discovery {
   types: TypeIndex<ServedType>;
   /** Groups that are registered and do not answer. */
   unavailableGroups: string[];
+  /** Those of their versions that are down, as `group/version`. */
+  unavailableVersions: string[];
+}
+
+export function isUnavailable({ unavailableVersions }: Discovery, { resource, version }: Collection): boolean {
+  return unavailableVersions.includes(`${splitResource(resource).group}/${version}`);
 }
 
 export interface ListOptions {

@@ -7,7 +7,7 @@ import { showable } from "../compare/masking.js";
 import { unhold } from "../holds/hold.js";
 import { HoldRecord } from "../holds/record.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
-import type { Cluster } from "../model/cluster.js";
+import { type Cluster, isUnavailable } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import { groupOf, type KubeObject } from "../model/object.js";
@@ -137,10 +137,11 @@ async function againstCluster(inquiry: Inquiry, cluster: Cluster, stateNamespace
   const live = await survey(cluster, snapshot.discovery, chosen);
   try {
     const side = clusterSide(live, holds);
-    const unreadable = chosen.filter(({ id }) => live.unreadable.has(id));
-    for (const { id } of unreadable) journal.gap("unreadable", `${id} cannot be read in the cluster`, id);
+    const isUnreadable = (item: Item) => live.unreadable.has(item.id) || isUnavailable(snapshot.discovery, item);
+    for (const { id } of chosen.filter(isUnreadable))
+      journal.gap("unreadable", `${id} cannot be read in the cluster`, id);
     const compared = chosen.flatMap((item) =>
-      live.unreadable.has(item.id) ? [] : compare(inquiry, items, item, side, restored),
+      isUnreadable(item) ? [] : compare(inquiry, items, item, side, restored),
     );
     return [...compared, ...(await extrasOf(inquiry, snapshot))];
   } finally {

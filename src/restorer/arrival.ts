@@ -1,6 +1,6 @@
 import { itemDifferences, type Side } from "../compare/comparison.js";
 import { type Hold, unhold } from "../holds/hold.js";
-import type { Cluster } from "../model/cluster.js";
+import { type Cluster, isUnavailable } from "../model/cluster.js";
 import type { Journal, ObjectResult } from "../model/events.js";
 import { formatPath } from "../model/path.js";
 import { some } from "../model/words.js";
@@ -35,9 +35,10 @@ export async function checkArrival(
     const item = items.byId.get(id);
     return item && (outcome === "created" || outcome === "updated") ? { item, changes } : [];
   });
+  const discovery = await cluster.discover();
   const live = await survey(
     cluster,
-    await cluster.discover(),
+    discovery,
     restored.map(({ item }) => item),
   );
   const side = clusterSide(live, holds);
@@ -49,7 +50,8 @@ export async function checkArrival(
         .filter(({ path, from }) => from !== undefined && (withStatus || path[0] !== "status"))
         .map(({ path }) => formatPath(path))
         .filter((path) => !changes.some((change) => isWithin(path, change.path)));
-      const absence = live.unreadable.has(item.id) ? "cannot be read back" : "is gone from the target";
+      const isUnreadable = live.unreadable.has(item.id) || isUnavailable(discovery, item);
+      const absence = isUnreadable ? "cannot be read back" : "is gone from the target";
       if (!object) journal.gap("missing-after-restore", `${item.id} was restored, but ${absence}`, item.id);
       else if (lost.length > 0)
         journal.gap("changed-after-restore", `${item.id} was restored, but now differs at ${some(lost)}`, item.id);

@@ -6,6 +6,8 @@ import type { KubeObject } from "../model/object.js";
 export class Failure extends Error {
   /** The next attempt will send something else. */
   hasFallback = false;
+  /** The aggregated server of its kind is down. */
+  lacksServer = false;
 
   constructor(
     reason: string,
@@ -42,6 +44,8 @@ export function failureOf(error: unknown, ...objects: (KubeObject | undefined)[]
     });
   if (/conversion webhook/.test(message))
     return new Failure(`its conversion webhook does not answer: ${message}`, true);
+  if (/^the server for \S+ does not answer/.test(message))
+    return Object.assign(new Failure(message, true), { lacksServer: true });
   const isBusy =
     [404, 409, 429].includes(error.status) || (error.status >= 500 && !/too large|larger than max/.test(message));
   return new Failure(message, isBusy || PASSING.test(message));

@@ -7,8 +7,10 @@ const SLOW_MS = 2000;
 
 /** A webhook that hangs costs its whole timeout on every object, so one pass asks it only a few times. */
 export class HangingWebhooks {
-  /** By kind and namespace, and by the webhook's name. */
+  /** Those of this pass, by kind and namespace, and by the webhook's name. */
   readonly #slowFailures = new Map<string, Failure[]>();
+  /** The webhook that each step's own last attempt hung on. */
+  readonly #hungOn = new Map<Step, string>();
 
   constructor(private readonly onFound: (failure: Failure) => void) {}
 
@@ -16,34 +18,30 @@ export class HangingWebhooks {
     return this.#slowFailures.size > 0;
   }
 
-  /**
-   * Runs `write`, or fails as its neighbours of the same kind and namespace did. Elsewhere the webhook may not apply,
-   * unless the step's `last` failure shows that it does.
-   */
-  async unlessHopeless({ item }: Step, last: Failure | undefined, write: () => Promise<void>): Promise<void> {
-    const place = `${item.resource}/${item.namespace}`;
-    const lastSilent = silentWebhook(last);
-    if (lastSilent && this.#isHopeless(lastSilent)) throw last;
-    if (this.#isHopeless(place)) throw this.#slowFailures.get(place)?.[0];
+  beginPass(): void {
+    this.#slowFailures.clear();
+  }
+
+  /** Runs `write`, or fails as others did: its neighbours of the same kind and namespace, or on the webhook it hung on. */
+  async unlessHopeless(step: Step, write: () => Promise<void>): Promise<void> {
+    const place = `${step.item.resource}/${step.item.namespace}`;
+    for (const key of [place, this.#hungOn.get(step) ?? ""]) {
+      const earlier = this.#slowFailures.get(key) ?? [];
+      if (earlier.length >= MAX_SLOW_FAILURES) throw earlier[0];
+    }
+    this.#hungOn.delete(step);
     const startedAt = performance.now();
     try {
       await write();
     } catch (error) {
-      const silent = silentWebhook(error);
-      if (silent && performance.now() - startedAt > SLOW_MS) {
-        if (!this.#slowFailures.has(silent)) this.onFound(error as Failure);
-        for (const key of [place, silent]) append(this.#slowFailures, key, error as Failure);
+      // A slow denial is about its own object, and says nothing of the next.
+      if (error instanceof Failure && error.webhook?.denied === false && performance.now() - startedAt > SLOW_MS) {
+        const { name } = error.webhook;
+        if (!this.#slowFailures.has(name)) this.onFound(error);
+        for (const key of [place, name]) append(this.#slowFailures, key, error);
+        this.#hungOn.set(step, name);
       }
       throw error;
     }
   }
-
-  #isHopeless(key: string): boolean {
-    return (this.#slowFailures.get(key)?.length ?? 0) >= MAX_SLOW_FAILURES;
-  }
-}
-
-/** A slow denial is about its own object, and says nothing of the next. */
-function silentWebhook(error: unknown): string | undefined {
-  return error instanceof Failure && error.webhook?.denied === false ? error.webhook.name : undefined;
 }

@@ -3,6 +3,7 @@ import { groupBy, upsert } from "../../model/collections.js";
 import { CRDS } from "../../model/id.js";
 import type { JsonMap } from "../../model/json.js";
 import { Failure } from "../failure.js";
+import { startsPods } from "../plan/stages.js";
 import { type Step, writes } from "../plan/step.js";
 import { awaitEstablished } from "./definitions.js";
 import { HangingWebhooks } from "./hanging-webhooks.js";
@@ -12,6 +13,8 @@ import { settleBlocked, settleIfTolerated, settleUnwritten, settleWritten } from
 
 /** The pauses before further passes that have nothing but time on their side. */
 const PATIENCE_MS = [250, 750, 2000, 4000, 8000];
+/** An aggregated server whose pods this restore starts may first have to pull its image. */
+const PATIENCE_WITH_SERVERS_MS = [...PATIENCE_MS, ...Array<number>(15).fill(5000)];
 /** Any refusal gets this many of them: admission judges by caches, which lag behind what was just written. */
 const PAUSES_FOR_ANY_FAILURE = 2;
 
@@ -21,7 +24,7 @@ export class Passes {
   readonly #writers = new Map<Step, ObjectWriter>();
   /** Those of them whose last attempt failed. */
   readonly #failures = new Map<Step, Failure>();
-  #hanging = this.#watchForHanging();
+  readonly #hanging = new HangingWebhooks(({ message }) => this.shop.journal.note(`this is slow, since ${message}`));
   #madeProgress = false;
 
   constructor(
@@ -38,24 +41,28 @@ export class Passes {
     let pauses = 0;
     while (pending().length > 0) {
       if (await this.#pass(pending())) continue;
-      if (this.#isWorthWaiting(pauses)) await sleep(PATIENCE_MS[pauses++], undefined, { signal: this.signal });
-      else if (!this.#giveUp(pending())) return;
+      const pause = this.#nextPause(pauses);
+      if (pause) {
+        pauses++;
+        await sleep(pause, undefined, { signal: this.signal });
+      } else if (!this.#giveUp(pending())) return;
     }
   }
 
-  #watchForHanging(): HangingWebhooks {
-    return new HangingWebhooks(({ message }) => this.shop.journal.note(`this is slow, since ${message}`));
-  }
-
-  #isWorthWaiting(pauses: number): boolean {
-    if (pauses === PATIENCE_MS.length || this.#hanging.wereMet) return false;
-    return [...this.#failures.values()].some(({ isPassing }) => isPassing || pauses < PAUSES_FOR_ANY_FAILURE);
+  /** `undefined` once waiting is of no use. */
+  #nextPause(pauses: number): number | undefined {
+    const failures = [...this.#failures.values()];
+    const mayPass = failures.some(({ isPassing }) => isPassing || pauses < PAUSES_FOR_ANY_FAILURE);
+    if (!mayPass || this.#hanging.wereMet) return undefined;
+    const awaitsServer =
+      failures.some(({ lacksServer }) => lacksServer) && [...this.shop.plan.steps.values()].some(startsPods);
+    return (awaitsServer ? PATIENCE_WITH_SERVERS_MS : PATIENCE_MS)[pauses];
   }
 
   /** Returns whether it got any further. */
   async #pass(pending: readonly Step[]): Promise<boolean> {
     this.#madeProgress = false;
-    this.#hanging = this.#watchForHanging();
+    this.#hanging.beginPass();
     for (const [, steps] of [...groupBy(pending, ({ phase }) => phase)].sort(([a], [b]) => a - b)) {
       await this.#runPhase(steps);
     }
@@ -80,7 +87,7 @@ export class Passes {
     if (this.#mustWait(step)) return;
     const writer = upsert(this.#writers, step, () => new ObjectWriter(step, this.holdFor(step), this.shop));
     try {
-      await this.#hanging.unlessHopeless(step, this.#failures.get(step), () => writer.advance());
+      await this.#hanging.unlessHopeless(step, () => writer.advance());
       if (step.item.resource === CRDS && writer.outcome !== "skipped") {
         idle();
         await awaitEstablished(this.shop.cluster, step.item, this.signal);

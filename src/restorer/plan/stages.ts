@@ -9,7 +9,7 @@ import type { StageRule } from "../../resourceset/restore-schema.js";
 import { kindRule } from "../kinds/index.js";
 import { ownersOf } from "./dependencies.js";
 import type { Serving } from "./serving.js";
-import { type Dependency, PHASES, type Phase, type Step } from "./step.js";
+import { type Dependency, PHASES, type Phase, type Step, writes } from "./step.js";
 
 /** Puts each step into the first stage that matches it, or that needs it. */
 export function assignStages(
@@ -58,6 +58,10 @@ function enterPhase(step: Step, earliest: Phase): void {
   step.phase = PHASES.indexOf(earliest);
   for (const { on, blocks } of step.after)
     if (blocks && on.stage === step.stage) step.phase = Math.max(step.phase, on.phase);
+}
+
+export function startsPods(step: Step): boolean {
+  return writes(step) && ["pod", "workload"].includes(kindRule(step.item.resource).role ?? "");
 }
 
 const ROLLED_OUT = ["deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch"];

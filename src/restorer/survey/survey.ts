@@ -1,13 +1,13 @@
 import { isBuiltin } from "../../model/builtin-types.js";
 import type { Address, Cluster, Discovery } from "../../model/cluster.js";
-import { CRDS, crdId, type Identity, NAMESPACES, namespaceId, parseId, splitResource } from "../../model/id.js";
+import { CRDS, crdId, type Identity, NAMESPACES, namespaceId, parseId } from "../../model/id.js";
 import type { Item } from "../prepare/item.js";
 import { LiveObjects } from "./live-objects.js";
 
 /** Reads what the target has of these items, of what they link to, and of the further IDs. Close the result after use. */
 export async function survey(
   cluster: Cluster,
-  { types, unavailableGroups }: Discovery,
+  { types }: Discovery,
   items: Iterable<Item>,
   further: Iterable<string> = [],
 ): Promise<LiveObjects> {
@@ -30,9 +30,6 @@ export async function survey(
   });
   const isContainer = ({ resource }: Address) => resource === NAMESPACES || resource === CRDS;
   const live = new LiveObjects();
-  const isAway = (resource: string) =>
-    !types.get(resource) && unavailableGroups.includes(splitResource(resource).group);
-  for (const [id, { resource }] of wanted) if (isAway(resource)) live.unreadable.add(id);
   try {
     await live.lookUp(cluster, addresses.filter(isContainer));
     const hasNamespace = (name: string) =>
