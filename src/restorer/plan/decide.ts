@@ -1,7 +1,8 @@
 import type { Difference } from "../../compare/differences.js";
 import { showable } from "../../compare/masking.js";
 import { contentDifferences } from "../../compare/same-object.js";
-import { type Hold, unhold } from "../../holds/hold.js";
+import { unhold } from "../../holds/hold.js";
+import type { RecordedHold } from "../../holds/record.js";
 import { fieldManagersOf, isUnfinished } from "../../model/field-ownership.js";
 import { CRDS, crdId, namespaceId } from "../../model/id.js";
 import { patchedPaths } from "../../model/merge-patch.js";
@@ -24,7 +25,7 @@ export interface Situation {
   items: Items;
   live: LiveObjects;
   /** The holds that are in force in the target. */
-  holds: ReadonlyMap<string, Hold>;
+  holds: ReadonlyMap<string, RecordedHold>;
   rules: RestoreRules;
   existing: ExistingPolicy;
 }
@@ -63,7 +64,8 @@ function surviving({ id, resource, namespace }: Item, live: LiveObjects): LiveOb
 export function sidesOf(present: LiveObject, item: Item, situation: Situation) {
   const [live, wanted] = [situation.live.read(present), situation.items.read(item)];
   const hold = situation.holds.get(item.id);
-  const isMarked = isUnfinished(live, patchedPaths(hold?.held ?? {}));
+  // What was migrated away has lived on elsewhere, so there the hold does count: the status here is out of date.
+  const isMarked = isUnfinished(live, hold && hold.state !== "migrated" ? patchedPaths(hold.held) : []);
   if (hold) unhold(live, hold);
   relink(wanted, item.uidLinks, (id) => plannedUid(situation, id));
   return { live, wanted, isMarked };
