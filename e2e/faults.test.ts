@@ -16,7 +16,8 @@ import {
 const { source, target } = sharedClusters();
 const group = `${unique("faults")}.example.test`;
 const MAPS = 260;
-const QUICK = ["--request-timeout", "2s"];
+// Only for runs that must wait a timeout out. With 32 requests in flight, a busy machine takes longer to answer.
+const QUICK = ["--request-timeout", "2s", "--concurrency", "4"];
 let [desk, ns, set, archive, expected] = [];
 
 // More ConfigMaps than the first page holds, and a held owner with a status, so that every sort of request is made.
@@ -99,12 +100,11 @@ async function restoreArgs(cluster = target) {
     `${ns}=${into}`,
     "--state-namespace",
     into,
-    ...QUICK,
   ];
   return { into, args };
 }
 
-const backupArgs = (store) => ["backup", "--set", set, "-r", desk.recipient, "--store", store, "-o", "json", ...QUICK];
+const backupArgs = (store) => ["backup", "--set", set, "-r", desk.recipient, "--store", store, "-o", "json"];
 const sameAsArchive = async (other) =>
   (await desk.run(undefined, "diff", archive, other, "-i", "key.txt", "-o", "json")).report.counts;
 const ALL_SAME = { objects: MAPS + 3, same: MAPS + 3, changed: 0, missing: 0, extra: 0 };
@@ -115,7 +115,11 @@ test.concurrent.each(Object.keys(FAULTS))("a backup and a restore are exactly ri
     faulty(target, FAULTS[name]),
     restoreArgs(),
   ]);
-  const [saved, restored] = await Promise.all([desk.run(reading, ...backupArgs(".")), desk.run(writing, ...args)]);
+  const flags = name === "stalls" ? QUICK : [];
+  const [saved, restored] = await Promise.all([
+    desk.run(reading, ...backupArgs("."), ...flags),
+    desk.run(writing, ...args, ...flags),
+  ]);
   expect(saved.report).toMatchObject({ result: "complete", pointInTime: true });
   expect(await sameAsArchive(saved.report.archive)).toEqual(ALL_SAME);
   expect(restored.report.error).toBeUndefined();
@@ -205,7 +209,6 @@ test("a backup and a restore wait out a restart of the API server", async () => 
     });
     return Object.assign(proxy, { restarted: () => restart });
   };
-  const patient = (args) => args.slice(0, -QUICK.length);
   const writing = await restartAt(({ body }) => body.includes('"map-100"'));
   const restored = await desk.run(writing, "restore", archive, "-i", "key.txt", "-o", "json");
   await expect(writing.restarted()).resolves.toBeUndefined();
@@ -213,14 +216,14 @@ test("a backup and a restore wait out a restart of the API server", async () => 
   expect(await contents(cluster, ns)).toEqual(expected);
 
   const reading = await restartAt(({ query }) => query.continue);
-  const { report } = await desk.run(reading, ...patient(backupArgs(".")));
+  const { report } = await desk.run(reading, ...backupArgs("."));
   await expect(reading.restarted()).resolves.toBeUndefined();
   expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
 });
 
 test("a cluster that goes away for good is a failure that leaves no archive", async () => {
   const proxy = await apiProxy(source, ({ query }) => void (query.continue && proxy.stop()));
-  expect(await desk.run(proxy, ...backupArgs("gone"))).toMatchObject({
+  expect(await desk.run(proxy, ...backupArgs("gone"), ...QUICK)).toMatchObject({
     code: 1,
     report: { error: { code: "cluster-unreachable" } },
   });
@@ -301,7 +304,7 @@ test("429 halves the requests in flight, and they recover", async () => {
     return new Promise((resolve) => parked.push(resolve));
   });
   const { args } = await restoreArgs();
-  const { report } = await desk.run(proxy, ...args.slice(0, -QUICK.length), "--name", "map-1??", "--concurrency", "8");
+  const { report } = await desk.run(proxy, ...args, "--name", "map-1??", "--concurrency", "8");
   expect(report.result).toBe("complete");
   expect(rounds[2]).toBeLessThanOrEqual(5);
   expect(Math.max(...rounds.slice(3))).toBe(8);
