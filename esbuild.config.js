@@ -1,6 +1,7 @@
 // Runs after tsc, for a quick start: replaces dist/cli with a bundle, since loading the libraries file by file takes Node
 // over a second, and parses the catalogue ahead of time.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { build, transform } from "esbuild";
 
 const OUT = "dist/cli";
@@ -9,15 +10,15 @@ const COMPACT = { platform: "node", target: "node20", minifyWhitespace: true, mi
 /** The CLI takes only credentials from the Kubernetes client: none of its 800 models, and not its way to send requests. */
 const pureClient = {
   name: "pure-client",
-  setup({ onResolve, onLoad, resolve }) {
+  setup({ onResolve, onLoad }) {
     onResolve({ filter: /^(?:node-fetch|form-data)$/ }, ({ path, importer }) =>
       importer.includes("client-node") ? { path, namespace: "unused" } : undefined,
     );
     onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "module.exports = {};" }));
-    onResolve({ filter: /^\./ }, async ({ path, importer, resolveDir, kind, pluginData }) => {
-      if (pluginData || !importer.includes("client-node")) return undefined;
-      return { ...(await resolve(path, { resolveDir, kind, pluginData: true })), sideEffects: false };
-    });
+    // Its imports name their files in full. To ask esbuild's `resolve` for each of them takes twenty seconds.
+    onResolve({ filter: /^\..*\.js$/ }, ({ path, importer, resolveDir }) =>
+      importer.includes(join("client-node", "dist")) ? { path: join(resolveDir, path), sideEffects: false } : undefined,
+    );
   },
 };
 
