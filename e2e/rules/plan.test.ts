@@ -47,7 +47,7 @@ test("a dry run shows the plan with masked differences, and nothing changes with
 
 test("on a terminal it asks, draws a bar, and takes no for an answer", async () => {
   const { ns, archive } = await diverged();
-  const command = `'${process.execPath}' '${CLI}' restore '${archive}' -i key.txt`;
+  const command = `'${process.execPath}' '${CLI}' restore '${archive}' -i key.txt --state-namespace ${target.stateNamespace}`;
   const env = { TERM: "xterm" };
   const onTerminal = (input) =>
     run("script", ["-qec", command, "/dev/null"], { cluster: target, cwd: desk.cwd, env, input });

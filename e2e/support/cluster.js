@@ -34,7 +34,7 @@ export function connect(plane) {
         caFile: plane.caFile,
         token: await createAccount(cluster, rules, namespace),
       };
-      return connect({ ...account, kubeconfig: writeKubeconfig({ account }) });
+      return connect({ ...account, stateNamespace: plane.stateNamespace, kubeconfig: writeKubeconfig({ account }) });
     },
   };
   return cluster;
@@ -58,9 +58,12 @@ export async function freshPair({ source: sourceOptions, target: targetOptions }
   return { source, target };
 }
 
+/** Jest loads this module anew for each test file. */
+const stateNamespace = unique("state");
+
 /** The pair that jest started for all test files. */
 export function sharedClusters() {
   if (!process.env.KUBESTOW_TEST_CLUSTERS) throw new Error("the shared clusters exist only under `npm run e2e`");
   const { source, target } = JSON.parse(process.env.KUBESTOW_TEST_CLUSTERS);
-  return { source: connect(source), target: connect(target) };
+  return { source: connect({ ...source, stateNamespace }), target: connect({ ...target, stateNamespace }) };
 }

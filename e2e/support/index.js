@@ -4,7 +4,7 @@ export { connect, freshCluster, freshPair, SERVICE_CIDRS, sharedClusters } from 
 export { eventually } from "./eventually.js";
 export { CLI, fixture, ROOT, sharedData } from "./paths.js";
 export { apiProxy } from "./proxy.js";
-export { kubestow, mustRun, run, spawnKubestow, start, testEnv, UNREACHABLE } from "./run.js";
+export { kubestow, mustRun, run, spawnKubestow, start, testEnv, UNREACHABLE, withOwnLock } from "./run.js";
 export { crd, isExcluded, loadCrds, loadKinds, loadScene, readObjects } from "./scene.js";
 export { scratch, unique } from "./scratch.js";
 export { withSharedData } from "./shared-data.js";

@@ -1,5 +1,6 @@
 import { jest } from "@jest/globals";
 import { cleanUp } from "./cleanup.js";
+import { sharedClusters } from "./cluster.js";
 import { testEnv } from "./run.js";
 
 jest.setTimeout(360_000);
@@ -9,4 +10,6 @@ process.env.KUBECONFIG = testEnv().KUBECONFIG;
 delete process.env.KUBERNETES_SERVICE_HOST;
 delete process.env.KUBERNETES_SERVICE_PORT;
 
+const createStateNamespace = ({ create, stateNamespace: name }) => create("/api/v1/namespaces", { metadata: { name } });
+beforeAll(() => Promise.all(Object.values(sharedClusters()).map(createStateNamespace)));
 afterAll(cleanUp);

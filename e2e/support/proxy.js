@@ -15,7 +15,7 @@ import { serveTls } from "./tls-server.js";
 export async function apiProxy(cluster, hook) {
   const agent = new Agent({ ca: readFileSync(cluster.caFile), keepAlive: true });
   onCleanUp(() => agent.destroy());
-  const proxy = { hook, log: [], caFile: cluster.caFile, token: cluster.token };
+  const proxy = { hook, log: [], caFile: cluster.caFile, token: cluster.token, stateNamespace: cluster.stateNamespace };
 
   async function answer(incoming) {
     const request = await readRequest(incoming);

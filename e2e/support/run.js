@@ -54,8 +54,17 @@ export async function mustRun(program, args, options) {
 
 // Node reads extra certificates at each start, which doubles the time of a short command.
 export const spawnKubestow = (args, options) =>
-  start(process.execPath, [CLI, ...args], { ...options, env: { NODE_EXTRA_CA_CERTS: undefined, ...options?.env } });
+  start(process.execPath, [CLI, ...withOwnLock(args, options?.cluster)], {
+    ...options,
+    env: { NODE_EXTRA_CA_CERTS: undefined, ...options?.env },
+  });
 export const kubestow = (args, options) => spawnKubestow(args, options).done;
+
+/** On a shared cluster, each test file has a state namespace of its own. */
+export function withOwnLock(args, { stateNamespace } = {}) {
+  const takesLock = ["restore", "migrate", "release"].includes(args[0]) && !args.includes("--state-namespace");
+  return stateNamespace && takesLock ? [...args, "--state-namespace", stateNamespace] : args;
+}
 
 function parsed(text) {
   try {

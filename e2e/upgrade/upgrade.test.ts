@@ -1,4 +1,4 @@
-import { mustRun, ROOT, scratch, sharedClusters, unique } from "../support/index.js";
+import { mustRun, ROOT, scratch, sharedClusters, unique, withOwnLock } from "../support/index.js";
 import { contentAt, loadSample, sampleSet } from "../support/sample.js";
 import { buildCommit } from "./build.js";
 import { git, resolveScenario } from "./scenarios.js";
@@ -19,7 +19,7 @@ async function upgrade({ from, to }) {
   const before = await loadSample(source, name);
   const cwd = scratch({ "set.json": sampleSet(name) });
   const cli = (program, cluster, ...args) =>
-    mustRun(process.execPath, [program, ...args, "-o", "json"], { cluster, cwd });
+    mustRun(process.execPath, [program, ...withOwnLock(args, cluster), "-o", "json"], { cluster, cwd });
 
   const { recipient } = (await cli(writer, source, "keygen", "key.txt")).report;
   await cli(writer, source, "keygen", "--signing", "sign.pem");
