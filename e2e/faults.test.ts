@@ -281,7 +281,7 @@ test("--concurrency caps the requests in flight, and a plain object costs one wr
 
 test("a Namespace costs one write too", async () => {
   const [proxy, into] = [await apiProxy(target), unique("new")];
-  const moving = ["--map-namespace", `${ns}=${into}`, "--state-namespace", await target.namespace("state")];
+  const moving = ["--map-namespace", `${ns}=${into}`];
   const { report } = await desk.restore(proxy, archive, "--id", `namespaces/${ns}`, ...moving);
   expect(report.objects.flatMap(({ changes }) => changes.map(({ why }) => why))).not.toContain("the server adds it");
   const writes = proxy.log.filter(({ isWrite, path }) => isWrite && !path.includes("/leases"));

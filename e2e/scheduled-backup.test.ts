@@ -99,8 +99,7 @@ test("signed backups go to S3, age out only after a complete one, and come back 
   );
 
   const restore = ["restore", "latest", "--store", store, "-i", "key.txt", "--trust", "sign.pem.pub", "-o", "json"];
-  const state = ["--state-namespace", await target.namespace("state")];
-  const restored = await kubestow([...restore, ...state, "--cluster-id", clusterUid], options);
+  const restored = await kubestow([...restore, "--cluster-id", clusterUid], options);
   expect(restored.report).toMatchObject({ result: "complete", archive: good.report.archive });
   expect(codes(restored)).toEqual(["newer-incomplete"]);
   expect((await target.read(configMap(namespace, "kept"))).data).toEqual({ a: "1" });
