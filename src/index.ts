@@ -1,4 +1,5 @@
 // The public library; docs/library.md describes it. Whatever is exported here keeps working in every later release.
+export type { Code } from "./model/codes.js";
 export { KubestowError, UsageError } from "./model/errors.js";
 export type { ObjectResult, OperationEvent, Outcome, PlanReport, Warning } from "./model/events.js";
 export { type BackupOptions, type BackupReport, backup } from "./operations/backup.js";
@@ -11,4 +12,5 @@ export { type MigrateOptions, type MigrateReport, migrate } from "./operations/m
 export { type PreserveOptions, type PreserveReport, preserve } from "./operations/preserve.js";
 export { type RehearseOptions, type RehearseReport, rehearse } from "./operations/rehearse.js";
 export { type ReleaseOptions, type ReleaseReport, release } from "./operations/release.js";
-export { type RestoreOptions, type RestoreReport, restore } from "./operations/restore.js";
+export { type RestoreOptions, restore } from "./operations/restore.js";
+export type { RestoreReport } from "./restorer/restore.js";

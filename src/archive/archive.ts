@@ -1,9 +1,9 @@
+import { formatPath } from "../json/path.js";
 import { upsert } from "../model/collections.js";
 import { KubestowError } from "../model/errors.js";
 import { formatId, type Identity, splitResource } from "../model/id.js";
 import { LIMITS, overLimit } from "../model/limits.js";
 import { groupOf, type KubeObject, parseObject, versionOf } from "../model/object.js";
-import { formatPath } from "../model/path.js";
 import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
 import { type BodyHandle, BodyStore } from "./body-store.js";
 import type { Closing, Manifest, Signature } from "./format.js";

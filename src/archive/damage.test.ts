@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { nested, SEED } from "../model/json.fixture.js";
+import { nested, SEED } from "../json/json.fixture.js";
 import { LIMITS } from "../model/limits.js";
 import { forge, membersOf, read, seal, tarOf, unseal, widget, write } from "./archive.fixture.js";
 

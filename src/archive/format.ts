@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
 import { holdSchema } from "../holds/hold.js";
+import type { Code } from "../model/codes.js";
 import { resolvedSet } from "../resourceset/schema.js";
 
 // docs/archive-format.md describes all of this. Readers ignore keys that they do not know.
@@ -31,11 +32,14 @@ const resourceSchema = z.object({
   count: z.int(),
 });
 
+/** A later release may have written a code that this one does not know. */
+const anyCode = z.custom<Code>((code) => typeof code === "string");
+
 /** What only the end of a backup knows. */
 const closingSchema = z.object({
   result: z.enum(["complete", "incomplete"]),
   pointInTime: z.boolean(),
-  warnings: z.array(z.object({ code: z.string(), id: z.string().exactOptional(), message: z.string() })),
+  warnings: z.array(z.object({ code: anyCode, id: z.string().exactOptional(), message: z.string() })),
   /** Archived objects that need one which existed and was not taken. */
   leftOut: z.array(z.object({ id: z.string(), target: z.string() })),
   /** The true values of objects that were archived while kubestow held them. */

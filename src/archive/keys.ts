@@ -9,6 +9,14 @@ import { UsageError } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
 import { readTextFile } from "../model/text-file.js";
 
+/** Who can open an archive. */
+export interface RecipientOptions {
+  /** age public keys. */
+  recipients?: string[] | undefined;
+  /** Files of age public keys, one per line. */
+  recipientsFiles?: string[] | undefined;
+}
+
 const PRIVATE_KEY = /AGE-SECRET-KEY-/i;
 
 /** The text of a new identity file, and the recipient that goes with it. */

@@ -1,6 +1,6 @@
 import { chacha20poly1305 as reference } from "@noble/ciphers/chacha.js";
 import fc from "fast-check";
-import { SEED } from "../model/json.fixture.js";
+import { SEED } from "../json/json.fixture.js";
 import { chacha20poly1305 } from "./native-cipher.js";
 
 const bytes = (length) => fc.uint8Array({ minLength: length, maxLength: length });

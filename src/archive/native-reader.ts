@@ -1,8 +1,8 @@
 import type * as z from "zod";
+import { parseJson } from "../json/json.js";
+import { formatPath, getAt, type Path } from "../json/path.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import { KubestowError } from "../model/errors.js";
-import { parseJson } from "../model/json.js";
-import { formatPath, getAt, type Path } from "../model/path.js";
 import { type Archive, contradiction, invalidArchive, type ObjectTable } from "./archive.js";
 import {
   FORMAT_VERSION,

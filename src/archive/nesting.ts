@@ -1,4 +1,4 @@
-import { scanBrackets } from "../model/json-scan.js";
+import { scanBrackets } from "../json/scan.js";
 import { LIMITS, overLimit } from "../model/limits.js";
 
 /** Refuses JSON that is nested past the limit, before anything recurses into it. */

@@ -1,6 +1,6 @@
+import { isMap, type JsonMap } from "../json/json.js";
+import type { Path } from "../json/path.js";
 import { isLegalName, isLegalNamespace } from "../model/id.js";
-import { isMap, type JsonMap } from "../model/json.js";
-import type { Path } from "../model/path.js";
 
 const API_VERSION = /^(?:[a-z0-9.-]+\/)?[a-z0-9-]+$/;
 

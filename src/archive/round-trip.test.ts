@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
-import { jsonText, legalName, nested, SEED } from "../model/json.fixture.js";
+import { jsonText, legalName, nested, SEED } from "../json/json.fixture.js";
 import { LIMITS } from "../model/limits.js";
 import { useFiles } from "../resourceset/sets.fixture.js";
 import { read, unseal, widget, write } from "./archive.fixture.js";

@@ -1,7 +1,7 @@
 import type { KeyObject } from "node:crypto";
+import { stringifyJson } from "../json/json.js";
 import { upsert } from "../model/collections.js";
 import { formatId, type Identity } from "../model/id.js";
-import { stringifyJson } from "../model/json.js";
 import { LIMITS, overLimit } from "../model/limits.js";
 import type { ResourceType } from "../model/resource-type.js";
 import type { Bytes } from "../model/store.js";

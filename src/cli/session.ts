@@ -1,6 +1,6 @@
 import { codeOf, KubestowError, messageOf } from "../model/errors.js";
 import type { Listener, ObjectResult, Warning } from "../model/events.js";
-import type { Report } from "../operations/report.js";
+import type { Report } from "../model/report.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
 import { Interruption } from "./interruption.js";
 import { createLog, type Log } from "./render/log.js";

@@ -1,7 +1,8 @@
+import { formatPath } from "../json/path.js";
 import type { ApiError } from "../model/cluster.js";
+import type { Code } from "../model/codes.js";
 import type { Journal } from "../model/events.js";
-import { formatPath } from "../model/path.js";
-import { some } from "../model/words.js";
+import { formatList } from "../model/words.js";
 import type { Link } from "../resourceset/links.js";
 import type { FollowPolicy } from "./follower.js";
 
@@ -47,8 +48,8 @@ function isGap(need: Need, finding: Finding, { follow, strict }: FollowPolicy): 
   return !need.optional && (strict || (follow && need.link.target.namespace !== undefined));
 }
 
-function describeFinding(target: string, need: Need, finding: Finding): { code: string; message: string } {
-  const by = `${some(need.referrers.sort(), 5)} (at ${formatPath(need.link.path)})`;
+function describeFinding(target: string, need: Need, finding: Finding): { code: Code; message: string } {
+  const by = `${formatList(need.referrers.sort(), 5)} (at ${formatPath(need.link.path)})`;
   if (finding.is === "missing")
     return { code: "reference-dangling", message: `${target} does not exist, but is named by ${by}` };
   if (finding.is === "unreadable") {

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { SEED } from "../model/json.fixture.js";
+import { SEED } from "../json/json.fixture.js";
 import { labelMatcher } from "../resourceset/label-selector.js";
 import { matcherOf } from "../resourceset/selector.js";
 import { isStored, listingsFor } from "./listings.js";

@@ -1,4 +1,4 @@
-import { isEmpty, type JsonMap, setOwn } from "../model/json.js";
+import { isEmpty, type JsonMap, setOwn } from "../json/json.js";
 import type { KubeObject } from "../model/object.js";
 
 /** What each server writes for itself. */

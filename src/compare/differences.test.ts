@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { parseJson, sameJson } from "../model/json.js";
+import { parseJson, sameJson } from "../json/json.js";
 import { differences } from "./differences.js";
 import { contentDifferences } from "./same-object.js";
 

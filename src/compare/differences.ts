@@ -1,5 +1,5 @@
-import { isMap, own, sameJson } from "../model/json.js";
-import type { Path } from "../model/path.js";
+import { isMap, own, sameJson } from "../json/json.js";
+import type { Path } from "../json/path.js";
 
 /** One field that differs. A side that lacks the field is `undefined`. Holds raw values, so it is never shown. */
 export interface Difference {

@@ -1,7 +1,7 @@
+import { cloneJson, isMap, mapLeaves } from "../json/json.js";
+import { formatPath, getAt, type Path, setAt, startsWith } from "../json/path.js";
 import type { FieldDifference } from "../model/events.js";
-import { cloneJson, isMap, mapLeaves } from "../model/json.js";
 import type { KubeObject } from "../model/object.js";
-import { formatPath, getAt, type Path, setAt, startsWith } from "../model/path.js";
 import type { Difference } from "./differences.js";
 
 export const MASK = "(hidden)";

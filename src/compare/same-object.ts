@@ -1,8 +1,8 @@
-import { cloneJson, isEmpty, sameJson } from "../model/json.js";
+import { cloneJson, isEmpty, sameJson } from "../json/json.js";
+import { setAt } from "../json/path.js";
+import { overridesFor } from "../kinds/index.js";
+import type { Override } from "../kinds/rule.js";
 import type { KubeObject } from "../model/object.js";
-import { setAt } from "../model/path.js";
-import { overridesFor } from "../restorer/kinds/index.js";
-import type { Override } from "../restorer/kinds/rule.js";
 import { contentOf } from "./content.js";
 import { type Difference, differences } from "./differences.js";
 

@@ -1,8 +1,8 @@
+import { isEmpty } from "../json/json.js";
+import { combinePatches } from "../json/merge-patch.js";
 import { type Address, type Cluster, hasStatus } from "../model/cluster.js";
 import { fieldManagersOf, OWN_MANAGER, ownershipPatch, sameOwnership, withClaims } from "../model/field-ownership.js";
 import { parseId } from "../model/id.js";
-import { isEmpty } from "../model/json.js";
-import { combinePatches } from "../model/merge-patch.js";
 import { type FieldsEntry, type KubeObject, parseObject } from "../model/object.js";
 import { type Hold, releasePatch } from "./hold.js";
 

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { getAt } from "../json/path.js";
 import { type Cluster, type Discovery, ignoring, listAll } from "../model/cluster.js";
 import { idOf } from "../model/id.js";
 import { type KubeObject, parseObject } from "../model/object.js";
-import { getAt } from "../model/path.js";
+import { pollUntil } from "../model/poll.js";
 import type { ResourceType } from "../model/resource-type.js";
 import { isLiteral } from "../resourceset/glob.js";
 import { labelText } from "../resourceset/label-selector.js";
@@ -19,7 +19,6 @@ export interface Controller {
 }
 
 const STOP_TIMEOUT_MS = 60_000;
-const POLL_MS = 250;
 
 /** The workloads in a cluster that the rules name, once per rule. */
 export async function findControllers(
@@ -54,15 +53,12 @@ export async function findControllers(
 export async function awaitStopped(
   cluster: Cluster,
   controllers: readonly Controller[],
-  signal: AbortSignal | undefined,
 ): Promise<{ id: string; message: string }[]> {
-  const deadline = performance.now() + STOP_TIMEOUT_MS;
+  const deadline = cluster.now() + STOP_TIMEOUT_MS;
   const running = new Set<string>();
   for (const controller of controllers) {
-    while (!running.has(controller.id) && (await hasPods(cluster, controller))) {
-      if (performance.now() > deadline) running.add(controller.id);
-      else await sleep(POLL_MS, undefined, { signal });
-    }
+    const hasStopped = async () => !(await hasPods(cluster, controller));
+    if (!(await pollUntil(cluster, deadline - cluster.now(), hasStopped))) running.add(controller.id);
   }
   const complaint = `is scaled to 0, but still has pods after ${STOP_TIMEOUT_MS / 1000} seconds`;
   return [...running].map((id) => ({ id, message: `${id} ${complaint}` }));

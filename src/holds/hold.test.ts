@@ -1,8 +1,8 @@
 import fc from "fast-check";
+import { SEED } from "../json/json.fixture.js";
+import { cloneJson } from "../json/json.js";
+import { applyMergePatch } from "../json/merge-patch.js";
 import { isUnfinished } from "../model/field-ownership.js";
-import { SEED } from "../model/json.fixture.js";
-import { cloneJson } from "../model/json.js";
-import { applyMergePatch } from "../model/merge-patch.js";
 import { hasValuesOf, holdOn, releasePatch, unhold } from "./hold.js";
 
 const maps = fc.letrec((tie) => ({

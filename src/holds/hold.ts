@@ -1,11 +1,11 @@
 import * as z from "zod";
+import { isEmpty, isMap, type JsonMap, own, sameJson } from "../json/json.js";
+import { applyMergePatch, combinePatches, inversePatch, patchedPaths } from "../json/merge-patch.js";
+import { getAt } from "../json/path.js";
 import { KubestowError } from "../model/errors.js";
 import { claimsOn, fieldManagersOf, withClaims } from "../model/field-ownership.js";
 import { parseId, SECRETS } from "../model/id.js";
-import { isEmpty, isMap, type JsonMap, own, sameJson } from "../model/json.js";
-import { applyMergePatch, combinePatches, inversePatch, patchedPaths } from "../model/merge-patch.js";
 import type { FieldsEntry, KubeObject } from "../model/object.js";
-import { getAt } from "../model/path.js";
 import type { ResourceType } from "../model/resource-type.js";
 import type { ControllerRule, RestoreRules } from "../resourceset/restore-schema.js";
 import { rulesFor } from "../resourceset/selector.js";

@@ -1,12 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
+import { textAt } from "../json/path.js";
 import { type Address, type Cluster, ignoring } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { OWN_MANAGER } from "../model/field-ownership.js";
 import type { KubeObject } from "../model/object.js";
-import { textAt } from "../model/path.js";
 import { STATE_LABELS } from "./record.js";
 
 const LEASE_SECONDS = 10;
@@ -52,15 +51,15 @@ export class Lock {
       } else if (!lease || !holderOf(lease)) {
         await this.#claim(lease);
       } else if (!first) {
-        first = { lease, seenAt: performance.now() };
+        first = { lease, seenAt: this.cluster.now() };
         journal.note(`${holderOf(lease)} holds the lock; waiting up to ${LEASE_SECONDS} seconds to see if it is alive`);
       } else if (lease.metadata.resourceVersion !== first.lease.metadata.resourceVersion) {
         const message = `another kubestow run (${holderOf(lease)}) is writing to ${this.cluster.server}`;
         throw new KubestowError("locked", message, { hint: "wait for it to end, or stop it" });
-      } else if (performance.now() - first.seenAt > LEASE_SECONDS * 1000) {
+      } else if (this.cluster.now() - first.seenAt > LEASE_SECONDS * 1000) {
         await this.#claim(lease);
       } else {
-        await sleep(WATCH_MS);
+        await this.cluster.pause(WATCH_MS);
       }
     }
     this.#keepRenewing().catch(() => {});
@@ -76,7 +75,7 @@ export class Lock {
   /** A takeover keeps the Lease's UID, so only the holder's name tells whether it is still this run's. */
   async #remove(cluster: Cluster): Promise<void> {
     const lease = (await cluster.get(this.#address))?.view;
-    if (lease && holderOf(lease) === this.#holder) await cluster.delete(this.#address, lease.metadata.uid ?? "");
+    if (lease && holderOf(lease) === this.#holder) await cluster.delete(this.#address, lease.metadata);
   }
 
   async #claim(current: KubeObject | undefined, cluster = this.cluster): Promise<void> {
@@ -97,7 +96,7 @@ export class Lock {
 
   async #keepRenewing(): Promise<void> {
     for (;;) {
-      await sleep(RENEW_MS, undefined, { signal: this.#done.signal });
+      await this.cluster.withSignal(this.#done.signal, true).pause(RENEW_MS);
       // A renewal that stalls is dropped for the next, which still comes within the lease's time.
       const cluster = this.cluster.withSignal(
         AbortSignal.any([this.#done.signal, AbortSignal.timeout(RENEW_MS * 1.5)]),

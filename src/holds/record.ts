@@ -1,13 +1,13 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
+import { parseJson, sameJson, stringifyJson } from "../json/json.js";
+import { getAt, textAt } from "../json/path.js";
 import { type Address, type Cluster, ignoring } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import { OWN_MANAGER } from "../model/field-ownership.js";
 import { formatId } from "../model/id.js";
-import { parseJson, sameJson, stringifyJson } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import type { KubeObject } from "../model/object.js";
-import { getAt, textAt } from "../model/path.js";
 import { holdSchema } from "./hold.js";
 
 export const RECORD_NAME = "kubestow-holds";
@@ -100,7 +100,7 @@ export class HoldRecord {
 
   async #remove(cluster: Cluster): Promise<void> {
     const current = (this.#stored || this.#unconfirmed.length > 0) && (await this.#reread(cluster));
-    if (current) await cluster.delete(this.address, current.metadata.uid ?? "");
+    if (current) await cluster.delete(this.address, current.metadata);
     this.#stored = undefined;
     this.#unconfirmed = [];
   }

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { anyText, legalName, SEED } from "../model/json.fixture.js";
+import { anyText, legalName, SEED } from "../json/json.fixture.js";
 import { apiPath } from "./api-path.js";
 
 test("builds core and group paths", () => {

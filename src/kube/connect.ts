@@ -14,6 +14,8 @@ export interface ConnectOptions extends ClusterChoice {
   requestTimeoutMs?: number | undefined;
   /** Aborting ends the operation, after it has cleaned up. */
   signal?: AbortSignal | undefined;
+  /** @internal Stands in for the kubeconfig and the network. */
+  connect?: ((options: ConnectOptions) => Cluster) | undefined;
 }
 
 const DEFAULT_CONCURRENCY = 32;

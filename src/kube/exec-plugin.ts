@@ -2,9 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { isatty } from "node:tty";
+import type { JsonMap } from "../json/json.js";
+import { getAt, listAt, textAt } from "../json/path.js";
 import { codeOf } from "../model/errors.js";
-import type { JsonMap } from "../model/json.js";
-import { getAt, listAt, textAt } from "../model/path.js";
 import { fileProblem } from "../model/text-file.js";
 import type { Context, Environment } from "./kubeconfig.js";
 

@@ -1,3 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { canonicalJson, isMap, type JsonMap, stringifyJson } from "../json/json.js";
+import { getAt, textAt } from "../json/path.js";
 import {
   type Address,
   type Cluster,
@@ -6,13 +9,12 @@ import {
   ignoring,
   type ListOptions,
   type Patch,
+  type Preconditions,
   type WriteOptions,
   type Written,
 } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
-import { canonicalJson, isMap, type JsonMap, stringifyJson } from "../model/json.js";
 import { type KubeObject, parseObject, type RawObject } from "../model/object.js";
-import { getAt, textAt } from "../model/path.js";
 import { apiPath } from "./api-path.js";
 import { discover } from "./discovery.js";
 import type { Request, Response } from "./exchange.js";
@@ -74,9 +76,10 @@ export class HttpCluster implements Cluster {
     return this.#write(address, options, { method: "PATCH", contentType, body: stringifyJson(patch) });
   }
 
-  async delete(address: Address, uid: string): Promise<void> {
-    const body = JSON.stringify({ preconditions: { uid }, propagationPolicy: "Background" });
-    await this.transport.send({ method: "DELETE", path: apiPath(address), body }, this.signal).catch(ignoring(404));
+  async delete(address: Address, { uid, resourceVersion }: Preconditions): Promise<void> {
+    const body = JSON.stringify({ preconditions: { uid, resourceVersion }, propagationPolicy: "Background" });
+    const request = { method: "DELETE" as const, path: apiPath(address), body, urgent: this.urgent };
+    await this.transport.send(request, this.signal).catch(ignoring(404));
   }
 
   schemas(apiVersion: string): Promise<JsonMap> {
@@ -90,6 +93,14 @@ export class HttpCluster implements Cluster {
 
   withSignal(signal: AbortSignal | undefined, urgent = false): Cluster {
     return new HttpCluster(this.transport, signal, urgent);
+  }
+
+  now(): number {
+    return performance.now();
+  }
+
+  pause(ms: number): Promise<void> {
+    return sleep(ms, undefined, { signal: this.signal });
   }
 
   close(): void {

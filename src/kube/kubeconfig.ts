@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { type Document, parseDocument } from "yaml";
+import { isMap, type JsonMap } from "../json/json.js";
+import { getAt, listAt, setAt, textAt } from "../json/path.js";
 import { UsageError } from "../model/errors.js";
-import { isMap, type JsonMap } from "../model/json.js";
-import { getAt, listAt, setAt, textAt } from "../model/path.js";
 import { readTextFile } from "../model/text-file.js";
-import { likely, some } from "../model/words.js";
+import { formatList, likely } from "../model/words.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -38,7 +38,9 @@ export async function loadContext(choice: ClusterChoice, env: Environment): Prom
     return podContext(env);
 
   const message =
-    paths.length > 0 ? `${some(paths)} has no current context` : `no kubeconfig found at ${some(defaultPaths(env))}`;
+    paths.length > 0
+      ? `${formatList(paths)} has no current context`
+      : `no kubeconfig found at ${formatList(defaultPaths(env))}`;
   throw invalid(message, paths.length > 0 ? "choose one with --context" : "pass --kubeconfig, or set KUBECONFIG");
 }
 
@@ -89,7 +91,7 @@ function contextNamed(name: string, files: unknown[]): Omit<Context, "env"> {
     const hint = guess
       ? `did you mean "${guess}"?`
       : names.length > 0
-        ? `it has ${some(names, 10)}`
+        ? `it has ${formatList(names, 10)}`
         : "pass --kubeconfig";
     throw invalid(`the kubeconfig has no context "${name}"`, hint);
   }

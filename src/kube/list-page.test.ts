@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { jsonText, SEED } from "../model/json.fixture.js";
+import { jsonText, SEED } from "../json/json.fixture.js";
 import { parseListPage } from "./list-page.js";
 
 const itemsOf = (specs, type = "") =>

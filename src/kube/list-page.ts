@@ -1,4 +1,4 @@
-import { opensList, scanBrackets } from "../model/json-scan.js";
+import { opensList, scanBrackets } from "../json/scan.js";
 import type { KubeObject, RawObject } from "../model/object.js";
 
 export interface ListPage {

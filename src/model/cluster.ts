@@ -1,7 +1,7 @@
+import type { JsonMap } from "../json/json.js";
 import { KubestowError } from "./errors.js";
 import type { Identity } from "./id.js";
 import { splitResource } from "./id.js";
-import type { JsonMap } from "./json.js";
 import type { KubeObject, RawObject } from "./object.js";
 import type { ServedType, TypeIndex } from "./resource-type.js";
 
@@ -50,6 +50,11 @@ export interface Written {
   warnings: string[];
 }
 
+export interface Preconditions {
+  uid?: string | undefined;
+  resourceVersion?: string | undefined;
+}
+
 /** A merge patch, or a list of JSON Patch operations. */
 export type Patch = JsonMap | JsonMap[];
 
@@ -68,12 +73,16 @@ export interface Cluster {
   create(collection: Collection, object: JsonMap, options: WriteOptions): Promise<Written>;
   replace(address: Address, object: KubeObject, options: WriteOptions): Promise<Written>;
   patch(address: Address, patch: Patch, options: WriteOptions): Promise<Written>;
-  /** Deletes the object only if it still has this UID. */
-  delete(address: Address, uid: string): Promise<void>;
+  /** Fails with 409 unless the object is still as it was seen. One that is gone is no failure. */
+  delete(address: Address, seen: Preconditions): Promise<void>;
   /** The OpenAPI schemas of an API version, by name. */
   schemas(apiVersion: string): Promise<JsonMap>;
   /** The same connection under another signal, as for clean-up after an abort. `urgent` requests wait in no queue. */
   withSignal(signal: AbortSignal | undefined, urgent?: boolean): Cluster;
+  /** Milliseconds on a steady clock. Every wait for a cluster goes by this and `pause`, so that tests need not wait. */
+  now(): number;
+  /** Rejects when the connection's signal aborts. */
+  pause(ms: number): Promise<void>;
   close(): void;
 }
 

@@ -1,3 +1,5 @@
+import type { Code } from "./codes.js";
+
 interface ErrorDetails {
   /** The next step for the user. */
   hint?: string | undefined;
@@ -7,10 +9,10 @@ interface ErrorDetails {
 /** A failure with a stable `code`, a message that names the cause and, where one exists, a next step. */
 export class KubestowError extends Error {
   override name = "KubestowError";
-  readonly code: string;
+  readonly code: Code;
   readonly hint: string | undefined;
 
-  constructor(code: string, message: string, details: ErrorDetails = {}) {
+  constructor(code: Code, message: string, details: ErrorDetails = {}) {
     super(message, { cause: details.cause });
     this.code = code;
     this.hint = details.hint;

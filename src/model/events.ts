@@ -1,6 +1,8 @@
+import type { Code } from "./codes.js";
+
 /** Something that the user should know. `code` is stable; `id` names the object, where there is one. */
 export interface Warning {
-  code: string;
+  code: Code;
   id?: string;
   message: string;
 }
@@ -87,7 +89,7 @@ export class Journal {
     this.emit({ type: "note", message });
   }
 
-  warn(code: string, message: string, id?: string): void {
+  warn(code: Code, message: string, id?: string): void {
     const key = JSON.stringify([code, id, message]);
     if (this.#said.has(key)) return;
     this.#said.add(key);
@@ -97,7 +99,7 @@ export class Journal {
   }
 
   /** A warning that makes the run incomplete. */
-  gap(code: string, message: string, id?: string): void {
+  gap(code: Code, message: string, id?: string): void {
     this.#whole = false;
     this.warn(code, message, id);
   }

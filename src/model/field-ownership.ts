@@ -1,7 +1,7 @@
-import { cloneJson, isEmpty, isMap, type JsonMap, sameJson } from "./json.js";
-import { applyMergePatch } from "./merge-patch.js";
+import { cloneJson, isEmpty, isMap, type JsonMap, sameJson } from "../json/json.js";
+import { applyMergePatch } from "../json/merge-patch.js";
+import { getAt, type Path, setAt } from "../json/path.js";
 import type { FieldsEntry, KubeObject } from "./object.js";
-import { getAt, type Path, setAt } from "./path.js";
 
 /** The field manager of writes whose ownership has yet to be handed on. It never stays on a finished object. */
 export const OWN_MANAGER = "kubestow";

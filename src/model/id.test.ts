@@ -1,6 +1,6 @@
 import fc from "fast-check";
+import { legalName, SEED } from "../json/json.fixture.js";
 import { formatId, isLegalName, isLegalNamespace, joinResource, parseId, splitResource } from "./id.js";
-import { legalName, SEED } from "./json.fixture.js";
 
 test("any legal name survives its ID", () => {
   const check = (name, namespace) => {

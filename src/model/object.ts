@@ -1,5 +1,5 @@
-import { type JsonMap, parseJson } from "./json.js";
-import { listAt } from "./path.js";
+import { type JsonMap, parseJson } from "../json/json.js";
+import { listAt } from "../json/path.js";
 
 export interface OwnerReference {
   apiVersion: string;

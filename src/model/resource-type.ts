@@ -1,6 +1,6 @@
+import { getAt, listAt, textAt } from "../json/path.js";
 import { splitResource } from "./id.js";
 import type { KubeObject } from "./object.js";
-import { getAt, listAt, textAt } from "./path.js";
 
 /** A kind of object, apart from its API versions. */
 export interface ResourceType {

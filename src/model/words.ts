@@ -11,7 +11,7 @@ export function count(number: number, noun: string): string {
 }
 
 /** `a, b, c and 4 more` */
-export function some(items: readonly string[], shown = 3): string {
+export function formatList(items: readonly string[], shown = 3): string {
   const rest = items.length - shown;
   return items.slice(0, shown).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
 }

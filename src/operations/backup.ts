@@ -1,30 +1,17 @@
 import { env } from "node:process";
-import type { Closing } from "../archive/format.js";
-import { readRecipients } from "../archive/keys.js";
+import { type RecipientOptions, readRecipients } from "../archive/keys.js";
 import { readSigningKey } from "../archive/signature.js";
 import type { ArchiveKeys } from "../archive/writer.js";
-import type { Taken } from "../collector/harvest.js";
-import type { Cluster } from "../model/cluster.js";
+import { checkClusterId, readClusterFacts } from "../collector/cluster-facts.js";
+import { prepareGathering, type SelectionOptions } from "../collector/gather.js";
+import { writeBackup } from "../collector/write-backup.js";
+import { withCluster } from "../kube/options.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
-import { pulled } from "../model/handoff.js";
-import type { Store } from "../model/store.js";
+import type { Report } from "../model/report.js";
 import { openStore } from "../store/open-store.js";
 import { policyOf, type RetentionOptions } from "../store/retention.js";
-import { type ClusterFacts, checkClusterId, readClusterFacts } from "./cluster-facts.js";
 import { forgetAfterBackup, type RetainedArchive } from "./forget.js";
-import { type Gathering, gather, prepareGathering, type SelectionOptions } from "./gather.js";
-import { withCluster } from "./options.js";
-import type { Report } from "./report.js";
-import { newManifest, type SavedArchive, saveArchive } from "./save-archive.js";
-
-/** Who can open an archive. */
-export interface RecipientOptions {
-  /** age public keys. */
-  recipients?: string[] | undefined;
-  /** Files of age public keys, one per line. */
-  recipientsFiles?: string[] | undefined;
-}
 
 export interface BackupOptions extends SelectionOptions, RecipientOptions, RetentionOptions {
   /** A folder or `s3://bucket/prefix`. Default: the current folder. */
@@ -98,27 +85,4 @@ export async function readArchiveKeys(options: BackupOptions, fallback: readonly
     recipients,
     signingKey: options.signKeyFile === undefined ? undefined : await readSigningKey(options.signKeyFile),
   };
-}
-
-interface BackupJob {
-  cluster: Cluster;
-  facts: ClusterFacts;
-  gathering: Gathering;
-  store: Store;
-  keys: ArchiveKeys;
-  signal: AbortSignal | undefined;
-}
-
-export function writeBackup(
-  { cluster, facts, gathering, store, keys, signal }: BackupJob,
-  journal: Journal,
-): Promise<SavedArchive> {
-  const { set, namespaces } = gathering;
-  let closing: Closing | undefined;
-  const batches = pulled<Iterable<Taken>>(async (sink) => {
-    ({ closing } = await gather(cluster, gathering, journal, sink));
-  });
-  journal.phase(`backing up ${set.name}@${set.version} from ${facts.server}`);
-  const manifest = newManifest({ purpose: "backup", cluster: facts, set, namespaces });
-  return saveArchive(store, { manifest, batches, close: () => closing as Closing }, keys, signal);
 }

@@ -2,31 +2,31 @@ import type { Archive } from "../archive/archive.js";
 import { collectSelected } from "../collector/collector.js";
 import { Selection } from "../collector/selection.js";
 import { Snapshot } from "../collector/snapshot.js";
-import { common, itemDifferences, type ObjectComparison, type Side } from "../compare/comparison.js";
 import { showable } from "../compare/masking.js";
 import { unhold } from "../holds/hold.js";
 import { HoldRecord } from "../holds/record.js";
+import { kindRule } from "../kinds/index.js";
+import { type ClusterOptions, stateNamespaceOf, withCluster } from "../kube/options.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import { type Cluster, isUnavailable } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import { groupOf, type KubeObject } from "../model/object.js";
+import { countOutcomes, type Report } from "../model/report.js";
 import { type ResourceType, TypeIndex } from "../model/resource-type.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { combineRules } from "../resourceset/restore-rules.js";
 import { firstMatch } from "../resourceset/selector.js";
-import { clusterSide } from "../restorer/arrival.js";
-import { kindRule } from "../restorer/kinds/index.js";
+import { clusterSide } from "../restorer/check/arrival.js";
+import { common, itemDifferences, type ObjectComparison, type Side } from "../restorer/check/comparison.js";
 import type { Item, Items } from "../restorer/prepare/item.js";
 import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
 import { Patcher } from "../restorer/prepare/patches.js";
 import { prepareItems } from "../restorer/prepare/prepare.js";
 import { hasVariables } from "../restorer/prepare/variables.js";
 import { survey } from "../restorer/survey/survey.js";
-import { type ArchiveOptions, withArchive } from "./open-archive.js";
-import { type ClusterOptions, stateNamespaceOf, withCluster } from "./options.js";
-import { countOutcomes, type Report } from "./report.js";
+import { type ArchiveOptions, withArchive } from "../store/open-archive.js";
 
 export interface DiffOptions extends ArchiveOptions, ClusterOptions {
   /** Another archive to compare with, instead of a cluster. */

@@ -1,15 +1,15 @@
 import pMap from "p-map";
 import { KubestowError, messageOf, UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
+import type { Report } from "../model/report.js";
 import type { Store } from "../model/store.js";
 import { count } from "../model/words.js";
 import { readContents } from "../store/contents.js";
+import { findArchives, type StoreQuery } from "../store/find-archives.js";
 import { receiptName, seriesOf } from "../store/receipt.js";
 import { type Decision, decideRetention, policyOf, type RetentionOptions } from "../store/retention.js";
-import { findArchives, type StoreQuery } from "./find-archives.js";
+import type { SavedArchive } from "../store/save-archive.js";
 import { type ListedArchive, listed } from "./list.js";
-import type { Report } from "./report.js";
-import type { SavedArchive } from "./save-archive.js";
 
 export interface ForgetOptions extends Omit<StoreQuery, "before">, RetentionOptions {
   /** Say what would be removed, and remove nothing. */

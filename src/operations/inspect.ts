@@ -3,9 +3,9 @@ import { fingerprintOf } from "../archive/signature.js";
 import { masked } from "../compare/masking.js";
 import { groupBy } from "../model/collections.js";
 import { Journal } from "../model/events.js";
+import type { Report } from "../model/report.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
-import { type ArchiveOptions, withArchive } from "./open-archive.js";
-import type { Report } from "./report.js";
+import { type ArchiveOptions, withArchive } from "../store/open-archive.js";
 
 export interface VerifyReport extends Report {
   archive: string;

@@ -2,8 +2,8 @@ import { open, rm } from "node:fs/promises";
 import { generateIdentity } from "../archive/keys.js";
 import { generateSigningKey } from "../archive/signature.js";
 import { codeOf, KubestowError, UsageError } from "../model/errors.js";
+import type { Report } from "../model/report.js";
 import { fileProblem } from "../model/text-file.js";
-import type { Report } from "./report.js";
 
 export interface KeygenOptions {
   /** Where the private key goes. It must not exist. */

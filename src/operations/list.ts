@@ -1,8 +1,8 @@
 import { Journal } from "../model/events.js";
+import type { Report } from "../model/report.js";
 import type { Store } from "../model/store.js";
 import { isKnown, type StoredArchive } from "../store/contents.js";
-import { findArchives, type StoreQuery } from "./find-archives.js";
-import type { Report } from "./report.js";
+import { findArchives, type StoreQuery } from "../store/find-archives.js";
 
 export type ListOptions = StoreQuery;
 

@@ -1,23 +1,23 @@
 import { env } from "node:process";
 import { readIdentities, recipientsOf } from "../archive/keys.js";
 import type { ArchiveKeys } from "../archive/writer.js";
+import { checkClusterId, readClusterFacts } from "../collector/cluster-facts.js";
+import { prepareGathering } from "../collector/gather.js";
+import { withCluster } from "../kube/options.js";
+import { withHeldSource } from "../migration/held-source.js";
+import type { Migration } from "../migration/migration.js";
+import { transfer } from "../migration/transfer.js";
+import { withTrial } from "../migration/trial.js";
 import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { combineRules } from "../resourceset/restore-rules.js";
+import { agreedTo, type ConsentOptions } from "../restorer/consent.js";
+import type { RestoreReport } from "../restorer/restore.js";
+import { readSettings, type SettingsOptions } from "../restorer/settings.js";
 import { openStore } from "../store/open-store.js";
 import { type BackupOptions, readArchiveKeys } from "./backup.js";
-import { checkClusterId, readClusterFacts } from "./cluster-facts.js";
-import { agreedTo, type ConsentOptions } from "./consent.js";
-import { prepareGathering } from "./gather.js";
-import { withHeldSource } from "./migration/held-source.js";
-import type { Migration } from "./migration/migration.js";
-import { transfer } from "./migration/transfer.js";
-import { withTrial } from "./migration/trial.js";
-import { withCluster } from "./options.js";
-import type { RestoreReport } from "./restore.js";
-import { readSettings, type SettingsOptions } from "./restore-settings.js";
 
 type SourceOptions = Pick<
   BackupOptions,

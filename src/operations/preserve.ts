@@ -1,16 +1,16 @@
 import { Snapshot } from "../collector/snapshot.js";
+import { isEmpty, stringifyJson } from "../json/json.js";
+import { type ClusterOptions, withCluster } from "../kube/options.js";
 import type { Cluster } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
-import { isEmpty, stringifyJson } from "../model/json.js";
-import { some } from "../model/words.js";
+import { failureOf } from "../model/failure.js";
+import { countOutcomes, type Report } from "../model/report.js";
+import { formatList } from "../model/words.js";
+import { findPreserved, type Pruner } from "../prune/preserved.js";
+import { disarm } from "../prune/prune.js";
 import { loadRules } from "../resourceset/load.js";
+import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
 import { loadManagers } from "../resourceset/managers.js";
-import { failureOf } from "../restorer/failure.js";
-import { findPreserved, type Guardian } from "../restorer/prune/preserved.js";
-import { disarm } from "../restorer/prune/prune.js";
-import { loadWithWarnings } from "./load-set.js";
-import { type ClusterOptions, withCluster } from "./options.js";
-import { countOutcomes, type Report } from "./report.js";
 
 export interface PreserveOptions extends ClusterOptions {
   /** `name`, `name@version` or a file's path. */
@@ -46,12 +46,10 @@ export async function preserve(options: PreserveOptions): Promise<PreserveReport
   const { managers } = await loadManagers();
   return withCluster(options, async (cluster) => {
     const snapshot = await Snapshot.open(cluster, new Journal());
-    const { ids, guardians } = await findPreserved(snapshot, selectors, managers, journal);
+    const { ids, pruners } = await findPreserved(snapshot, selectors, managers, journal);
     if (ids.length === 0)
       journal.warn("nothing-preserved", `the set ${set.name} marks nothing in this cluster as preserved`);
-    const objects = await Promise.all(
-      guardians.map((guardian) => makeHarmless(cluster, guardian, options.dryRun, journal)),
-    );
+    const objects = await Promise.all(pruners.map((pruner) => makeHarmless(cluster, pruner, options.dryRun, journal)));
     const counts = countOutcomes(objects, ["updated", "unchanged", "skipped", "failed"]);
     return {
       result: counts.failed > 0 ? "incomplete" : journal.result,
@@ -65,18 +63,22 @@ export async function preserve(options: PreserveOptions): Promise<PreserveReport
 
 async function makeHarmless(
   cluster: Cluster,
-  guardian: Guardian,
+  pruner: Pruner,
   dryRun: boolean | undefined,
   journal: Journal,
 ): Promise<PreserveResult> {
-  const { id, manages, patch } = guardian;
+  const { id, manages, patch } = pruner;
   if (!patch) {
-    journal.warn("cannot-preserve", `deleting ${id} would delete ${some(manages)}, and it has no switch for that`, id);
+    journal.warn(
+      "cannot-preserve",
+      `deleting ${id} would delete ${formatList(manages)}, and it has no switch for that`,
+      id,
+    );
     return { id, outcome: "skipped", reason: "it has no switch for pruning", manages };
   }
   if (isEmpty(patch)) return { id, outcome: "unchanged", reason: "it already prunes nothing", manages };
   try {
-    if (!dryRun) await disarm(cluster, guardian);
+    if (!dryRun) await disarm(cluster, pruner);
     return { id, outcome: "updated", reason: `${dryRun ? "would get" : "got"} ${stringifyJson(patch)}`, manages };
   } catch (error) {
     return { id, outcome: "failed", reason: failureOf(error).message, manages };

@@ -1,4 +1,5 @@
 import { env } from "node:process";
+import { withCluster } from "../kube/options.js";
 import type { Cluster } from "../model/cluster.js";
 import { ignoring } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
@@ -8,15 +9,14 @@ import type { KubeObject } from "../model/object.js";
 import { adjustmentsFor } from "../rehearsal/adjustments.js";
 import { awaitGarbageCollection } from "../rehearsal/garbage-collector.js";
 import { combineRules } from "../resourceset/restore-rules.js";
-import { checkArrival } from "../restorer/arrival.js";
+import { checkArrival } from "../restorer/check/arrival.js";
 import { awaitEstablished } from "../restorer/execute/definitions.js";
 import type { RestoreSettings } from "../restorer/planning.js";
+import { type RestoreReport, restoreReport, withPlan } from "../restorer/restore.js";
+import { runPlan } from "../restorer/run-plan.js";
+import { type RewriteOptions, readSettings } from "../restorer/settings.js";
 import { type ControlPlane, findPrograms, minorOf, startControlPlane } from "../sandbox/index.js";
-import { type ArchiveOptions, type OpenArchive, withArchive } from "./open-archive.js";
-import { withCluster } from "./options.js";
-import { type RestoreReport, restoreReport, withPlan } from "./restore.js";
-import { type RewriteOptions, readSettings } from "./restore-settings.js";
-import { runPlan } from "./run-plan.js";
+import { type ArchiveOptions, type OpenArchive, withArchive } from "../store/open-archive.js";
 
 export interface RehearseOptions extends ArchiveOptions, RewriteOptions {
   /** The version to restore into, such as `1.34`. Default: the nearest to the source's. */
@@ -77,7 +77,7 @@ async function play(
   journal: Journal,
 ): Promise<RehearseReport> {
   const { rules, crds, notProven } = adjustmentsFor(archive);
-  await Promise.all(crds.map((crd) => define(cluster, crd, signal)));
+  await Promise.all(crds.map((crd) => define(cluster, crd)));
   const set = { ...archive.manifest.set, restore: combineRules([archive.manifest.set.restore, rules]) };
   return withPlan(
     cluster,
@@ -88,7 +88,7 @@ async function play(
       const ran = await runPlan(cluster, planned, { keepHeld: false, signal }, journal);
       journal.phase("letting the garbage collector run");
       await plane.restartControllers();
-      const collected = await awaitGarbageCollection(cluster, signal).catch(ignoring());
+      const collected = await awaitGarbageCollection(cluster).catch(ignoring());
       if (!collected) notProven.push("that the objects survive the garbage collector: it could not be seen to run");
       journal.phase("comparing");
       await checkArrival(cluster, planned.situation, ran.objects, { withStatus: true }, journal);
@@ -103,8 +103,8 @@ async function play(
 }
 
 /** A stand-in that the server refuses leaves its objects to fail, each with its reason. */
-async function define(cluster: Cluster, crd: KubeObject, signal: AbortSignal | undefined): Promise<void> {
+async function define(cluster: Cluster, crd: KubeObject): Promise<void> {
   const address = { resource: CRDS, version: "v1", name: crd.metadata.name };
   if (await cluster.create(address, crd, { manager: OWN_MANAGER }).catch(ignoring()))
-    await awaitEstablished(cluster, address, signal);
+    await awaitEstablished(cluster, address);
 }

@@ -1,11 +1,11 @@
+import { withLock } from "../holds/locking.js";
 import { HoldRecord, type RecordedHold } from "../holds/record.js";
 import { type Released, releaseHolds } from "../holds/release.js";
+import { type ClusterOptions, stateNamespaceOf, withCluster } from "../kube/options.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
-import { some } from "../model/words.js";
-import { withLock } from "./locking.js";
-import { type ClusterOptions, stateNamespaceOf, withCluster } from "./options.js";
-import { countOutcomes, type Report } from "./report.js";
+import { countOutcomes, type Report } from "../model/report.js";
+import { formatList } from "../model/words.js";
 
 export interface ReleaseOptions extends ClusterOptions {
   /** Also release the source of a migration, or a restore that did not finish. */
@@ -61,7 +61,7 @@ function refuseRisks(holds: readonly RecordedHold[], { force, dryRun }: ReleaseO
   for (const [state, { what, hint }] of Object.entries(RISKS)) {
     const ids = holds.filter((hold) => hold.state === state).map(({ id }) => id);
     if (ids.length === 0 || force) continue;
-    if (!dryRun) throw new UsageError("force-needed", `${what} (${some(ids)})`, { hint });
+    if (!dryRun) throw new UsageError("force-needed", `${what} (${formatList(ids)})`, { hint });
     journal.warn("force-needed", `${what}; ${hint}`);
   }
 }

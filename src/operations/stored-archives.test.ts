@@ -3,10 +3,10 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { Journal } from "../model/events.js";
 import { archiveAt, filesOf } from "../store/archives.fixture.js";
+import { confirmChoice, locateArchive } from "../store/locate-archive.js";
 import { openStore, splitLocation } from "../store/open-store.js";
 import { forget } from "./forget.js";
 import { list } from "./list.js";
-import { confirmChoice, locateArchive } from "./locate-archive.js";
 
 const OTHER_UID = "22222222-2222-4222-8222-222222222222";
 const on = (day, overrides) => archiveAt(`2025-01-0${day}T12:00Z`, overrides);

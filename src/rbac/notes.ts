@@ -1,5 +1,6 @@
+import type { Code } from "../model/codes.js";
 import { upsert } from "../model/collections.js";
-import { some } from "../model/words.js";
+import { formatList } from "../model/words.js";
 
 const MAX_SUBJECTS = 8;
 
@@ -39,11 +40,13 @@ export class Notes {
     for (const topic of Object.keys(WIDENED)) if (topic !== "everyKind") this.#subjects.delete(topic as Topic);
   }
 
-  get warnings(): { code: string; message: string }[] {
-    const about = (code: string, sentences: Record<string, string>) =>
+  get warnings(): { code: Code; message: string }[] {
+    const about = (code: Code, sentences: Record<string, string>) =>
       Object.entries(sentences).flatMap(([topic, sentence]) => {
         const subjects = this.#subjects.get(topic as Topic);
-        return subjects ? { code, message: `${sentence}: ${some([...subjects].sort(coreFirst), MAX_SUBJECTS)}` } : [];
+        return subjects
+          ? { code, message: `${sentence}: ${formatList([...subjects].sort(coreFirst), MAX_SUBJECTS)}` }
+          : [];
       });
     return [...about("grant-widened", WIDENED), ...about("grant-uncertain", UNCERTAIN)];
   }

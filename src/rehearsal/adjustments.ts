@@ -1,13 +1,13 @@
 import type { Archive } from "../archive/archive.js";
+import { textAt } from "../json/path.js";
+import { kindRule } from "../kinds/index.js";
 import { isBuiltin } from "../model/builtin-types.js";
 import { groupBy, unique } from "../model/collections.js";
 import { API_SERVICES, CRDS, crdId, splitResource } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
-import { textAt } from "../model/path.js";
-import { count, some } from "../model/words.js";
+import { count, formatList } from "../model/words.js";
 import { combineRules } from "../resourceset/restore-rules.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
-import { kindRule } from "../restorer/kinds/index.js";
 
 /** How a restore has to differ where nothing but an API server runs. */
 export interface Adjustments {
@@ -40,12 +40,13 @@ export function adjustmentsFor(archive: Archive): Adjustments {
   const notProven = [
     "that controllers accept the objects: none ran but Kubernetes' own housekeeping, and no pod started",
     `that admission webhooks let the objects in: none was called${webhooks.length > 0 ? ` (the archive has ${count(webhooks.length, "configuration")})` : ""}`,
-    gated.length > 0 && `that the stages ${some(gated.map(({ name }) => name))} become ready: no gate was awaited`,
+    gated.length > 0 &&
+      `that the stages ${formatList(gated.map(({ name }) => name))} become ready: no gate was awaited`,
     converted.length > 0 &&
-      `that conversion webhooks work: it was switched off for ${some(converted.map(({ metadata }) => metadata.name))}`,
-    aggregated.length > 0 && `that ${some(aggregated)} can be restored: their own API server was not there`,
+      `that conversion webhooks work: it was switched off for ${formatList(converted.map(({ metadata }) => metadata.name))}`,
+    aggregated.length > 0 && `that ${formatList(aggregated)} can be restored: their own API server was not there`,
     withoutCrd.length > 0 &&
-      `that ${some(withoutCrd)} fit their schemas: the archive has no CRDs for them, so open ones stood in`,
+      `that ${formatList(withoutCrd)} fit their schemas: the archive has no CRDs for them, so open ones stood in`,
     types.has("persistentvolumeclaims") && "that volumes have their data: it is not in the archive",
   ];
   const byResource = groupBy(all, ({ resource }) => resource);

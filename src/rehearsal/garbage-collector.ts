@@ -1,18 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Cluster } from "../model/cluster.js";
 import { OWN_MANAGER } from "../model/field-ownership.js";
+import { pollUntil } from "../model/poll.js";
 
 const TIMEOUT_MS = 90_000;
-const POLL_MS = 200;
 const ROUNDS = 2;
 
 /**
  * Waits until a garbage collector that has just started has been through the cluster. Its queue is first in, first out,
  * so once it has removed an orphan that came last, it has judged everything else. Returns whether it did.
  */
-export async function awaitGarbageCollection(cluster: Cluster, signal: AbortSignal | undefined): Promise<boolean> {
-  const deadline = performance.now() + TIMEOUT_MS;
+export async function awaitGarbageCollection(cluster: Cluster): Promise<boolean> {
   // The first orphan may be part of the collector's initial list, which comes in no particular order.
   for (let round = 0; round < ROUNDS; round++) {
     const name = `kubestow-orphan-${randomUUID()}`;
@@ -24,10 +22,7 @@ export async function awaitGarbageCollection(cluster: Cluster, signal: AbortSign
       metadata: { name, ownerReferences },
     };
     await cluster.create(address, orphan, { manager: OWN_MANAGER });
-    while (await cluster.get(address)) {
-      if (performance.now() > deadline) return false;
-      await sleep(POLL_MS, undefined, { signal });
-    }
+    if (!(await pollUntil(cluster, TIMEOUT_MS, async () => !(await cluster.get(address))))) return false;
   }
   return true;
 }

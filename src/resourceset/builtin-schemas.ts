@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isMap, type JsonMap } from "../model/json.js";
+import { isMap, type JsonMap } from "../json/json.js";
 import { restoreRules } from "./restore-schema.js";
 import { reference } from "./schema.js";
 import { selector } from "./selector-schema.js";

@@ -1,6 +1,6 @@
+import { isMap } from "../json/json.js";
+import { parsePathPattern } from "../json/path-pattern.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
-import { isMap } from "../model/json.js";
-import { parsePathPattern } from "../model/path-pattern.js";
 import { TypeIndex, typeOfCrd } from "../model/resource-type.js";
 import { literalsOf } from "./glob.js";
 import { loadSet } from "./load.js";

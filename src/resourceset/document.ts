@@ -1,5 +1,5 @@
+import { isEmpty } from "../json/json.js";
 import { splitResource } from "../model/id.js";
-import { isEmpty } from "../model/json.js";
 import { apiVersionOf } from "../model/object.js";
 import type { ResolvedSet, Rule } from "./schema.js";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
-import { formatPath } from "../model/path.js";
-import { findAll, parsePathPattern } from "../model/path-pattern.js";
+import { formatPath } from "../json/path.js";
+import { findAll, parsePathPattern } from "../json/path-pattern.js";
 import { fieldMatcher } from "./field-selector.js";
 import { labelMatcher } from "./label-selector.js";
 import { compileRegex } from "./regex.js";

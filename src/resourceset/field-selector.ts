@@ -1,5 +1,5 @@
-import { isEmpty, isMap } from "../model/json.js";
-import { findAll, parsePathPattern } from "../model/path-pattern.js";
+import { isEmpty, isMap } from "../json/json.js";
+import { findAll, parsePathPattern } from "../json/path-pattern.js";
 
 const TERM = /((?:[^=!?,[]|\[[^\]]*\])+)(?:(==|=|!=)((?:[^,\\]|\\.)*)|\?\s*)(?:,(?!$)|$)/y;
 

@@ -1,4 +1,4 @@
-import { own } from "../model/json.js";
+import { own } from "../json/json.js";
 
 export type Labels = Record<string, string> | undefined;
 

@@ -1,9 +1,9 @@
+import { isMap } from "../json/json.js";
+import { getAt, type Path, textAt } from "../json/path.js";
+import { type Found, findAll, parsePathPattern } from "../json/path-pattern.js";
 import { upsert } from "../model/collections.js";
 import { formatId, type Identity, isLegalName, isLegalNamespace } from "../model/id.js";
-import { isMap } from "../model/json.js";
 import { groupOf, type KubeObject } from "../model/object.js";
-import { getAt, type Path, textAt } from "../model/path.js";
-import { type Found, findAll, parsePathPattern } from "../model/path-pattern.js";
 import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
 import { fieldMatcher } from "./field-selector.js";
 import { globMatcher } from "./glob.js";

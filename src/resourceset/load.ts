@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
+import { canonicalJson } from "../json/json.js";
 import { UsageError } from "../model/errors.js";
-import { canonicalJson } from "../model/json.js";
 import { readTextFile } from "../model/text-file.js";
 import { builtinSetPath, unknownSet } from "./catalogue.js";
 import { readAs } from "./preparsed.js";

@@ -1,4 +1,4 @@
-import { listAt, textAt } from "../model/path.js";
+import { listAt, textAt } from "../json/path.js";
 import { linksFile, managersFile } from "./builtin-schemas.js";
 import { rancherSetFile } from "./rancher-format.js";
 import { layerOfNative, layerOfRancher } from "./resolve.js";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
-import { parseJson, stringifyJson } from "../model/json.js";
+import { parseJson, stringifyJson } from "../json/json.js";
 import { packagePath } from "../model/package.js";
 
 /** Written by the build. Parsing and checking the catalogue anew would take longer than most commands' real work. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { isMap, type JsonMap } from "../json/json.js";
+import { parsePathPattern } from "../json/path-pattern.js";
 import { DURATION } from "../model/duration.js";
-import { isMap, type JsonMap } from "../model/json.js";
-import { parsePathPattern } from "../model/path-pattern.js";
 import { LAST_STAGE } from "./restore-rules.js";
 import { expression, glob, selector, why } from "./selector-schema.js";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { isMap } from "../model/json.js";
-import { getAt, type Path } from "../model/path.js";
+import { isMap } from "../json/json.js";
+import { getAt, type Path } from "../json/path.js";
 import { likely } from "../model/words.js";
 
 export interface Problem {

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { parsePathPattern } from "../model/path-pattern.js";
+import { parsePathPattern } from "../json/path-pattern.js";
 import { fieldMatcher } from "./field-selector.js";
 import { rancherSelector } from "./rancher-format.js";
 import { compileRegex } from "./regex.js";

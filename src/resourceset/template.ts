@@ -1,4 +1,4 @@
-import { findAll, parsePathPattern } from "../model/path-pattern.js";
+import { findAll, parsePathPattern } from "../json/path-pattern.js";
 
 export interface TemplateScope {
   /** The name that the reference's path led to. */

@@ -1,8 +1,9 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
 import type * as z from "zod";
+import { exactNumber, mapLeaves } from "../json/json.js";
+import { formatPath, getAt, type Path } from "../json/path.js";
+import type { Code } from "../model/codes.js";
 import { messageOf, UsageError } from "../model/errors.js";
-import { exactNumber, mapLeaves } from "../model/json.js";
-import { formatPath, getAt, type Path } from "../model/path.js";
 import { describeIssue } from "./schema-issues.js";
 import { expansionProblem, QUOTE_STAR, TOO_DEEP } from "./yaml-expansion.js";
 
@@ -15,7 +16,7 @@ export class YamlFile {
   constructor(
     readonly path: string,
     text: string,
-    readonly code: string,
+    readonly code: Code,
   ) {
     const options = { lineCounter: this.#lines, merge: true, intAsBigInt: true, prettyErrors: false, stringKeys: true };
     const documents = parseAllDocuments(text, options);

@@ -49,14 +49,14 @@ export async function forecast(cluster: Cluster, planned: PlannedRestore): Promi
 
 /** Steps must come in the plan's order; those that will not arrive are added to `doomed`. */
 function foresee(step: Step, doomed: Set<Step>): PlannedObject {
-  const { item, action, reason, doubt, differences } = step;
+  const { item, action, reason, predictedFailure, differences } = step;
   const blocker = writes(step) && step.after.find(({ on, blocks }) => blocks && doomed.has(on))?.on;
   const object: PlannedObject = { id: item.id, action };
   if (reason) object.reason = reason;
   if (differences) object.differences = differences;
   if (step.heldUntil !== undefined) object.held = true;
   if (blocker) Object.assign(object, { action: "block", reason: `it needs ${blocker.item.id}` });
-  else if (doubt && writes(step)) Object.assign(object, { action: "fail", reason: doubt });
+  else if (predictedFailure && writes(step)) Object.assign(object, { action: "fail", reason: predictedFailure });
   if (object.action === "fail" || object.action === "block") doomed.add(step);
   return object;
 }

@@ -1,10 +1,11 @@
 import type { Archive } from "../archive/archive.js";
 import { HoldRecord } from "../holds/record.js";
+import type { JsonMap } from "../json/json.js";
 import type { Cluster, Discovery } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
-import type { JsonMap } from "../model/json.js";
+import { type PrunePlan, planPrune } from "../prune/prune.js";
 import type { ObjectFilter } from "../resourceset/filter.js";
 import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { loadManagers } from "../resourceset/managers.js";
@@ -15,11 +16,10 @@ import { buildPlan, withHolds } from "./plan/plan.js";
 import type { Plan } from "./plan/step.js";
 import { checkGates } from "./preflight/gates.js";
 import { checkFields } from "./preflight/unknown-fields.js";
-import { rehearseUpdates } from "./preflight/updates.js";
+import { dryRunUpdates } from "./preflight/updates.js";
 import { NamespaceMap } from "./prepare/namespace-map.js";
 import { Patcher } from "./prepare/patches.js";
 import { prepareItems } from "./prepare/prepare.js";
-import { type PrunePlan, planPrune } from "./prune/prune.js";
 import { survey } from "./survey/survey.js";
 import { warnOfArchive } from "./warnings.js";
 
@@ -101,7 +101,7 @@ export async function planRestore(
     const plan = buildPlan(situation, discovery);
     warnOfArchive(archive, plan, leftOut, live, journal);
     await checkFields(cluster, plan, items, isOlder(targetVersion, archive.manifest.cluster.version), journal);
-    await rehearseUpdates(cluster, [...plan.steps.values()], situation);
+    await dryRunUpdates(cluster, [...plan.steps.values()], situation);
     await checkGates(cluster, plan, items, discovery, journal);
     const request = {
       archive,

@@ -1,9 +1,9 @@
 import type { Archive } from "../archive/archive.js";
+import type { LiveObjects } from "../collector/live-objects.js";
 import { groupBy } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
-import { some } from "../model/words.js";
+import { formatList } from "../model/words.js";
 import type { Plan } from "./plan/step.js";
-import type { LiveObjects } from "./survey/live-objects.js";
 
 /** What stays untrue of the target however well the restore goes. */
 export function warnOfArchive(
@@ -17,12 +17,12 @@ export function warnOfArchive(
   if (result === "incomplete") {
     journal.gap(
       "archive-incomplete",
-      `the backup was incomplete; it warned: ${some(warnings.map(({ message }) => message))}`,
+      `the backup was incomplete; it warned: ${formatList(warnings.map(({ message }) => message))}`,
     );
   }
   const lacking = leftOut.filter(({ id, target }) => steps.has(id) && !steps.get(id)?.item.skip && !live.get(target));
   for (const [target, links] of groupBy(lacking, (link) => link.target)) {
-    const message = `${target} is needed by ${some(
+    const message = `${target} is needed by ${formatList(
       links.map(({ id }) => id),
       5,
     )}, but the backup left it out and the target lacks it`;

@@ -2,7 +2,7 @@ import { groupBy } from "../model/collections.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import type { Store } from "../model/store.js";
-import { count, some } from "../model/words.js";
+import { count, formatList } from "../model/words.js";
 import { isKnown, type KnownArchive, type StoredArchive, timeOf } from "./contents.js";
 import type { Receipt } from "./receipt.js";
 import { isFromFuture } from "./retention.js";
@@ -35,7 +35,7 @@ function requireOne(
   const groups = [...groupBy(backups, ({ receipt }) => keyOf(receipt))].filter(([key]) => key !== undefined);
   if (groups.length < 2) return;
   const choices = groups.map(([key, [newest]]) => `${key} (last at ${newest?.receipt.time})`);
-  const message = `\`latest\` could mean any of ${groups.length} ${things}: ${some(choices, 10)}`;
+  const message = `\`latest\` could mean any of ${groups.length} ${things}: ${formatList(choices, 10)}`;
   throw new UsageError("ambiguous-latest", message, { hint });
 }
 
@@ -53,7 +53,7 @@ function nothingToPick(archives: readonly StoredArchive[], store: Store): Kubest
 function warnOfNewer(latest: KnownArchive, archives: readonly StoredArchive[], journal: Journal): void {
   const newer = archives.filter((one) => timeOf(one) > timeOf(latest) && one.receipt?.purpose !== "undo");
   for (const [code, group] of groupBy(newer, whyPassedOver)) {
-    const names = some(group.map(({ name }) => name));
+    const names = formatList(group.map(({ name }) => name));
     journal.warn(code, `passed over ${count(group.length, "newer archive")} ${PASSED_OVER[code]}: ${names}`);
   }
 }

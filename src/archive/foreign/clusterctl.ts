@@ -1,9 +1,9 @@
+import { stringifyJson } from "../../json/json.js";
+import { getAt, textAt } from "../../json/path.js";
 import { guessPlural } from "../../model/builtin-types.js";
 import { joinResource } from "../../model/id.js";
-import { stringifyJson } from "../../model/json.js";
 import { overLimit } from "../../model/limits.js";
 import { groupOf } from "../../model/object.js";
-import { getAt, textAt } from "../../model/path.js";
 import { checkedObject, contradiction, invalidArchive } from "../archive.js";
 import type { Member } from "../member.js";
 import { type Claim, unexpectedMember } from "./intake.js";

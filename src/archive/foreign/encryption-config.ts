@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { formatPath, type Path } from "../../json/path.js";
 import { UsageError } from "../../model/errors.js";
-import { formatPath, type Path } from "../../model/path.js";
 import { readTextFile } from "../../model/text-file.js";
 import { parseKubectlYaml } from "./kubectl-yaml.js";
 

@@ -1,4 +1,5 @@
 import { KubestowError } from "../../model/errors.js";
+import type { Warning } from "../../model/events.js";
 import { namespaceId } from "../../model/id.js";
 import { LIMITS, overLimit } from "../../model/limits.js";
 import { digestOf } from "../../resourceset/load.js";
@@ -53,7 +54,7 @@ export async function readForeign(
     const createdAt = [facts.createdAt, newest, modifiedAt].find(isTime) ?? new Date(0);
     const uid = objects.entries.get(namespaceId("kube-system"))?.uid ?? facts.clusterUid;
     const message = `${tool.name} wrote this archive, and keeps in it no digest and no record of what it missed`;
-    const warnings = [{ code: "foreign-archive", message }, ...(facts.warnings ?? [])];
+    const warnings: Warning[] = [{ code: "foreign-archive", message }, ...(facts.warnings ?? [])];
     return {
       format: tool.name,
       manifest: manifestOf(await setForTool(tool.name, facts.selection), createdAt, uid),

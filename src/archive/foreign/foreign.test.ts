@@ -10,8 +10,8 @@ import {
   tarball,
   veleroMembers,
 } from "../../../e2e/support/other-tools.js";
+import { stringifyJson } from "../../json/json.js";
 import { KubestowError } from "../../model/errors.js";
-import { stringifyJson } from "../../model/json.js";
 import { TypeIndex } from "../../model/resource-type.js";
 import { loadSet } from "../../resourceset/load.js";
 import { manifestSchema } from "../format.js";

@@ -1,5 +1,5 @@
 import { isMap, isScalar, isSeq, LineCounter, type Node, parseAllDocuments, type Scalar } from "yaml";
-import { exactNumber, type JsonMap, setOwn } from "../../model/json.js";
+import { exactNumber, type JsonMap, setOwn } from "../../json/json.js";
 
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 const MAX_DEPTH = 500;

@@ -1,6 +1,6 @@
+import { formatPath, getAt, listAt, type Path } from "../../json/path.js";
 import { joinResource } from "../../model/id.js";
 import { LIMITS } from "../../model/limits.js";
-import { formatPath, getAt, listAt, type Path } from "../../model/path.js";
 import { rancherSetFile } from "../../resourceset/rancher-format.js";
 import { unexpectedMember } from "./intake.js";
 import { openMember } from "./rancher-ciphers.js";
@@ -41,7 +41,7 @@ function factsInName(location: string): Facts {
 
 /** A set that cannot be understood costs the archive its selection, and none of its objects. */
 function readFilters(content: Buffer): Facts {
-  const unusable = (reason: string) => ({
+  const unusable = (reason: string): Facts => ({
     warnings: [{ code: "unknown-selection", message: `${FILTERS} is not used: ${reason}` }],
   });
   if (content.length > LIMITS.userFileBytes)

@@ -1,4 +1,4 @@
-import { canonicalJson } from "../../model/json.js";
+import { canonicalJson } from "../../json/json.js";
 import { packagePath } from "../../model/package.js";
 import { loadSet } from "../../resourceset/load.js";
 import type { RancherSetFile } from "../../resourceset/rancher-format.js";

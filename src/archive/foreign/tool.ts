@@ -1,3 +1,4 @@
+import type { Warning } from "../../model/events.js";
 import type { RancherSetFile } from "../../resourceset/rancher-format.js";
 import type { Member } from "../member.js";
 import type { ProviderKey } from "./encryption-config.js";
@@ -12,7 +13,7 @@ export interface Facts {
   selection?: RancherSetFile | undefined;
   /** Whether the archive names kinds without their plurals. */
   guessesPlurals?: boolean;
-  warnings?: { code: string; message: string }[];
+  warnings?: Warning[];
 }
 
 export interface ToolInput {

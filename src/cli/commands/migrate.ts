@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { count, some } from "../../model/words.js";
+import { count, formatList } from "../../model/words.js";
 import type { MigrateReport } from "../../operations/migrate.js";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, flag, subcommand } from "../flags.js";
@@ -51,7 +51,7 @@ export function defineMigrate(program: Command, session: Session): void {
 function* migrateLines(report: MigrateReport, { dryRun, until }: Flags): Iterable<Line> {
   if (report.archive) yield `Archive: ${report.archive}`;
   const held = report.heldInSource;
-  const holds = `${count(held.length, "hold")} in force: ${some(held, 10)}`;
+  const holds = `${count(held.length, "hold")} in force: ${formatList(held, 10)}`;
   if (held.length > 0) yield `The source ${dryRun ? "would keep" : "keeps"} its objects, with ${holds}`;
   yield* restoreLines("Migration", report, until);
   if (report.plan && !dryRun)

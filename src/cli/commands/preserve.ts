@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { count, some } from "../../model/words.js";
+import { count, formatList } from "../../model/words.js";
 import * as group from "../flag-groups.js";
 import { examples, type Flags, flag, repeated, subcommand } from "../flags.js";
 import { verdict } from "../render/summary.js";
@@ -22,7 +22,7 @@ export function definePreserve(program: Command, session: Session): void {
       await session.run(
         (wiring) => preserve({ ...group.clusterOptions(flags), set, rulesFiles, dryRun, ...wiring }),
         (report) => [
-          ...report.objects.map(({ id, reason, manages }) => `${id} (manages ${some(manages)}): ${reason}`),
+          ...report.objects.map(({ id, reason, manages }) => `${id} (manages ${formatList(manages)}): ${reason}`),
           verdict(
             dryRun ? "Dry run" : "Preserve",
             report,

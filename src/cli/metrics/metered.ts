@@ -1,7 +1,7 @@
 import { parse } from "node:path";
 import { messageOf, UsageError } from "../../model/errors.js";
 import type { Warning } from "../../model/events.js";
-import type { Report } from "../../operations/report.js";
+import type { Report } from "../../model/report.js";
 import { EXIT } from "../exit-codes.js";
 import { type Flags, flag } from "../flags.js";
 import type { Session, Wiring } from "../session.js";

@@ -1,6 +1,6 @@
+import { stringifyJson } from "../../json/json.js";
 import { groupBy } from "../../model/collections.js";
 import type { FieldDifference, PlannedObject, PlanReport } from "../../model/events.js";
-import { stringifyJson } from "../../model/json.js";
 import type { Line, Tone } from "./terminal.js";
 
 const LOOKS: Record<PlannedObject["action"], { sign: string; tone: Tone; word: string }> = {

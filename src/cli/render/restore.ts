@@ -1,7 +1,7 @@
 import { groupBy } from "../../model/collections.js";
 import type { ObjectResult } from "../../model/events.js";
-import { some } from "../../model/words.js";
-import type { RestoreReport } from "../../operations/restore.js";
+import { formatList } from "../../model/words.js";
+import type { RestoreReport } from "../../restorer/restore.js";
 import { planLines } from "./plan.js";
 import { tally, verdict } from "./summary.js";
 import type { Line } from "./terminal.js";
@@ -17,7 +17,7 @@ export function* restoreLines(what: string, report: RestoreReport, until?: strin
   yield* outcomeLines(report.objects);
   const deleted = (report.pruned ?? []).filter(({ outcome }) => outcome === "deleted");
   if (deleted.length > 0)
-    yield `deleted: ${some(
+    yield `deleted: ${formatList(
       deleted.map(({ id }) => id),
       10,
     )}`;
@@ -52,7 +52,7 @@ function* grouped(
   const groups = [...groupBy(results, ({ reason }) => reason)];
   for (const [reason, same] of groups.slice(0, MAX_GROUPS)) {
     yield {
-      text: `${label}: ${some(
+      text: `${label}: ${formatList(
         same.map(({ id }) => id),
         tone === "red" ? 10 : 2,
       )}: ${reason}`,

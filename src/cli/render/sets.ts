@@ -1,4 +1,4 @@
-import { stringifyJson } from "../../model/json.js";
+import { stringifyJson } from "../../json/json.js";
 import { count } from "../../model/words.js";
 import type { CoverageReport } from "../../operations/sets/coverage.js";
 import type { SetSummary } from "../../operations/sets/describe.js";

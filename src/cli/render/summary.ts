@@ -1,5 +1,5 @@
+import type { Report } from "../../model/report.js";
 import { count } from "../../model/words.js";
-import type { Report } from "../../operations/report.js";
 import type { Line } from "./terminal.js";
 
 /** The last line of a summary. */

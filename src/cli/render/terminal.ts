@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { stringifyJson, unicodeEscape } from "../../model/json.js";
+import { stringifyJson, unicodeEscape } from "../../json/json.js";
 
 export type Tone = "red" | "green" | "yellow" | "dim" | "bold";
 

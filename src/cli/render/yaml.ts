@@ -1,5 +1,5 @@
 import { Document, type ScalarTag, visit } from "yaml";
-import { isExactNumber } from "../../model/json.js";
+import { isExactNumber } from "../../json/json.js";
 import { printable } from "./terminal.js";
 
 const exactNumbers: ScalarTag = {

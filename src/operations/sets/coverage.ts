@@ -1,7 +1,7 @@
+import { gather, prepareGathering, type SelectionOptions } from "../../collector/gather.js";
+import { withCluster } from "../../kube/options.js";
 import { Journal } from "../../model/events.js";
-import { gather, prepareGathering, type SelectionOptions } from "../gather.js";
-import { withCluster } from "../options.js";
-import type { Report } from "../report.js";
+import type { Report } from "../../model/report.js";
 
 export interface CoverageReport extends Report {
   counts: { objects: number };

@@ -1,10 +1,10 @@
 import { Journal } from "../../model/events.js";
+import type { Report, RunOptions } from "../../model/report.js";
 import { catalogue } from "../../resourceset/catalogue.js";
 import { fitsOneFile } from "../../resourceset/document.js";
 import { digestOf, loadSet } from "../../resourceset/load.js";
+import { loadWithWarnings } from "../../resourceset/load-with-warnings.js";
 import type { ResolvedSet } from "../../resourceset/schema.js";
-import { loadWithWarnings } from "../load-set.js";
-import type { Report, RunOptions } from "../report.js";
 
 export interface SetSummary {
   name: string;

@@ -1,9 +1,9 @@
+import { gather, prepareGathering } from "../../collector/gather.js";
+import { canonicalJson, isMap, type JsonMap } from "../../json/json.js";
+import { type ClusterOptions, withCluster } from "../../kube/options.js";
 import { Journal } from "../../model/events.js";
-import { canonicalJson, isMap, type JsonMap } from "../../model/json.js";
+import type { Report } from "../../model/report.js";
 import type { ResolvedSet } from "../../resourceset/schema.js";
-import { gather, prepareGathering } from "../gather.js";
-import { type ClusterOptions, withCluster } from "../options.js";
-import type { Report } from "../report.js";
 
 export interface RuleChange {
   change: "added" | "removed";

@@ -1,16 +1,16 @@
 import { Snapshot } from "../../collector/snapshot.js";
+import { type ClusterOptions, withCluster } from "../../kube/options.js";
 import { BUILTIN_TYPES, guessPlural, isBuiltin } from "../../model/builtin-types.js";
 import { KubestowError, UsageError } from "../../model/errors.js";
 import { Journal } from "../../model/events.js";
 import { formatId, type Identity, parseId, splitResource } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
+import type { Report } from "../../model/report.js";
 import { isNamed, type ResourceType } from "../../model/resource-type.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
+import { loadWithWarnings } from "../../resourceset/load-with-warnings.js";
 import type { Reference, ResolvedSet, Rule } from "../../resourceset/schema.js";
 import { matcherOf } from "../../resourceset/selector.js";
-import { loadWithWarnings } from "../load-set.js";
-import { type ClusterOptions, withCluster } from "../options.js";
-import type { Report } from "../report.js";
 
 export interface Explanation extends Report {
   id: string;

@@ -1,16 +1,16 @@
+import { textAt } from "../../json/path.js";
 import { BUILTIN_TYPES } from "../../model/builtin-types.js";
 import { Journal } from "../../model/events.js";
-import { textAt } from "../../model/path.js";
+import type { Report, RunOptions } from "../../model/report.js";
 import { readTextFile } from "../../model/text-file.js";
 import { likely } from "../../model/words.js";
 import { builtinSetPath } from "../../resourceset/catalogue.js";
 import { alternativesOf, isLiteral } from "../../resourceset/glob.js";
 import { loadRules } from "../../resourceset/load.js";
+import { loadWithWarnings } from "../../resourceset/load-with-warnings.js";
 import type { Rule } from "../../resourceset/schema.js";
 import { resourceMatcher } from "../../resourceset/selector.js";
 import { YamlFile } from "../../resourceset/yaml-file.js";
-import { loadWithWarnings } from "../load-set.js";
-import type { Report, RunOptions } from "../report.js";
 
 /** Checks a set or a rules file with no cluster. What is invalid throws; what is merely suspect is a warning. */
 export async function lintSet(specifier: string, options: RunOptions): Promise<Report & { file: string }> {

@@ -1,16 +1,16 @@
+import { prepareGathering, type SelectionOptions } from "../../collector/gather.js";
 import { Snapshot } from "../../collector/snapshot.js";
+import { withCluster } from "../../kube/options.js";
 import { KubestowError, UsageError } from "../../model/errors.js";
 import { Journal } from "../../model/events.js";
 import { isLegalName, isLegalNamespace } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
+import type { Report } from "../../model/report.js";
 import type { ServedType } from "../../model/resource-type.js";
 import { needsOfBackup, needsOfPreserve } from "../../rbac/needs.js";
 import { type Account, rolesFor } from "../../rbac/roles.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { loadManagers } from "../../resourceset/managers.js";
-import { prepareGathering, type SelectionOptions } from "../gather.js";
-import { withCluster } from "../options.js";
-import type { Report } from "../report.js";
 
 export interface RbacOptions extends SelectionOptions {
   /** The roles' name. Default: `kubestow-<set>`. */

@@ -1,10 +1,10 @@
 import { differences } from "../../compare/differences.js";
+import { type JsonMap, sameJson } from "../../json/json.js";
+import { formatPath, getAt, type Path } from "../../json/path.js";
+import type { Override } from "../../kinds/rule.js";
 import type { Change, Journal } from "../../model/events.js";
 import { fieldManagersOf, isSameManager } from "../../model/field-ownership.js";
-import { type JsonMap, sameJson } from "../../model/json.js";
 import type { FieldsEntry, KubeObject } from "../../model/object.js";
-import { formatPath, getAt, type Path } from "../../model/path.js";
-import type { Override } from "../kinds/rule.js";
 import type { Item, UidLink } from "../prepare/item.js";
 import type { Draft } from "./draft.js";
 import { checkStored } from "./fidelity.js";

@@ -1,8 +1,8 @@
-import { cloneJson, type JsonMap } from "../../model/json.js";
-import { applyMergePatch } from "../../model/merge-patch.js";
+import { cloneJson, type JsonMap } from "../../json/json.js";
+import { applyMergePatch } from "../../json/merge-patch.js";
+import { kindRule, overridesFor } from "../../kinds/index.js";
+import type { Override } from "../../kinds/rule.js";
 import type { FieldsEntry, KubeObject } from "../../model/object.js";
-import { kindRule, overridesFor } from "../kinds/index.js";
-import type { Override } from "../kinds/rule.js";
 import type { Situation } from "../plan/decide.js";
 import { statusFor } from "../plan/status.js";
 import type { Step } from "../plan/step.js";

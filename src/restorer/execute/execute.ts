@@ -1,7 +1,7 @@
 import type { HoldRecord } from "../../holds/record.js";
 import type { Discovery } from "../../model/cluster.js";
 import { durationMs } from "../../model/duration.js";
-import { count, some } from "../../model/words.js";
+import { count, formatList } from "../../model/words.js";
 import { FIRST_LATE_PHASE, type Stage, type Step } from "../plan/step.js";
 import { awaitReady } from "./gate.js";
 import { Holder } from "./holder.js";
@@ -30,7 +30,7 @@ export async function executePlan(
 ): Promise<void> {
   const { plan, ledger, journal } = shop;
   const holder = new Holder(shop, record, discovery, control);
-  const passes = new Passes(shop, holder.patchFor, control.signal);
+  const passes = new Passes(shop, holder.patchFor);
   let obstacle: string | undefined;
   journal.phase("restoring", plan.steps.size);
   try {
@@ -85,7 +85,7 @@ async function passGate({ name, rule }: Stage, index: number, crew: Crew): Promi
     (step) => ledger.hasFailed(step) || (step.awaited && crew.holder.isOverdue(step.item.id, index)),
   );
   if (broken.length > 0) {
-    const reason = `the stage ${name} is not whole: ${some(broken.map(({ item }) => item.id))} failed or is still held`;
+    const reason = `the stage ${name} is not whole: ${formatList(broken.map(({ item }) => item.id))} failed or is still held`;
     journal.gap("gate-failed", reason);
     return reason;
   }
@@ -93,8 +93,8 @@ async function passGate({ name, rule }: Stage, index: number, crew: Crew): Promi
   const awaited = matched.filter(({ awaited }) => awaited).map(({ item }) => item);
   const timeout = rule?.timeout ?? DEFAULT_GATE_TIMEOUT;
   if (awaited.length > 0)
-    journal.note(`stage ${name}: waiting up to ${timeout} for ${some(awaited.map(({ id }) => id))}`);
-  const unready = await awaitReady(cluster, awaited, durationMs(timeout), crew.control.signal);
+    journal.note(`stage ${name}: waiting up to ${timeout} for ${formatList(awaited.map(({ id }) => id))}`);
+  const unready = await awaitReady(cluster, awaited, durationMs(timeout));
   for (const [{ id }, reason] of unready)
     journal.gap("gate-timeout", `stage ${name}: ${id} is not ready after ${timeout}: ${reason}`, id);
   return unready.size > 0 ? `the stage ${name} did not become ready` : undefined;

@@ -1,16 +1,16 @@
 import { contentOf } from "../../compare/content.js";
 import { type Difference, differences } from "../../compare/differences.js";
 import { isServerSpelling } from "../../compare/same-object.js";
+import { isEmpty, type JsonMap } from "../../json/json.js";
+import { formatPath, listAt, type Path, startsWith } from "../../json/path.js";
+import type { Override } from "../../kinds/rule.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import type { Change, Journal } from "../../model/events.js";
-import { isEmpty, type JsonMap } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
-import { formatPath, listAt, type Path, startsWith } from "../../model/path.js";
-import { some } from "../../model/words.js";
-import type { Override } from "../kinds/rule.js";
+import { formatList } from "../../model/words.js";
 import type { Item } from "../prepare/item.js";
 
-const named = (paths: readonly Path[]) => some(paths.map(formatPath).sort(), 10);
+const named = (paths: readonly Path[]) => formatList(paths.map(formatPath).sort(), 10);
 
 export function reportDropped(id: string, paths: readonly Path[], journal: Journal): void {
   if (paths.length > 0) journal.gap("field-dropped", `${id} loses ${named(paths)}, which the target does not keep`, id);

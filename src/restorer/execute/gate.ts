@@ -1,25 +1,21 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { LiveObjects } from "../../collector/live-objects.js";
+import { getAt, textAt } from "../../json/path.js";
 import type { Cluster } from "../../model/cluster.js";
 import { conditionOf, type KubeObject } from "../../model/object.js";
-import { getAt, textAt } from "../../model/path.js";
+import { pollUntil } from "../../model/poll.js";
 import type { Item } from "../prepare/item.js";
-import { LiveObjects } from "../survey/live-objects.js";
-
-const MAX_PAUSE_MS = 2000;
 
 /** Waits until every object is ready. Returns, for each that is not when time is up, the reason. */
 export async function awaitReady(
   cluster: Cluster,
   items: readonly Item[],
   timeoutMs: number,
-  signal?: AbortSignal,
 ): Promise<Map<Item, string>> {
-  const deadline = performance.now() + timeoutMs;
-  let waiting = await unready(cluster, items);
-  for (let pause = 100; waiting.size > 0 && performance.now() < deadline; pause = Math.min(pause * 1.5, MAX_PAUSE_MS)) {
-    await sleep(Math.min(pause, Math.max(deadline - performance.now(), 0)), undefined, { signal });
+  let waiting = new Map(items.map((item) => [item, ""]));
+  await pollUntil(cluster, timeoutMs, async () => {
     waiting = await unready(cluster, [...waiting.keys()]);
-  }
+    return waiting.size === 0;
+  });
   return waiting;
 }
 

@@ -1,5 +1,5 @@
 import { append } from "../../model/collections.js";
-import { Failure } from "../failure.js";
+import { Failure } from "../../model/failure.js";
 import type { Step } from "../plan/step.js";
 
 const MAX_SLOW_FAILURES = 4;

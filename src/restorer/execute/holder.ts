@@ -4,15 +4,15 @@ import { awaitStopped, type Controller, findControllers } from "../../holds/cont
 import { hasValuesOf, holdOn, SCALED_DOWN, unhold } from "../../holds/hold.js";
 import type { HoldRecord, RecordedHold } from "../../holds/record.js";
 import { releaseHolds } from "../../holds/release.js";
+import type { JsonMap } from "../../json/json.js";
+import { combinePatches } from "../../json/merge-patch.js";
 import type { Discovery } from "../../model/cluster.js";
 import { upsert } from "../../model/collections.js";
 import { KubestowError } from "../../model/errors.js";
+import { failureOf } from "../../model/failure.js";
 import { fieldManagersOf, withClaims } from "../../model/field-ownership.js";
-import type { JsonMap } from "../../model/json.js";
-import { combinePatches } from "../../model/merge-patch.js";
 import { type KubeObject, parseObject } from "../../model/object.js";
 import type { ControllerRule } from "../../resourceset/restore-schema.js";
-import { failureOf } from "../failure.js";
 import { isOpen, stillStoppedUntil, stoppedUntil } from "../plan/holding.js";
 import { type Step, writes } from "../plan/step.js";
 import type { Workshop } from "./object-writer.js";
@@ -66,7 +66,7 @@ export class Holder {
 
     await this.record.save(cluster);
     await pMap(toImpose, (id) => this.#impose(id), parallel);
-    for (const { id, message } of await awaitStopped(cluster, controllers, this.options.signal))
+    for (const { id, message } of await awaitStopped(cluster, controllers))
       journal.warn("controller-running", message, id);
   }
 

@@ -1,6 +1,6 @@
+import type { LiveObjects } from "../../collector/live-objects.js";
 import type { Change, Journal, ObjectResult, Outcome } from "../../model/events.js";
 import type { Plan, Step } from "../plan/step.js";
-import type { LiveObjects } from "../survey/live-objects.js";
 
 /** What has become of each object so far. */
 export class Ledger {

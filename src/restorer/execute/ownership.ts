@@ -1,5 +1,5 @@
+import { isEmpty } from "../../json/json.js";
 import { fieldManagersOf, isOwnEntry, isSameManager, OWN_MANAGER } from "../../model/field-ownership.js";
-import { isEmpty } from "../../model/json.js";
 import type { FieldsEntry, KubeObject } from "../../model/object.js";
 
 const isForStatus = ({ subresource }: FieldsEntry) => subresource === "status";

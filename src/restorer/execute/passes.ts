@@ -1,8 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import type { JsonMap } from "../../json/json.js";
 import { groupBy, upsert } from "../../model/collections.js";
+import { Failure } from "../../model/failure.js";
 import { CRDS } from "../../model/id.js";
-import type { JsonMap } from "../../model/json.js";
-import { Failure } from "../failure.js";
 import { startsPods } from "../plan/stages.js";
 import { type Step, writes } from "../plan/step.js";
 import { awaitEstablished } from "./definitions.js";
@@ -30,7 +29,6 @@ export class Passes {
   constructor(
     private readonly shop: Workshop,
     private readonly holdFor: (step: Step) => JsonMap | undefined,
-    private readonly signal: AbortSignal | undefined,
   ) {}
 
   /** Afterwards every step is settled, except those that wait to link to a step outside the batch. */
@@ -44,7 +42,7 @@ export class Passes {
       const pause = this.#nextPause(pauses);
       if (pause) {
         pauses++;
-        await sleep(pause, undefined, { signal: this.signal });
+        await this.shop.cluster.pause(pause);
       } else if (!this.#giveUp(pending())) return;
     }
   }
@@ -90,7 +88,7 @@ export class Passes {
       await this.#hanging.unlessHopeless(step, () => writer.advance());
       if (step.item.resource === CRDS && writer.outcome !== "skipped") {
         idle();
-        await awaitEstablished(this.shop.cluster, step.item, this.signal);
+        await awaitEstablished(this.shop.cluster, step.item);
       }
       this.#failures.delete(step);
       this.#madeProgress = true;

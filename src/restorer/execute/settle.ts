@@ -1,6 +1,6 @@
+import type { Failure } from "../../model/failure.js";
 import { globMatcher } from "../../resourceset/glob.js";
 import { rulesFor } from "../../resourceset/selector.js";
-import type { Failure } from "../failure.js";
 import { ownersOf } from "../plan/dependencies.js";
 import type { Step } from "../plan/step.js";
 import { reportDropped } from "./fidelity.js";

@@ -1,7 +1,7 @@
+import { textAt } from "../../json/path.js";
+import { OWN_AUTHORITY } from "../../kinds/extensions.js";
+import { kindRule } from "../../kinds/index.js";
 import { SECRETS } from "../../model/id.js";
-import { textAt } from "../../model/path.js";
-import { OWN_AUTHORITY } from "../kinds/extensions.js";
-import { kindRule } from "../kinds/index.js";
 import type { Situation } from "./decide.js";
 import type { Step } from "./step.js";
 

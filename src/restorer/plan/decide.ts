@@ -1,18 +1,18 @@
+import type { LiveObject, LiveObjects } from "../../collector/live-objects.js";
 import type { Difference } from "../../compare/differences.js";
 import { showable } from "../../compare/masking.js";
 import { contentDifferences } from "../../compare/same-object.js";
 import { unhold } from "../../holds/hold.js";
 import type { RecordedHold } from "../../holds/record.js";
+import { patchedPaths } from "../../json/merge-patch.js";
+import { formatPath, type Path, startsWith } from "../../json/path.js";
+import { kindRule } from "../../kinds/index.js";
 import { fieldManagersOf, isUnfinished } from "../../model/field-ownership.js";
 import { CRDS, crdId, namespaceId } from "../../model/id.js";
-import { patchedPaths } from "../../model/merge-patch.js";
 import type { KubeObject } from "../../model/object.js";
-import { formatPath, type Path, startsWith } from "../../model/path.js";
-import { some } from "../../model/words.js";
+import { formatList } from "../../model/words.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
-import { kindRule } from "../kinds/index.js";
 import type { Item, Items } from "../prepare/item.js";
-import type { LiveObject, LiveObjects } from "../survey/live-objects.js";
 import { lostVersions, type Serving } from "./serving.js";
 import { lacksStatus, statusFor } from "./status.js";
 import type { Action, Step } from "./step.js";
@@ -118,6 +118,6 @@ export function onDifference(
   if (policy === "update") return { action: "update" };
   return {
     action: policy,
-    reason: `it exists, and differs at ${some(found.map(({ path }) => formatPath(path)))} (--existing ${policy})`,
+    reason: `it exists, and differs at ${formatList(found.map(({ path }) => formatPath(path)))} (--existing ${policy})`,
   };
 }

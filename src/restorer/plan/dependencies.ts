@@ -1,7 +1,7 @@
+import { kindRule } from "../../kinds/index.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import { append } from "../../model/collections.js";
 import { crdId, namespaceId } from "../../model/id.js";
-import { kindRule } from "../kinds/index.js";
 import { apiServiceId } from "./serving.js";
 import type { Dependency, Step } from "./step.js";
 

@@ -1,4 +1,4 @@
-import { kindRule } from "../kinds/index.js";
+import { kindRule } from "../../kinds/index.js";
 import { ownersOf } from "./dependencies.js";
 import type { Step } from "./step.js";
 

@@ -1,9 +1,9 @@
 import fc from "fast-check";
+import { LiveObjects } from "../../collector/live-objects.js";
 import { reachable } from "../../model/collections.js";
 import { TypeIndex } from "../../model/resource-type.js";
 import { combineRules } from "../../resourceset/restore-rules.js";
 import { bareItem, Items } from "../prepare/item.js";
-import { LiveObjects } from "../survey/live-objects.js";
 import { dependencyOrder } from "./order.js";
 import { buildPlan } from "./plan.js";
 

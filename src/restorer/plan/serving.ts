@@ -1,12 +1,12 @@
+import type { LiveObjects } from "../../collector/live-objects.js";
+import { listAt, textAt } from "../../json/path.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import type { Discovery } from "../../model/cluster.js";
 import { upsert } from "../../model/collections.js";
 import { API_SERVICES, crdId, formatId, splitResource } from "../../model/id.js";
 import { apiVersionOf, type KubeObject } from "../../model/object.js";
-import { listAt, textAt } from "../../model/path.js";
 import { typeOfCrd } from "../../model/resource-type.js";
 import type { Item, Items } from "../prepare/item.js";
-import type { LiveObjects } from "../survey/live-objects.js";
 import type { Step } from "./step.js";
 
 /** How the target will serve a kind at one version, once the CRDs are restored. */

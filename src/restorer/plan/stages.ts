@@ -1,12 +1,12 @@
 import { hasValuesOf } from "../../holds/hold.js";
+import { isEmpty } from "../../json/json.js";
+import { getAt, listAt, textAt } from "../../json/path.js";
+import { kindRule } from "../../kinds/index.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import { append, reachable } from "../../model/collections.js";
-import { isEmpty } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
-import { getAt, listAt, textAt } from "../../model/path.js";
 import { schemaOfCrd } from "../../model/resource-type.js";
 import type { StageRule } from "../../resourceset/restore-schema.js";
-import { kindRule } from "../kinds/index.js";
 import { ownersOf } from "./dependencies.js";
 import type { Serving } from "./serving.js";
 import { type Dependency, PHASES, type Phase, type Step, writes } from "./step.js";

@@ -1,12 +1,12 @@
+import { cloneJson, isEmpty, isMap, type JsonMap, sameJson } from "../../json/json.js";
+import { getAt, listAt, setAt } from "../../json/path.js";
+import { findAll, parsePathPattern } from "../../json/path-pattern.js";
+import { kindRule } from "../../kinds/index.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import { fieldManagersOf, isUnfinished } from "../../model/field-ownership.js";
-import { cloneJson, isEmpty, isMap, type JsonMap, sameJson } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
-import { getAt, listAt, setAt } from "../../model/path.js";
-import { findAll, parsePathPattern } from "../../model/path-pattern.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { rulesFor } from "../../resourceset/selector.js";
-import { kindRule } from "../kinds/index.js";
 import type { Step } from "./step.js";
 
 const OBSERVED = parsePathPattern("status.**.observedGeneration");

@@ -1,8 +1,8 @@
+import type { LiveObject } from "../../collector/live-objects.js";
+import type { Path } from "../../json/path.js";
 import type { FieldDifference } from "../../model/events.js";
-import type { Path } from "../../model/path.js";
 import type { ControllerRule, StageRule } from "../../resourceset/restore-schema.js";
 import type { Item } from "../prepare/item.js";
-import type { LiveObject } from "../survey/live-objects.js";
 import type { Edge } from "./order.js";
 
 /** `finish` completes what an earlier run began, or fills a placeholder: nothing of the target's own is lost. */
@@ -24,7 +24,7 @@ export interface Step {
   action: Action;
   reason?: string;
   /** The write is expected to fail for this reason, but will be tried. */
-  doubt?: string;
+  predictedFailure?: string;
   live?: LiveObject | undefined;
   differences?: FieldDifference[];
   /** The archived fields that an otherwise unchanged object lacks, and that the target would drop again. */

@@ -1,10 +1,10 @@
 import { contentOf } from "../../compare/content.js";
 import { withOverrides } from "../../compare/same-object.js";
+import { isEmpty, isMap, type JsonMap } from "../../json/json.js";
+import { getAt, type Path, setAt } from "../../json/path.js";
+import type { Override } from "../../kinds/rule.js";
 import { fieldManagersOf } from "../../model/field-ownership.js";
-import { isEmpty, isMap, type JsonMap } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
-import { getAt, type Path, setAt } from "../../model/path.js";
-import type { Override } from "../kinds/rule.js";
 import type { UidLink } from "../prepare/item.js";
 
 /**

@@ -9,5 +9,5 @@ export function checkAggregatedApis(creates: readonly Step[], plan: Plan, discov
     startsPods(step) || (writes(step) && [API_SERVICES, CRDS, "services"].includes(step.item.resource));
   if (discovery.unavailableVersions.length === 0 || [...plan.steps.values()].some(mayHelp)) return;
   for (const step of creates.filter(({ item }) => isUnavailable(discovery, item)))
-    step.doubt ??= `the target's server for ${step.item.resource} does not answer`;
+    step.predictedFailure ??= `the target's server for ${step.item.resource} does not answer`;
 }

@@ -2,7 +2,7 @@ import { isBuiltin } from "../../model/builtin-types.js";
 import { type Cluster, type Discovery, ignoring, listAll } from "../../model/cluster.js";
 import { unique } from "../../model/collections.js";
 import type { Journal } from "../../model/events.js";
-import { some } from "../../model/words.js";
+import { formatList } from "../../model/words.js";
 import { matcherOf, matches } from "../../resourceset/selector.js";
 import type { Selector } from "../../resourceset/selector-schema.js";
 import type { Plan, Step } from "../plan/step.js";
@@ -28,11 +28,11 @@ export async function checkGates(
     if (awaited.length === 0) continue;
     const inTime = workloads.filter(({ stage }) => stage <= index);
     const brings = (need: Selector) => inTime.some(({ item }: Step) => matches(need, item.type, items.read(item)));
-    const kinds = some(unique(awaited.map(({ item }) => item.resource)));
+    const kinds = formatList(unique(awaited.map(({ item }) => item.resource)));
     for (const need of rule?.needs ?? [{}]) {
       if (brings(need) || (await runsInTarget(cluster, discovery, need))) continue;
       const lacking = rule?.needs
-        ? `the controller that it needs (${need.why ?? some(need.names ?? [need.labels ?? "any"])})`
+        ? `the controller that it needs (${need.why ?? formatList(need.names ?? [need.labels ?? "any"])})`
         : "any controller";
       journal.warn(
         "controller-missing",

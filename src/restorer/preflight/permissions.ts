@@ -1,9 +1,9 @@
 import pMap from "p-map";
+import { getAt } from "../../json/path.js";
 import { type Cluster, ignoring } from "../../model/cluster.js";
 import { groupBy } from "../../model/collections.js";
 import { OWN_MANAGER } from "../../model/field-ownership.js";
 import { splitResource } from "../../model/id.js";
-import { getAt } from "../../model/path.js";
 import type { Step } from "../plan/step.js";
 
 const REVIEWS = { resource: "selfsubjectaccessreviews.authorization.k8s.io", version: "v1" };
@@ -25,7 +25,7 @@ export async function checkPermissions(cluster: Cluster, creates: readonly Step[
     for (const [namespace, here] of groupBy(steps, ({ item }) => item.namespace)) {
       if (namespace && (await mayDo(cluster, "create", resource, namespace))) continue;
       for (const step of here)
-        step.doubt = `forbidden: this user may not create ${resource}${namespace ? ` in ${namespace}` : ""}`;
+        step.predictedFailure = `forbidden: this user may not create ${resource}${namespace ? ` in ${namespace}` : ""}`;
     }
   };
   await pMap(

@@ -1,12 +1,12 @@
 import { contentOf } from "../../compare/content.js";
+import { isEmpty, isMap, type JsonMap, own } from "../../json/json.js";
+import { getAt, listAt, type Path, textAt } from "../../json/path.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import { type Cluster, ignoring } from "../../model/cluster.js";
 import { groupBy } from "../../model/collections.js";
 import type { Journal } from "../../model/events.js";
 import { CRDS, crdId, splitResource } from "../../model/id.js";
-import { isEmpty, isMap, type JsonMap, own } from "../../model/json.js";
 import { apiVersionOf } from "../../model/object.js";
-import { getAt, listAt, type Path, textAt } from "../../model/path.js";
 import { schemaOfCrd } from "../../model/resource-type.js";
 import { reportDropped } from "../execute/fidelity.js";
 import type { Serving } from "../plan/serving.js";

@@ -1,13 +1,13 @@
 import pMap from "p-map";
 import { contentDifferences } from "../../compare/same-object.js";
+import { isMap } from "../../json/json.js";
+import type { Path } from "../../json/path.js";
+import { kindRule, overridesFor } from "../../kinds/index.js";
 import { type Cluster, hasStatus } from "../../model/cluster.js";
+import { failureOf } from "../../model/failure.js";
 import { OWN_MANAGER } from "../../model/field-ownership.js";
-import { isMap } from "../../model/json.js";
 import type { KubeObject } from "../../model/object.js";
-import type { Path } from "../../model/path.js";
 import { compareStored } from "../execute/fidelity.js";
-import { failureOf } from "../failure.js";
-import { kindRule, overridesFor } from "../kinds/index.js";
 import { NEW_UID, plannedUid, remainingAction, type Situation, sidesOf } from "../plan/decide.js";
 import type { Step } from "../plan/step.js";
 import { bodyOf } from "../plan/wanted.js";
@@ -16,7 +16,7 @@ import { bodyOf } from "../plan/wanted.js";
  * Asks the server, with dry runs, what each update would do. One whose difference is only a default or a mutation that
  * the server would put back changes nothing; one that the server refuses is known to fail.
  */
-export async function rehearseUpdates(cluster: Cluster, steps: readonly Step[], situation: Situation): Promise<void> {
+export async function dryRunUpdates(cluster: Cluster, steps: readonly Step[], situation: Situation): Promise<void> {
   const differing = steps.filter((step) => step.differences && (step.action === "update" || step.action === "fail"));
   await pMap(differing, (step) => rehearse(cluster, step, situation), {
     concurrency: Math.min(cluster.concurrency, 16),
@@ -36,7 +36,7 @@ async function rehearse(cluster: Cluster, step: Step, situation: Situation): Pro
     delete step.reason;
     delete step.differences;
   } catch (error) {
-    if (!hasStatus(error, 409)) step.doubt = failureOf(error, wanted, live).message;
+    if (!hasStatus(error, 409)) step.predictedFailure = failureOf(error, wanted, live).message;
   }
 }
 

@@ -1,13 +1,13 @@
 import pMap from "p-map";
+import { getAt, listAt, textAt } from "../../json/path.js";
+import { webhooks } from "../../kinds/extensions.js";
+import { overridesFor } from "../../kinds/index.js";
 import { type Cluster, ignoring, listAll } from "../../model/cluster.js";
 import { groupBy, upsert } from "../../model/collections.js";
+import { failureOf } from "../../model/failure.js";
 import { OWN_MANAGER } from "../../model/field-ownership.js";
 import { namespaceId, splitResource } from "../../model/id.js";
-import { getAt, listAt, textAt } from "../../model/path.js";
 import { type Labels, labelMatcher, labelText } from "../../resourceset/label-selector.js";
-import { failureOf } from "../failure.js";
-import { webhooks } from "../kinds/extensions.js";
-import { overridesFor } from "../kinds/index.js";
 import type { Situation } from "../plan/decide.js";
 import type { Step } from "../plan/step.js";
 import { bodyOf, relink } from "../plan/wanted.js";
@@ -25,10 +25,10 @@ export async function checkWebhooks(cluster: Cluster, creates: readonly Step[], 
     const isSelected = selectorsOf(webhook, situation);
     const guarded = byKind
       .filter(([first]) => first && hasRuleFor(webhook, first.item))
-      .flatMap((steps) => steps.filter(({ item, doubt }) => !doubt && isSelected(item)));
+      .flatMap((steps) => steps.filter(({ item, predictedFailure }) => !predictedFailure && isSelected(item)));
     if (guarded.length === 0) continue;
     const outage = (await lacksEndpoints(cluster, webhook)) ?? (await probe(cluster, webhook, guarded, situation));
-    if (outage) for (const step of guarded) step.doubt = outage;
+    if (outage) for (const step of guarded) step.predictedFailure = outage;
   }
 }
 

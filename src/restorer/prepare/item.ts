@@ -1,10 +1,10 @@
 import type { Entry } from "../../archive/archive.js";
 import type { BodyStore } from "../../archive/body-store.js";
+import type { JsonMap } from "../../json/json.js";
+import type { Path } from "../../json/path.js";
 import type { Change } from "../../model/events.js";
 import type { Identity } from "../../model/id.js";
-import type { JsonMap } from "../../model/json.js";
 import { type KubeObject, parseObject } from "../../model/object.js";
-import type { Path } from "../../model/path.js";
 import type { ControllerRule } from "../../resourceset/restore-schema.js";
 
 /** A place where an object holds another's UID, which will be a new one in the target. */

@@ -1,7 +1,7 @@
+import { formatPath, listAt, type Path, setAt, textAt } from "../../json/path.js";
 import type { Change } from "../../model/events.js";
 import { CRDS, formatId, type Identity, NAMESPACES } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
-import { formatPath, listAt, type Path, setAt, textAt } from "../../model/path.js";
 import type { Link } from "../../resourceset/links.js";
 
 const WHY = "--map-namespace";

@@ -1,13 +1,13 @@
 import { applyPatch, type Operation } from "rfc6902";
 import { differences } from "../../compare/differences.js";
+import { cloneJson, exactNumber, isExactNumber, isMap, type JsonMap, mapLeaves } from "../../json/json.js";
+import { applyMergePatch } from "../../json/merge-patch.js";
+import { formatPath, getAt, type Path, setAt } from "../../json/path.js";
+import { findAll, parsePathPattern } from "../../json/path-pattern.js";
 import { UsageError } from "../../model/errors.js";
 import type { Change } from "../../model/events.js";
 import { idOf } from "../../model/id.js";
-import { cloneJson, exactNumber, isExactNumber, isMap, type JsonMap, mapLeaves } from "../../model/json.js";
-import { applyMergePatch } from "../../model/merge-patch.js";
 import type { KubeObject } from "../../model/object.js";
-import { formatPath, getAt, type Path, setAt } from "../../model/path.js";
-import { findAll, parsePathPattern } from "../../model/path-pattern.js";
 import type { ResourceType } from "../../model/resource-type.js";
 import type { PatchRule } from "../../resourceset/restore-schema.js";
 import { matches } from "../../resourceset/selector.js";

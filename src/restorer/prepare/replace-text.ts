@@ -1,4 +1,4 @@
-import { isMap, type JsonMap } from "../../model/json.js";
+import { isMap, type JsonMap } from "../../json/json.js";
 import type { KubeObject } from "../../model/object.js";
 
 /** Replaces `from` where it stands as a whole: never `10.0.0.1` inside `10.0.0.10`. */

@@ -1,4 +1,4 @@
-import { parseJson, stringifyJson } from "../../model/json.js";
+import { parseJson, stringifyJson } from "../../json/json.js";
 import { NamespaceMap } from "./namespace-map.js";
 import { Patcher } from "./patches.js";
 import { wholeTextReplacer } from "./replace-text.js";

@@ -1,14 +1,14 @@
 import type { Entry, ObjectTable } from "../../archive/archive.js";
+import { isMap } from "../../json/json.js";
+import { formatPath, type Path, startsWith, textAt } from "../../json/path.js";
+import { type Found, findAll, parsePathPattern } from "../../json/path-pattern.js";
+import { kindRule } from "../../kinds/index.js";
 import type { Journal } from "../../model/events.js";
 import { isLegalName } from "../../model/id.js";
-import { isMap } from "../../model/json.js";
 import { groupOf, type KubeObject } from "../../model/object.js";
-import { formatPath, type Path, startsWith, textAt } from "../../model/path.js";
-import { type Found, findAll, parsePathPattern } from "../../model/path-pattern.js";
 import type { TypeIndex } from "../../model/resource-type.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { rulesFor } from "../../resourceset/selector.js";
-import { kindRule } from "../kinds/index.js";
 import type { UidLink } from "./item.js";
 import type { NamespaceMap } from "./namespace-map.js";
 

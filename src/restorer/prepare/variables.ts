@@ -1,5 +1,5 @@
+import { isMap, type JsonMap, own, stringifyJson } from "../../json/json.js";
 import { UsageError } from "../../model/errors.js";
-import { isMap, type JsonMap, own, stringifyJson } from "../../model/json.js";
 import { likely } from "../../model/words.js";
 import type { PatchRule } from "../../resourceset/restore-schema.js";
 

@@ -1,8 +1,8 @@
+import { LiveObjects } from "../../collector/live-objects.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import type { Address, Cluster, Discovery } from "../../model/cluster.js";
 import { CRDS, crdId, type Identity, NAMESPACES, namespaceId, parseId } from "../../model/id.js";
 import type { Item } from "../prepare/item.js";
-import { LiveObjects } from "./live-objects.js";
 
 /** Reads what the target has of these items, of what they link to, and of the further IDs. Close the result after use. */
 export async function survey(

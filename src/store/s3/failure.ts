@@ -1,13 +1,18 @@
+import type { Code } from "../../model/codes.js";
 import { codeOf, KubestowError, messageOf } from "../../model/errors.js";
 
 interface Diagnosis {
-  code: string;
+  code: Code;
   reason: string;
   hint?: string;
 }
 
 const CREDENTIALS = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile";
-const FULL = { code: "store-full", reason: "the store is full", hint: "free some space, or raise the bucket's quota" };
+const FULL: Diagnosis = {
+  code: "store-full",
+  reason: "the store is full",
+  hint: "free some space, or raise the bucket's quota",
+};
 
 /** By the error code of the S3 API. */
 const ANSWERS: Record<string, Diagnosis> = {

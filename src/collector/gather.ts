@@ -1,0 +1,107 @@
+import { type Archive, ObjectTable } from "../archive/archive.js";
+import type { Closing, Manifest } from "../archive/format.js";
+import { holdSchema } from "../holds/hold.js";
+import { HoldRecord } from "../holds/record.js";
+import { type ClusterOptions, stateNamespaceOf } from "../kube/options.js";
+import { type Cluster, ignoring } from "../model/cluster.js";
+import { KubestowError, UsageError } from "../model/errors.js";
+import type { Journal } from "../model/events.js";
+import { checkGlobs } from "../resourceset/filter.js";
+import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
+import type { ResolvedSet } from "../resourceset/schema.js";
+import { collect } from "./collector.js";
+import type { FollowPolicy } from "./follower.js";
+import type { Sink } from "./harvest.js";
+import { Selection } from "./selection.js";
+import { Snapshot } from "./snapshot.js";
+
+/** What to take from a cluster. */
+export interface SelectionOptions extends ClusterOptions {
+  /** `name`, `name@version` or a file's path. */
+  set: string;
+  /** Globs: take only what the set selects in these namespaces. */
+  namespaces?: string[] | undefined;
+  /** Take the objects that references lead to. Default: yes, except for a set in Rancher's format. */
+  follow?: boolean | undefined;
+  /** A reference to an object that exists and was left out makes the result incomplete. */
+  strict?: boolean | undefined;
+}
+
+export interface Gathering extends FollowPolicy {
+  set: ResolvedSet;
+  namespaces: string[] | undefined;
+  stateNamespace: string;
+}
+
+/** Loads the set and checks the options, with no cluster. */
+export async function prepareGathering(options: SelectionOptions, journal: Journal): Promise<Gathering> {
+  const set = await loadWithWarnings(options.set, journal);
+  checkGlobs(options.namespaces);
+  const namespaces = options.namespaces?.length ? options.namespaces : undefined;
+  return {
+    set,
+    namespaces,
+    follow: options.follow ?? set.follow,
+    strict: options.strict ?? false,
+    stateNamespace: stateNamespaceOf(options),
+  };
+}
+
+/** Hands the sink everything that the set takes, and says how it went. */
+export async function gather(
+  cluster: Cluster,
+  gathering: Gathering,
+  journal: Journal,
+  sink: Sink,
+): Promise<{ closing: Closing; selection: Selection }> {
+  const [snapshot, kubernetes] = await Promise.all([Snapshot.open(cluster, journal), loadKubernetesRules()]);
+  const record = await recordAt(snapshot, gathering.stateNamespace);
+  const selection = new Selection(gathering.set, gathering.namespaces);
+  const { leftOut, taken } = await collect({ snapshot, selection, journal, sink }, kubernetes, gathering);
+  if (taken.size === 0) judgeEmptiness(gathering, journal);
+
+  const holds = [...record.holds.values()].filter(({ id }) => taken.has(id)).map((hold) => holdSchema.parse(hold));
+  const { result, warnings } = journal;
+  return { closing: { result, pointInTime: snapshot.pointInTime, warnings, leftOut, holds }, selection };
+}
+
+/** At the snapshot's revision, so that it describes the very objects that are read. */
+async function recordAt(snapshot: Snapshot, namespace: string): Promise<HoldRecord> {
+  const record = new HoldRecord(namespace);
+  const type = snapshot.types.get(record.address.resource);
+  return record.adopt(type && (await snapshot.get(type, record.address).catch(ignoring(403)))?.view);
+}
+
+function judgeEmptiness({ set, namespaces }: Gathering, journal: Journal): void {
+  const refusal = journal.warnings.find(({ code }) => code === "forbidden");
+  if (refusal)
+    throw new KubestowError("forbidden", refusal.message, {
+      hint: "`kubestow sets rbac` prints the roles that a set needs",
+    });
+  const wasRead = !journal.warnings.some(({ code }) => code === "unreadable" || code === "api-unavailable");
+  if (namespaces && wasRead)
+    throw new UsageError("no-match", `the set ${set.name} takes nothing in ${namespaces.join(", ")}`);
+  journal.gap("nothing-selected", `the set ${set.name} takes nothing from this cluster`);
+}
+
+/** What a backup would hold, without writing one. Close its objects after use. */
+export async function gatherInMemory(
+  cluster: Cluster,
+  gathering: Gathering,
+  manifest: Manifest,
+  journal: Journal,
+): Promise<Archive> {
+  const objects = new ObjectTable();
+  try {
+    const { closing } = await gather(cluster, gathering, journal, async (batch) => {
+      for (const { id, type, bytes } of batch) {
+        Object.assign(objects.add(id, type.resource, bytes).type, { aliases: type.aliases, crdLabels: type.crdLabels });
+      }
+    });
+    return { location: cluster.server, format: "kubestow", manifest, closing, signature: undefined, objects };
+  } catch (error) {
+    objects.close();
+    throw error;
+  }
+}

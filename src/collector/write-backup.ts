@@ -1,0 +1,34 @@
+import type { Closing } from "../archive/format.js";
+import type { ArchiveKeys } from "../archive/writer.js";
+import type { Cluster } from "../model/cluster.js";
+import type { Journal } from "../model/events.js";
+import { pulled } from "../model/handoff.js";
+import type { Store } from "../model/store.js";
+import { newManifest, type SavedArchive, saveArchive } from "../store/save-archive.js";
+import type { ClusterFacts } from "./cluster-facts.js";
+import { type Gathering, gather } from "./gather.js";
+import type { Taken } from "./harvest.js";
+
+interface BackupJob {
+  cluster: Cluster;
+  facts: ClusterFacts;
+  gathering: Gathering;
+  store: Store;
+  keys: ArchiveKeys;
+  signal: AbortSignal | undefined;
+}
+
+/** Streams what a set takes from a cluster into a store. */
+export function writeBackup(
+  { cluster, facts, gathering, store, keys, signal }: BackupJob,
+  journal: Journal,
+): Promise<SavedArchive> {
+  const { set, namespaces } = gathering;
+  let closing: Closing | undefined;
+  const batches = pulled<Iterable<Taken>>(async (sink) => {
+    ({ closing } = await gather(cluster, gathering, journal, sink));
+  });
+  journal.phase(`backing up ${set.name}@${set.version} from ${facts.server}`);
+  const manifest = newManifest({ purpose: "backup", cluster: facts, set, namespaces });
+  return saveArchive(store, { manifest, batches, close: () => closing as Closing }, keys, signal);
+}

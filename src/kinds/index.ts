@@ -1,0 +1,32 @@
+import { listAt } from "../json/path.js";
+import type { KubeObject } from "../model/object.js";
+import { aggregatedClusterRole, namespace, serviceAccount, tokenSecret } from "./accounts.js";
+import { apiService, crd, policyBindings, webhooks } from "./extensions.js";
+import { job } from "./jobs.js";
+import { limits } from "./limits.js";
+import type { KindRule, Override } from "./rule.js";
+import { endpoints, ingress, ingressClass, service } from "./services.js";
+import { persistentVolume, persistentVolumeClaim } from "./volumes.js";
+import { controllerRevision, daemonSet, deployment, otherWorkloads, pod, replicaSet } from "./workloads.js";
+
+const RULES = [
+  ...[namespace, serviceAccount, tokenSecret, aggregatedClusterRole],
+  ...[service, endpoints, ingress, ingressClass, persistentVolume, persistentVolumeClaim],
+  ...[pod, deployment, daemonSet, otherWorkloads, replicaSet, controllerRevision, job, limits],
+  ...[crd, apiService, webhooks, policyBindings],
+];
+const BY_RESOURCE = new Map(RULES.flatMap((rule) => rule.resources.map((resource) => [resource, rule] as const)));
+const PLAIN: KindRule = { resources: [] };
+
+export function kindRule(resource: string): KindRule {
+  return BY_RESOURCE.get(resource) ?? PLAIN;
+}
+
+/** The overrides of the object's kind, and the one that holds for every kind. */
+export function overridesFor(resource: string, object: KubeObject, live: KubeObject | undefined): Override[] {
+  const overrides = kindRule(resource).overrides?.(object, live) ?? [];
+  const [archived, present] = [listAt(object, "metadata", "finalizers"), listAt(live, "metadata", "finalizers")];
+  if (present.length === 0) return overrides;
+  const value = [...new Set([...present, ...archived])];
+  return [...overrides, { path: ["metadata", "finalizers"], value, why: "nobody else's finalizer is removed" }];
+}

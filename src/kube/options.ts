@@ -1,0 +1,34 @@
+import { env } from "node:process";
+import type { Cluster } from "../model/cluster.js";
+import { UsageError } from "../model/errors.js";
+import { isLegalNamespace } from "../model/id.js";
+import type { RunOptions } from "../model/report.js";
+import type { ConnectOptions } from "./connect.js";
+
+export const DEFAULT_STATE_NAMESPACE = "kube-system";
+
+/** For operations that talk to a cluster. */
+export interface ClusterOptions extends ConnectOptions, RunOptions {
+  /** Where kubestow keeps its lock and its record of holds. Default: `kube-system`. */
+  stateNamespace?: string | undefined;
+}
+
+export function stateNamespaceOf({ stateNamespace = DEFAULT_STATE_NAMESPACE }: ClusterOptions): string {
+  if (!isLegalNamespace(stateNamespace))
+    throw new UsageError("usage", `"${stateNamespace}" is not the name of a namespace`);
+  return stateNamespace;
+}
+
+export async function withCluster<T>(options: ConnectOptions, use: (cluster: Cluster) => Promise<T>): Promise<T> {
+  for (const key of ["concurrency", "qps", "requestTimeoutMs"] as const) {
+    const value = options[key] ?? 1;
+    if (!(value > 0) || (key === "concurrency" && !Number.isInteger(value)))
+      throw new UsageError("usage", `${key} must be a positive number`);
+  }
+  const cluster = options.connect?.(options) ?? (await (await import("./connect.js")).connect(options, env));
+  try {
+    return await use(cluster);
+  } finally {
+    cluster.close();
+  }
+}

@@ -1,0 +1,25 @@
+import type { ArchiveKeys } from "../archive/writer.js";
+import type { ClusterFacts } from "../collector/cluster-facts.js";
+import type { Gathering } from "../collector/gather.js";
+import type { Cluster } from "../model/cluster.js";
+import type { Store } from "../model/store.js";
+import type { RestoreRules } from "../resourceset/restore-schema.js";
+import type { ConsentOptions } from "../restorer/consent.js";
+import type { RestoreSettings } from "../restorer/planning.js";
+
+/** A migration whose options have been read, and whose clusters are connected. */
+export interface Migration {
+  source: Cluster;
+  facts: ClusterFacts;
+  gathering: Gathering;
+  /** The rules by which the source is held. */
+  rules: RestoreRules;
+  keys: ArchiveKeys;
+  store: Store;
+  target: Cluster;
+  /** The UID of the target's `kube-system`, or else its address. */
+  targetUid: string;
+  settings: RestoreSettings;
+  /** Their `kubeconfig` and `context` name the target. */
+  options: ConsentOptions & { identityFiles: string[]; dryRun?: boolean | undefined; keepHeld?: boolean | undefined };
+}

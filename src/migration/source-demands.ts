@@ -1,0 +1,41 @@
+import type { Archive } from "../archive/archive.js";
+import { type Controller, findControllers } from "../holds/controllers.js";
+import { hasValuesOf, holdPatchFor, SCALED_DOWN } from "../holds/hold.js";
+import type { JsonMap } from "../json/json.js";
+import { combinePatches } from "../json/merge-patch.js";
+import type { Cluster } from "../model/cluster.js";
+import type { KubeObject } from "../model/object.js";
+import type { RestoreRules } from "../resourceset/restore-schema.js";
+import { firstMatch } from "../resourceset/selector.js";
+
+/** A hold that the rules ask for in the source of a migration. */
+export interface Demand {
+  id: string;
+  version: string;
+  patch: JsonMap;
+  /** The object had these values when it was read. */
+  isMet: boolean;
+}
+
+/** The holds on what the archive has, and on the source's controllers of that. */
+export async function findDemands(
+  source: Cluster,
+  { objects }: Archive,
+  rules: RestoreRules,
+): Promise<{ demands: Demand[]; controllers: Controller[] }> {
+  const demands = new Map<string, Demand>();
+  const add = ({ id, version }: { id: string; version: string }, object: KubeObject, more: JsonMap) => {
+    const patch = combinePatches(demands.get(id)?.patch ?? {}, more);
+    demands.set(id, { id, version, patch, isMet: hasValuesOf(object, patch) });
+  };
+  const needed = new Set(rules.controllers.filter(({ manages }) => !manages));
+  for (const entry of objects.entries.values()) {
+    const object = objects.read(entry);
+    const patch = holdPatchFor(rules, entry.type, object);
+    if (patch) add(entry, object, patch);
+    for (const rule of rules.controllers) if (firstMatch(rule.manages ?? [], entry.type, object)) needed.add(rule);
+  }
+  const controllers = await findControllers(source, await source.discover(), [...needed]);
+  for (const controller of controllers) add(controller, controller.object, SCALED_DOWN);
+  return { demands: [...demands.values()], controllers };
+}

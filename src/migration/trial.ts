@@ -1,0 +1,65 @@
+import type { Archive } from "../archive/archive.js";
+import { gatherInMemory } from "../collector/gather.js";
+import { HoldRecord } from "../holds/record.js";
+import { Journal, type PlanReport } from "../model/events.js";
+import { count, formatList } from "../model/words.js";
+import { obtainConsent } from "../restorer/consent.js";
+import { forecast } from "../restorer/forecast.js";
+import { dryRunReport, type RestoreReport, refuseMigrationSource, withPlan } from "../restorer/restore.js";
+import { newManifest } from "../store/save-archive.js";
+import type { Migration } from "./migration.js";
+import { findDemands } from "./source-demands.js";
+import { refuseForeignHold } from "./source-holds.js";
+
+/** Either what the user has agreed to, or the report of a migration that is not to start. */
+export type Verdict = { agreed: PlanReport } | { report: RestoreReport & { heldInSource: string[] } };
+
+/**
+ * Plans the migration from memory, so that the source is not touched for one that is known to fail. The preview is
+ * closed after `use`, which may also close it earlier.
+ */
+export async function withTrial<T>(
+  migration: Migration,
+  journal: Journal,
+  use: (verdict: Verdict, preview: Archive) => Promise<T>,
+): Promise<T> {
+  const { source, target, facts, gathering } = migration;
+  // The real run repeats the trial's warnings.
+  const trial = new Journal((event) => event.type !== "warning" && journal.emit(event));
+  trial.phase(`checking ${target.server} against ${source.server}`);
+  const { set, namespaces } = gathering;
+  const manifest = newManifest({ purpose: "backup", cluster: facts, set, namespaces });
+  const preview = await gatherInMemory(source, gathering, manifest, trial);
+  try {
+    return await use(await judge(migration, preview, trial, journal), preview);
+  } finally {
+    preview.objects.close();
+  }
+}
+
+async function judge(migration: Migration, preview: Archive, trial: Journal, journal: Journal): Promise<Verdict> {
+  const { options, target, facts, settings } = migration;
+  const { toHold, held } = await surveySource(migration, preview);
+  return withPlan(target, preview, settings, trial, async (planned) => {
+    refuseMigrationSource(planned, facts.uid);
+    const plan = await forecast(target, planned);
+    const report = dryRunReport("", plan, trial);
+    const goesAhead = !options.dryRun && report.result === "complete";
+    for (const { code, message, id } of trial.warnings)
+      if (!goesAhead || code === "controller-missing") journal.warn(code, message, id);
+    if (!goesAhead)
+      return { report: { ...report, heldInSource: options.dryRun ? toHold : held, warnings: journal.warnings } };
+    if (toHold.length > 0) journal.note(`the source gets ${count(toHold.length, "hold")}: ${formatList(toHold)}`);
+    await obtainConsent(target, planned, options, journal, plan);
+    return { agreed: plan };
+  });
+}
+
+/** The IDs of what the migration holds in the source, and of those that an earlier run has held already. */
+async function surveySource({ source, rules, settings, targetUid }: Migration, preview: Archive) {
+  const { demands } = await findDemands(source, preview, rules);
+  const record = await HoldRecord.loadIfAllowed(source, settings.stateNamespace);
+  const earlier = demands.flatMap(({ id }) => record.holds.get(id) ?? []);
+  for (const hold of earlier) refuseForeignHold(hold, targetUid);
+  return { toHold: demands.map(({ id }) => id), held: earlier.map(({ id }) => id) };
+}

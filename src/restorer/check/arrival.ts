@@ -1,0 +1,72 @@
+import type { LiveObjects } from "../../collector/live-objects.js";
+import { type Hold, unhold } from "../../holds/hold.js";
+import { formatPath } from "../../json/path.js";
+import { type Cluster, isUnavailable } from "../../model/cluster.js";
+import type { Journal, ObjectResult } from "../../model/events.js";
+import { formatList } from "../../model/words.js";
+import type { Situation } from "../plan/decide.js";
+import { survey } from "../survey/survey.js";
+import { itemDifferences, type Side } from "./comparison.js";
+
+export function clusterSide(live: LiveObjects, holds: ReadonlyMap<string, Hold>): Side {
+  return {
+    uidOf: (id) => live.get(id)?.uid,
+    read(id) {
+      const [present, hold] = [live.get(id), holds.get(id)];
+      const object = present && !present.isDying ? live.read(present) : undefined;
+      if (object && hold) unhold(object, hold);
+      return object;
+    },
+  };
+}
+
+/**
+ * Reads restored objects back, and leaves a gap for each that is gone or has lost something that its outcome does not
+ * account for. What the target has added is its own affair. Returns the number of such objects.
+ */
+export async function checkArrival(
+  cluster: Cluster,
+  { items, holds, rules }: Situation,
+  results: readonly ObjectResult[],
+  { withStatus }: { withStatus: boolean },
+  journal: Journal,
+): Promise<number> {
+  const restored = results.flatMap(({ id, outcome, changes = [] }) => {
+    const item = items.byId.get(id);
+    return item && (outcome === "created" || outcome === "updated") ? { item, changes } : [];
+  });
+  const discovery = await cluster.discover();
+  const live = await survey(
+    cluster,
+    discovery,
+    restored.map(({ item }) => item),
+  );
+  const side = clusterSide(live, holds);
+  let faults = 0;
+  try {
+    for (const { item, changes } of restored) {
+      const object = side.read(item.id);
+      const lost = (object ? itemDifferences(items, item, object, side, rules) : [])
+        .filter(({ path, from }) => from !== undefined && (withStatus || path[0] !== "status"))
+        .map(({ path }) => formatPath(path))
+        .filter((path) => !changes.some((change) => isWithin(path, change.path)));
+      const isUnreadable = live.unreadable.has(item.id) || isUnavailable(discovery, item);
+      const absence = isUnreadable ? "cannot be read back" : "is gone from the target";
+      if (!object) journal.gap("missing-after-restore", `${item.id} was restored, but ${absence}`, item.id);
+      else if (lost.length > 0)
+        journal.gap(
+          "changed-after-restore",
+          `${item.id} was restored, but now differs at ${formatList(lost)}`,
+          item.id,
+        );
+      if (!object || lost.length > 0) faults++;
+    }
+    return faults;
+  } finally {
+    live.close();
+  }
+}
+
+function isWithin(path: string, field: string): boolean {
+  return path === field || path.startsWith(`${field}.`) || path.startsWith(`${field}[`);
+}

@@ -1,0 +1,74 @@
+import { isMap, type JsonMap } from "../json/json.js";
+import { type ClusterOptions, stateNamespaceOf } from "../kube/options.js";
+import { UsageError } from "../model/errors.js";
+import { isLegalNamespace } from "../model/id.js";
+import { readTextFile } from "../model/text-file.js";
+import { type Filter, ObjectFilter } from "../resourceset/filter.js";
+import { loadRules } from "../resourceset/load.js";
+import { YamlFile } from "../resourceset/yaml-file.js";
+import type { RestoreSettings } from "./planning.js";
+
+/** How objects are changed on their way into a cluster. */
+export interface RewriteOptions {
+  /** `RestoreRules` files, which apply after the archive's own rules. */
+  rulesFiles?: string[] | undefined;
+  /** Values for `${NAME}` in patches. They win over `variablesFiles`. */
+  variables?: Record<string, unknown> | undefined;
+  /** YAML maps of such values. */
+  variablesFiles?: string[] | undefined;
+  /** From old namespace to new. */
+  mapNamespaces?: Record<string, string> | undefined;
+}
+
+export interface SettingsOptions extends RewriteOptions, ClusterOptions {
+  filter?: Filter | undefined;
+  /** For an object that exists and differs. Default: `update`. */
+  existing?: "update" | "skip" | "fail" | undefined;
+  /** Delete what the archived set selects in the target and the archive lacks. */
+  prune?: boolean | undefined;
+  /** The last stage to restore. */
+  until?: string | undefined;
+}
+
+/** Reads and checks all that the user gave, with no archive and no cluster. */
+export async function readSettings(options: SettingsOptions): Promise<RestoreSettings> {
+  const { existing = "update", prune = false, until } = options;
+  if (!["update", "skip", "fail"].includes(existing))
+    throw new UsageError("usage", "existing must be update, skip or fail");
+  const namespaces = new Map(Object.entries(options.mapNamespaces ?? {}));
+  const illegal = [...namespaces].flat().find((name) => !isLegalNamespace(name));
+  if (illegal !== undefined)
+    throw new UsageError("usage", `--map-namespace: "${illegal}" is not the name of a namespace`);
+  if (prune && namespaces.size > 0) {
+    throw new UsageError(
+      "usage",
+      "--prune cannot be used with --map-namespace: the set does not describe the new namespaces",
+    );
+  }
+  const rulesFiles = await Promise.all(
+    (options.rulesFiles ?? []).map(async (path) => ({ path, rules: await loadRules(path) })),
+  );
+  const fromFiles = await Promise.all((options.variablesFiles ?? []).map(readVariables));
+  const variables = Object.fromEntries([...fromFiles, options.variables ?? {}].flatMap(Object.entries));
+  const filter = ObjectFilter.from(options.filter);
+  return {
+    rulesFiles,
+    variables,
+    namespaces,
+    filter,
+    existing,
+    prune,
+    until,
+    stateNamespace: stateNamespaceOf(options),
+    gates: true,
+  };
+}
+
+async function readVariables(path: string): Promise<JsonMap> {
+  const file = new YamlFile(path, await readTextFile(path, "the variables file"), "invalid-variables");
+  const value = file.exactValue();
+  if (!isMap(value)) throw file.errorAt([], "expected a map of variables", "write one NAME: value on each line");
+  const [blank] = Object.entries(value).find(([, one]) => one === null) ?? [];
+  if (blank !== undefined) throw file.errorAt([blank], "this variable has no value", 'write "" for empty text');
+  return value;
+}

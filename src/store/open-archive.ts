@@ -1,0 +1,83 @@
+import { stat } from "node:fs/promises";
+import { env } from "node:process";
+import type { Archive } from "../archive/archive.js";
+import { withRulesOf } from "../archive/foreign/rules.js";
+import { readIdentities } from "../archive/keys.js";
+import { type ReadKeys, readArchive, readFolder } from "../archive/reader.js";
+import { readTrustedKeys } from "../archive/signature.js";
+import { UsageError } from "../model/errors.js";
+import type { Journal } from "../model/events.js";
+import type { RunOptions } from "../model/report.js";
+import { digestOf } from "../resourceset/load.js";
+import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
+import { type ArchiveChoice, confirmChoice, locateArchive } from "./locate-archive.js";
+import { openStore, splitLocation } from "./open-store.js";
+
+/** Which archive to read, and with what keys. */
+export interface ArchiveOptions extends ArchiveChoice, RunOptions {
+  /** Files of age identities. */
+  identityFiles?: string[] | undefined;
+  /** Files of Ed25519 public keys. If there are any, the archive must be signed by one of them. */
+  trustFiles?: string[] | undefined;
+  /** The `EncryptionConfiguration` that an archive of Rancher's operator was encrypted with. */
+  encryptionConfigFile?: string | undefined;
+}
+
+export interface OpenArchive extends Archive {
+  identities: string[];
+}
+
+/** Reads an archive to its end and checks it, and closes it after use. */
+export async function withArchive<T>(
+  options: ArchiveOptions & { prune?: boolean | undefined },
+  journal: Journal,
+  use: (archive: OpenArchive) => Promise<T>,
+): Promise<T> {
+  const identities = await readIdentities(options.identityFiles ?? []);
+  const trusted = await readTrustedKeys(options.trustFiles ?? []);
+  const providerKeys = await readEncryptionConfig(options.encryptionConfigFile);
+  const location = await locateArchive(options, journal);
+  journal.phase(`checking ${location}`);
+  const archive = await readAt(location, { identities, trusted, providerKeys }, options.signal);
+  try {
+    confirmChoice(options, archive);
+    if (archive.format !== "kubestow") {
+      journal.note(`${location} was written by ${archive.format}`);
+      if (options.prune) requireSelection(archive);
+      if (options.set !== undefined) await addRules(archive, options.set, journal);
+    } else if (options.set !== undefined && options.archive !== "latest") {
+      journal.note(`--set narrows only \`latest\`, and has no effect on ${location}`);
+    }
+    return await use({ ...archive, identities });
+  } finally {
+    archive.objects.close();
+  }
+}
+
+async function readEncryptionConfig(file: string | undefined): Promise<ReadKeys["providerKeys"]> {
+  if (file === undefined) return undefined;
+  return (await import("../archive/foreign/encryption-config.js")).readProviderKeys(file);
+}
+
+async function readAt(location: string, keys: ReadKeys, signal: AbortSignal | undefined): Promise<Archive> {
+  // Where there is no such file, the store says why.
+  const local = await stat(location).catch(() => undefined);
+  if (local?.isDirectory()) return readFolder(location, keys, signal);
+  const { store, name } = splitLocation(location);
+  const source = await (await openStore(store, env, signal)).read(name);
+  return readArchive(source, location, { ...keys, modifiedAt: local?.mtime }, signal);
+}
+
+function requireSelection({ location, manifest }: Archive): void {
+  if (manifest.set.include.length > 0) return;
+  throw new UsageError("prune-unsafe", `--prune needs to know what the backup selected, and ${location} does not say`, {
+    hint: "restore without --prune; --set cannot stand in, since the archive was not made with it",
+  });
+}
+
+async function addRules({ manifest }: Archive, specifier: string, journal: Journal): Promise<void> {
+  const set = await loadWithWarnings(specifier, journal);
+  journal.note(`adding the restore rules of ${set.name}@${set.version}`);
+  manifest.set = withRulesOf(manifest.set, set);
+  manifest.setDigest = digestOf(manifest.set);
+}
