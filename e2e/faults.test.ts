@@ -1,16 +1,21 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { configMap, namespaceNamed, openDesk, ownedBy } from "./rules/desk.js";
 import {
   apiProxy,
   CLI,
+  configMap,
   crd,
+  dropLocks,
   freshCluster,
+  interrupt,
   loadScene,
+  namespaceNamed,
+  ownedBy,
   run,
   sharedClusters,
-  spawnKubestow,
   unique,
+  workspace,
+  write,
 } from "./support/index.js";
 
 const { source, target } = sharedClusters();
@@ -18,11 +23,11 @@ const group = `${unique("faults")}.example.test`;
 const MAPS = 260;
 // Only for runs that must wait a timeout out. With 32 requests in flight, a busy machine takes longer to answer.
 const QUICK = ["--request-timeout", "2s", "--concurrency", "4"];
-let [desk, ns, set, archive, expected] = [];
+let [work, ns, set, archive, expected] = [];
 
 // More ConfigMaps than the first page holds, and a held owner with a status, so that every sort of request is made.
 beforeAll(async () => {
-  [desk, ns] = await Promise.all([openDesk(), source.namespace("faults")]);
+  [work, ns] = await Promise.all([workspace(), source.namespace("faults")]);
   // In the target too, or the restores that run side by side would race for it.
   await Promise.all([source, target].map((cluster) => cluster.apply(crd(group, "Widget"))));
   const [widget] = await loadScene(source, [
@@ -35,14 +40,14 @@ beforeAll(async () => {
     },
   ]);
   const maps = Array.from({ length: MAPS }, (_, index) =>
-    configMap(ns, `map-${index}`, { index: `${index}` }, index < 5 ? ownedBy(widget) : {}),
+    configMap(ns, `map-${index}`, { data: { index: `${index}` }, ...(index < 5 ? ownedBy(widget) : {}) }),
   );
   await Promise.all(maps.map((map) => source.create(`/api/v1/namespaces/${ns}/configmaps`, map)));
-  set = desk.set({
+  set = work.set({
     include: [{ namespaces: [ns], resources: ["cm", `*.${group}`], except: [{ names: ["kube-root-ca.crt"] }] }],
     restore: { holds: [{ match: { resources: ["widgets"] }, merge: { spec: { paused: true } } }] },
   });
-  archive = await desk.backup(source, set);
+  archive = await work.archive(source, set);
   expected = await contents(source, ns);
 });
 
@@ -87,38 +92,25 @@ async function faulty(cluster, fault) {
 }
 
 /** Each restore gets a namespace of its own, for its objects and for its lock. */
-async function restoreArgs(cluster = target) {
-  const into = await cluster.namespace("faulty");
-  const args = [
-    "restore",
-    archive,
-    "-i",
-    "key.txt",
-    "-o",
-    "json",
-    "--map-namespace",
-    `${ns}=${into}`,
-    "--state-namespace",
-    into,
-  ];
-  return { into, args };
+async function ownNamespace() {
+  const into = await target.namespace("faulty");
+  return { into, flags: ["--map-namespace", `${ns}=${into}`, "--state-namespace", into] };
 }
 
-const backupArgs = (store) => ["backup", "--set", set, "-r", desk.recipient, "--store", store, "-o", "json"];
 const sameAsArchive = async (other) =>
-  (await desk.run(undefined, "diff", archive, other, "-i", "key.txt", "-o", "json")).report.counts;
+  (await work.run(undefined, "diff", archive, other, "-i", "key.txt", "-o", "json")).report.counts;
 const ALL_SAME = { objects: MAPS + 3, same: MAPS + 3, changed: 0, missing: 0, extra: 0 };
 
 test.concurrent.each(Object.keys(FAULTS))("a backup and a restore are exactly right through %s", async (name) => {
-  const [reading, writing, { into, args }] = await Promise.all([
+  const [reading, writing, { into, flags }] = await Promise.all([
     faulty(source, FAULTS[name]),
     faulty(target, FAULTS[name]),
-    restoreArgs(),
+    ownNamespace(),
   ]);
-  const flags = name === "stalls" ? QUICK : [];
+  const quick = name === "stalls" ? QUICK : [];
   const [saved, restored] = await Promise.all([
-    desk.run(reading, ...backupArgs("."), ...flags),
-    desk.run(writing, ...args, ...flags),
+    work.backup(reading, set, ...quick),
+    work.restore(writing, archive, ...flags, ...quick),
   ]);
   expect(saved.report).toMatchObject({ result: "complete", pointInTime: true });
   expect(await sameAsArchive(saved.report.archive)).toEqual(ALL_SAME);
@@ -135,25 +127,25 @@ test("a restore ends when every write loses its first answer", async () => {
     sent.add(path + body);
     return FAULTS["lost answers"](undefined, forward);
   });
-  const { into, args } = await restoreArgs();
-  expect((await desk.run(proxy, ...args)).report.result).toBe("complete");
+  const { into, flags } = await ownNamespace();
+  expect((await work.restore(proxy, archive, ...flags)).report.result).toBe("complete");
   expect(await contents(target, into)).toEqual(expected);
 });
 
 test("an expired continue token costs the point in time, and nothing else", async () => {
   const proxy = await faulty(source, (request) => (request.query.continue ? refusal(410) : undefined));
-  const { report } = await desk.run(proxy, ...backupArgs("."));
+  const { report } = await work.backup(proxy, set);
   expect(report).toMatchObject({ result: "complete", pointInTime: false, warnings: [{ code: "not-point-in-time" }] });
   expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
 
   proxy.seen.clear();
-  const restored = await desk.restore(proxy, archive);
+  const restored = await work.restore(proxy, archive);
   expect(proxy.log.filter(({ status }) => status === 410)).toHaveLength(2);
   expect(restored.report).toMatchObject({ result: "complete", counts: { unchanged: MAPS + 3 } });
 });
 
 test("a token that expires is read again, and one that stays refused is a failure", async () => {
-  const tokenFile = join(desk.cwd, "token");
+  const tokenFile = join(work.cwd, "token");
   let [valid, isRenewed] = ["first", true];
   let isTime = () => proxy.log.length === 40;
   const proxy = await apiProxy(target, (request) => {
@@ -165,27 +157,27 @@ test("a token that expires is read again, and one that stays refused is a failur
     request.headers.authorization = `Bearer ${target.token}`;
   });
   writeFileSync(tokenFile, valid);
-  const kubeconfig = desk.file({
+  const kubeconfig = work.file({
     "current-context": "a",
     contexts: [{ name: "a", context: { cluster: "a", user: "a" } }],
     clusters: [{ name: "a", cluster: { server: proxy.server, "certificate-authority": proxy.caFile } }],
     users: [{ name: "a", user: { tokenFile } }],
   });
-  const { into, args } = await restoreArgs();
-  expect((await desk.run({ kubeconfig }, ...args)).report.result).toBe("complete");
+  const { into, flags } = await ownNamespace();
+  expect((await work.restore({ kubeconfig }, archive, ...flags)).report.result).toBe("complete");
   expect(await contents(target, into)).toEqual(expected);
 
   const before = proxy.log.length;
   isTime = () => proxy.log.length === before + 8;
-  const moved = desk.set({ include: [{ namespaces: [into], resources: ["cm"], names: ["map-*"] }] });
-  expect((await desk.run({ kubeconfig }, ...backupArgs("."), "--set", moved)).report).toMatchObject({
+  const moved = work.set({ include: [{ namespaces: [into], resources: ["cm"], names: ["map-*"] }] });
+  expect((await work.backup({ kubeconfig }, moved)).report).toMatchObject({
     result: "complete",
     resources: { configmaps: MAPS },
   });
   expect(proxy.log.slice(before).map(({ status }) => status)).toContain(401);
 
   isRenewed = false;
-  expect(await desk.run({ kubeconfig }, ...backupArgs("."))).toMatchObject({
+  expect(await work.backup({ kubeconfig }, set)).toMatchObject({
     code: 1,
     report: { error: { code: "unauthorized" } },
   });
@@ -193,11 +185,11 @@ test("a token that expires is read again, and one that stays refused is a failur
 
 test("a kind that only ever answers 500 is a named gap, and a rerun gets it", async () => {
   const proxy = await apiProxy(source, ({ path }) => (path.endsWith("/widgets") ? refusal(500) : undefined));
-  const { code, report } = await desk.run(proxy, ...backupArgs("."));
+  const { code, report } = await work.backup(proxy, set);
   expect(code).toBe(3);
   expect(report.warnings).toContainEqual({ code: "unreadable", message: expect.stringContaining(`widgets.${group}`) });
   proxy.hook = undefined;
-  expect((await desk.run(proxy, ...backupArgs("."))).code).toBe(0);
+  expect((await work.backup(proxy, set)).code).toBe(0);
 });
 
 test("a backup and a restore wait out a restart of the API server", async () => {
@@ -210,54 +202,57 @@ test("a backup and a restore wait out a restart of the API server", async () => 
     return Object.assign(proxy, { restarted: () => restart });
   };
   const writing = await restartAt(({ body }) => body.includes('"map-100"'));
-  const restored = await desk.run(writing, "restore", archive, "-i", "key.txt", "-o", "json");
+  const restored = await work.restore(writing, archive);
   await expect(writing.restarted()).resolves.toBeUndefined();
   expect(restored.report.result).toBe("complete");
   expect(await contents(cluster, ns)).toEqual(expected);
 
   const reading = await restartAt(({ query }) => query.continue);
-  const { report } = await desk.run(reading, ...backupArgs("."));
+  const { report } = await work.backup(reading, set);
   await expect(reading.restarted()).resolves.toBeUndefined();
   expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
 });
 
 test("a cluster that goes away for good is a failure that leaves no archive", async () => {
   const proxy = await apiProxy(source, ({ query }) => void (query.continue && proxy.stop()));
-  expect(await desk.run(proxy, ...backupArgs("gone"), ...QUICK)).toMatchObject({
+  expect(await work.backup(proxy, set, "--store", "gone", ...QUICK)).toMatchObject({
     code: 1,
     report: { error: { code: "cluster-unreachable" } },
   });
-  expect(readdirSync(join(desk.cwd, "gone"))).toEqual([]);
+  expect(readdirSync(join(work.cwd, "gone"))).toEqual([]);
 });
 
 test("SIGKILL leaves no archive under a final name, and a killed restore is finished by the next", async () => {
-  const killedAt = async (cluster, isTime, args) => {
-    const proxy = await apiProxy(cluster, (request) => void (isTime(request) && running.kill("SIGKILL")));
-    const running = spawnKubestow(args, { cluster: proxy, cwd: desk.cwd });
-    expect((await running.done).signal).toBe("SIGKILL");
-  };
-  await killedAt(source, ({ query }) => query.continue, backupArgs("killed"));
-  expect(readdirSync(join(desk.cwd, "killed")).filter((name) => !name.endsWith(".partial"))).toEqual([]);
+  const [reading, writing] = await Promise.all([apiProxy(source), apiProxy(target)]);
+  const saving = work.backup(reading, set, "--store", "killed");
+  expect((await interrupt(saving, reading, ({ query }) => query.continue)).signal).toBe("SIGKILL");
+  expect(readdirSync(join(work.cwd, "killed")).filter((name) => !name.endsWith(".partial"))).toEqual([]);
 
-  const { into, args } = await restoreArgs();
-  await killedAt(target, ({ path }) => path.endsWith("/widgets/a/status"), args);
-  await target.delete(`/apis/coordination.k8s.io/v1/namespaces/${into}/leases/kubestow`);
-  expect((await desk.run(target, ...args)).report.result).toBe("complete");
+  const { into, flags } = await ownNamespace();
+  const killed = await interrupt(work.restore(writing, archive, ...flags), writing, write(/widgets\/a\/status$/), {
+    before: true,
+  });
+  expect(killed.signal).toBe("SIGKILL");
+  await dropLocks(into, target);
+  expect((await work.restore(target, archive, ...flags)).report.result).toBe("complete");
   expect(await contents(target, into)).toEqual(expected);
 });
 
 test("a full disk stops a backup, and stops a restore before it changes anything", async () => {
-  const withFullDisk = (cluster, args) =>
-    run("sh", ["-c", 'ulimit -f 0; exec "$@"', "sh", process.execPath, CLI, ...args], { cluster, cwd: desk.cwd });
-  expect(await withFullDisk(source, backupArgs("full"))).toMatchObject({
+  const withFullDisk = (cluster, ...args) =>
+    run("sh", ["-c", 'ulimit -f 0; exec "$@"', "sh", process.execPath, CLI, ...args, "-o", "json"], {
+      cluster,
+      cwd: work.cwd,
+    });
+  expect(await withFullDisk(source, "backup", "--set", set, "-r", work.recipient, "--store", "full")).toMatchObject({
     code: 1,
     report: { error: { code: "store-full" } },
   });
-  expect(readdirSync(join(desk.cwd, "full"))).toEqual([]);
+  expect(readdirSync(join(work.cwd, "full"))).toEqual([]);
 
-  const { into, args } = await restoreArgs();
-  await target.apply([namespaceNamed(into), configMap(into, "map-9", { index: "mine" })]);
-  expect(await withFullDisk(target, [...args, "--yes"])).toMatchObject({
+  const { into, flags } = await ownNamespace();
+  await target.apply([namespaceNamed(into), configMap(into, "map-9", { data: { index: "mine" } })]);
+  expect(await withFullDisk(target, "restore", archive, "-i", "key.txt", ...flags, "--yes")).toMatchObject({
     code: 1,
     report: { error: { code: "store-full" } },
   });
@@ -272,8 +267,8 @@ test("--concurrency caps the requests in flight, and a plain object costs one wr
     most = Math.max(most, ++inFlight);
     return forward().finally(() => inFlight--);
   });
-  const { args } = await restoreArgs();
-  expect((await desk.run(proxy, ...args, "--concurrency", "3")).code).toBe(0);
+  const { flags } = await ownNamespace();
+  expect((await work.restore(proxy, archive, ...flags, "--concurrency", "3")).code).toBe(0);
   expect(most).toBe(3);
   const forMaps = proxy.log.filter(({ path, body }) => path.includes("/map-") || body.includes('"map-'));
   expect(forMaps.map(({ method }) => method)).toEqual(Array(MAPS).fill("POST"));
@@ -282,7 +277,7 @@ test("--concurrency caps the requests in flight, and a plain object costs one wr
 test("a Namespace costs one write too", async () => {
   const [proxy, into] = [await apiProxy(target), unique("new")];
   const moving = ["--map-namespace", `${ns}=${into}`];
-  const { report } = await desk.restore(proxy, archive, "--id", `namespaces/${ns}`, ...moving);
+  const { report } = await work.restore(proxy, archive, "--id", `namespaces/${ns}`, ...moving);
   expect(report.objects.flatMap(({ changes }) => changes.map(({ why }) => why))).not.toContain("the server adds it");
   const writes = proxy.log.filter(({ isWrite, path }) => isWrite && !path.includes("/leases"));
   expect(writes.map(({ method, path }) => `${method} ${path}`)).toEqual(["POST /api/v1/namespaces"]);
@@ -303,8 +298,8 @@ test("429 halves the requests in flight, and they recover", async () => {
     }, 400);
     return new Promise((resolve) => parked.push(resolve));
   });
-  const { args } = await restoreArgs();
-  const { report } = await desk.run(proxy, ...args, "--name", "map-1??", "--concurrency", "8");
+  const { flags } = await ownNamespace();
+  const { report } = await work.restore(proxy, archive, ...flags, "--name", "map-1??", "--concurrency", "8");
   expect(report.result).toBe("complete");
   expect(rounds[2]).toBeLessThanOrEqual(5);
   expect(Math.max(...rounds.slice(3))).toBe(8);
@@ -313,7 +308,7 @@ test("429 halves the requests in flight, and they recover", async () => {
 test("--qps spaces the requests out", async () => {
   const proxy = await apiProxy(source);
   const startedAt = performance.now();
-  expect((await desk.run(proxy, ...backupArgs("."), "--qps", "4")).code).toBe(0);
+  expect((await work.backup(proxy, set, "--qps", "4")).code).toBe(0);
   // Only a lower bound, which a slow machine cannot break.
   expect(performance.now() - startedAt).toBeGreaterThan((proxy.log.length - 1) * 250);
 });

@@ -22,4 +22,4 @@ test("the demo's migration works on Node 24", async () => {
   const { stdout, stderr } = await mustRun(node, [join(ROOT, "e2e/demo.js")]);
   expect(stdout).toContain("The migration is complete.");
   expect(stdout + stderr).not.toMatch(/\(node:\d+\)/);
-}, 300_000);
+});

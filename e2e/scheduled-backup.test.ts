@@ -7,17 +7,22 @@ import { text } from "node:stream/consumers";
 import { findOnPath } from "../dist/sandbox/executables.js";
 import { freePort } from "../dist/sandbox/free-port.js";
 import { archiveAt, filesOf } from "../src/store/archives.fixture.js";
-import * as support from "./support/index.js";
+import {
+  apiProxy,
+  codesOf,
+  configMap,
+  eventually,
+  kubestow,
+  onCleanUp,
+  scratch,
+  sharedClusters,
+  spawnKubestow,
+  start,
+  UNREACHABLE,
+} from "./support/index.js";
 import { s3Error, s3Proxy, startMinio } from "./support/minio.js";
 
-const { apiProxy, eventually, kubestow, scratch, spawnKubestow, UNREACHABLE } = support;
-const { source, target } = support.sharedClusters();
-const configMap = (namespace, name, more) => ({
-  apiVersion: "v1",
-  kind: "ConfigMap",
-  metadata: { name, namespace },
-  ...more,
-});
+const { source, target } = sharedClusters();
 const setOf = (namespace, more) =>
   JSON.stringify({
     apiVersion: "kubestow/v1",
@@ -25,7 +30,6 @@ const setOf = (namespace, more) =>
     metadata: { name: "daily" },
     spec: { version: 1, include: [{ resources: ["configmaps"], namespaces: [namespace], names: ["kept*"], ...more }] },
   });
-const codes = ({ report }) => report.warnings.map(({ code }) => code);
 const gauges = (exposition) =>
   Object.fromEntries(
     [...exposition.matchAll(/^kubestow_(\w+)\{.*\} (\S+)$/gm)].map(([, name, n]) => [name, Number(n)]),
@@ -48,7 +52,7 @@ beforeAll(async () => {
     "gap/daily.yaml": setOf(namespace, { names: ["absent"], required: true }),
   });
   recipient = (await kubestow(["keygen", "key.txt"], { cwd })).stdout.trim();
-}, 300_000);
+});
 
 async function bucketWith(...archives) {
   const Bucket = await minio.bucket();
@@ -101,7 +105,7 @@ test("signed backups go to S3, age out only after a complete one, and come back 
   const restore = ["restore", "latest", "--store", store, "-i", "key.txt", "--trust", "sign.pem.pub", "-o", "json"];
   const restored = await kubestow([...restore, "--cluster-id", clusterUid], options);
   expect(restored.report).toMatchObject({ result: "complete", archive: good.report.archive });
-  expect(codes(restored)).toEqual(["newer-incomplete"]);
+  expect(codesOf(restored)).toEqual(["newer-incomplete"]);
   expect((await target.read(configMap(namespace, "kept"))).data).toEqual({ a: "1" });
 });
 
@@ -110,7 +114,7 @@ test("where nothing may be deleted, a backup still succeeds, and forget says wha
   const [bucket, store] = await bucketWith(old);
   const env = await minio.envAllowing("s3:PutObject", "s3:GetObject", "s3:ListBucket");
   const made = await backup("daily.yaml", ["--store", store, "--keep-last", "1"], { env });
-  expect([made.code, ...codes(made)]).toEqual([0, "retention-failed"]);
+  expect([made.code, ...codesOf(made)]).toEqual([0, "retention-failed"]);
 
   const forget = (env, ...args) => kubestow(["forget", "--store", store, "--keep-daily", "1", ...args], { env });
   const refused = await forget(env, "-o", "json");
@@ -150,7 +154,7 @@ test("SIGTERM leaves no archive and no parts, and is reported in the metrics", a
   const large = await source.namespace("large");
   const noise = () => ({ binaryData: { noise: randomBytes(1_000_000).toString("base64") } });
   await source.apply(Array.from({ length: 10 }, (_, index) => configMap(large, `kept-${index}`, noise())));
-  support.onCleanUp(() => source.delete(`/api/v1/namespaces/${large}/configmaps`));
+  onCleanUp(() => source.delete(`/api/v1/namespaces/${large}/configmaps`));
   writeFileSync(join(cwd, "large.yaml"), setOf(large));
   const [bucket, store] = await bucketWith();
   let unfinished;
@@ -235,7 +239,7 @@ describe("metrics", () => {
 
   (pushgateway ? test : test.skip)("nor does a real Pushgateway, if one is on PATH", async () => {
     const address = `127.0.0.1:${await freePort()}`;
-    support.start(pushgateway, [`--web.listen-address=${address}`, "--persistence.file="]);
+    start(pushgateway, [`--web.listen-address=${address}`, "--persistence.file="]);
     const scrape = async () => (await fetch(`http://${address}/metrics`)).text();
     await eventually(scrape);
     const labels = await expectHistory(["--pushgateway", `http://${address}`, "--metrics-job", "a/b c"], scrape);
@@ -245,7 +249,7 @@ describe("metrics", () => {
   test("monitoring that is down costs a warning each, and shows no password", async () => {
     const flags = ["--store", scratch(), "--pushgateway", `http://me:hunter2@${UNREACHABLE}`, "--metrics-file", "gap"];
     const result = await backup("daily.yaml", flags);
-    expect([result.code, ...codes(result)]).toEqual([0, "metrics-failed", "metrics-failed"]);
+    expect([result.code, ...codesOf(result)]).toEqual([0, "metrics-failed", "metrics-failed"]);
     expect(result.stdout + result.stderr).not.toContain("hunter2");
   });
 });

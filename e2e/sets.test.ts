@@ -1,19 +1,18 @@
 import { parse } from "yaml";
-import { configMap, openDesk, secret } from "./rules/desk.js";
-import { sharedClusters } from "./support/index.js";
+import { configMap, secret, sharedClusters, workspace } from "./support/index.js";
 
 const { source } = sharedClusters();
-let desk;
+let work;
 beforeAll(async () => {
-  desk = await openDesk();
+  work = await workspace();
 });
-const sets = (cluster, ...args) => desk.run(cluster, "sets", ...args, "-o", "json");
+const sets = (cluster, ...args) => work.run(cluster, "sets", ...args, "-o", "json");
 
 test("list names the catalogue, and what show prints is a set that does the same", async () => {
   expect((await sets(undefined, "list")).report.sets.map(({ name }) => name)).toEqual(
     expect.arrayContaining(["rancher-full", "sylva", "cluster"]),
   );
-  const shown = desk.file((await desk.run(undefined, "sets", "show", "sylva@1")).stdout);
+  const shown = work.file((await work.run(undefined, "sets", "show", "sylva@1")).stdout);
   expect(await sets(undefined, "diff", "sylva", shown)).toMatchObject({ code: 0, report: { rules: [] } });
   expect(await sets(undefined, "diff", "rancher-full", "rancher-basic")).toMatchObject({
     code: 3,
@@ -23,19 +22,19 @@ test("list names the catalogue, and what show prints is a set that does the same
 
 test("show and diff keep what a file in Rancher's format does, and what extends one", async () => {
   const controllerReferences = [{ apiVersion: "apps/v1", resource: "deployments", namespace: "shop", name: "web" }];
-  const original = desk.file({
+  const original = work.file({
     apiVersion: "resources.cattle.io/v1",
     kind: "ResourceSet",
     metadata: { name: "theirs" },
     resourceSelectors: [{ apiVersion: "v1", kinds: ["secrets"] }],
     controllerReferences,
   });
-  const show = (set) => desk.run(undefined, "sets", "show", set);
+  const show = (set) => work.run(undefined, "sets", "show", set);
   const { stdout } = await show(original);
   expect(parse(stdout).controllerReferences).toEqual(controllerReferences);
-  expect((await sets(undefined, "diff", original, desk.file(stdout))).code).toBe(0);
+  expect((await sets(undefined, "diff", original, work.file(stdout))).code).toBe(0);
 
-  const extending = desk.set({ extends: [original], exclude: [{ names: ["private"] }] });
+  const extending = work.set({ extends: [original], exclude: [{ names: ["private"] }] });
   const shown = await show(extending);
   expect(parse(shown.stdout).spec.exclude).toEqual([{ names: ["private"] }]);
   expect(shown.stderr).toContain("[not-one-file]");
@@ -44,23 +43,23 @@ test("show and diff keep what a file in Rancher's format does, and what extends 
 });
 
 test("flags are read as commander reads them, and braces may nest in a list of globs", async () => {
-  const set = desk.set({ include: [{ resources: ["configmaps"] }] });
+  const set = work.set({ include: [{ resources: ["configmaps"] }] });
   const { report } = await sets(undefined, "rbac", set, "--offline", "-n", "{a,{b,c}},d");
   expect(report.objects.flatMap(({ metadata }) => metadata.namespace ?? [])).toEqual([..."abcd", "kube-system"]);
-  const forget = (...flags) => desk.run(undefined, "forget", "--keep-last", "1", ...flags);
+  const forget = (...flags) => work.run(undefined, "forget", "--keep-last", "1", ...flags);
   expect((await forget("-yo", "json")).report.result).toBe("complete");
   expect((await forget("-o", "json", "-o", "text")).report).toBeUndefined();
 });
 
 test("lint names the line of a typo, and warns of rules that cannot match", async () => {
-  const typo = desk.file("apiVersion: kubestow/v1\nkind: RestoreRules\nspec:\n  patchs: []\n");
+  const typo = work.file("apiVersion: kubestow/v1\nkind: RestoreRules\nspec:\n  patchs: []\n");
   expect(await sets(undefined, "lint", typo)).toMatchObject({
     code: 2,
     report: { error: { message: expect.stringContaining(`${typo}:4`), hint: 'did you mean "patches"?' } },
   });
-  const wrongKind = desk.file("apiVersion: kubestow/v1\nkind: restorerules\nspec:\n  patches: []\n");
+  const wrongKind = work.file("apiVersion: kubestow/v1\nkind: restorerules\nspec:\n  patches: []\n");
   expect((await sets(undefined, "lint", wrongKind)).report.error.message).toContain(`${wrongKind}:2: kind: expected`);
-  const suspect = desk.set({
+  const suspect = work.set({
     include: [{ resources: ["secrest"] }, { resources: ["clusterroles"], namespaces: ["a"] }],
   });
   expect((await sets(undefined, "lint", suspect)).report.warnings.map(({ code }) => code)).toEqual([
@@ -71,8 +70,8 @@ test("lint names the line of a typo, and warns of rules that cannot match", asyn
 
 test("explain works offline, and asks the cluster only where labels decide", async () => {
   const ns = await source.namespace("explain");
-  await source.apply([configMap(ns, "web", {}, { labels: { tier: "web" } }), configMap(ns, "plain")]);
-  const set = desk.set({
+  await source.apply([configMap(ns, "web", { labels: { tier: "web" } }), configMap(ns, "plain")]);
+  const set = work.set({
     include: [
       { resources: ["cm"], labels: "tier=web", why: "The front" },
       { resources: ["Widget"], why: "Ours" },
@@ -92,12 +91,12 @@ test("explain works offline, and asks the cluster only where labels decide", asy
 
 test("coverage lists idle rules and left-out references, and diff --live the objects between two sets", async () => {
   const ns = await source.namespace("coverage");
-  await source.apply([configMap(ns, "app", { secret: "db" }), secret(ns, "db")]);
+  await source.apply([configMap(ns, "app", { data: { secret: "db" } }), secret(ns, "db")]);
   const include = [
     { resources: ["cm"], namespaces: [ns], names: ["app"] },
     { resources: ["ingresses"], namespaces: [ns], why: "None yet" },
   ];
-  const linked = desk.set({
+  const linked = work.set({
     include,
     references: [{ from: { resources: ["cm"] }, path: "data.secret", to: "secrets" }],
   });
@@ -108,7 +107,7 @@ test("coverage lists idle rules and left-out references, and diff --live the obj
       warnings: [{ code: "reference-left-out", id: `secrets/${ns}/db` }],
     },
   });
-  expect((await sets(source, "diff", desk.set({ include }), linked, "--live")).report.objects).toEqual({
+  expect((await sets(source, "diff", work.set({ include }), linked, "--live")).report.objects).toEqual({
     added: [`secrets/${ns}/db`],
     removed: [],
   });

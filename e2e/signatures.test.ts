@@ -7,7 +7,7 @@ import { encrypt } from "../dist/archive/encryption.js";
 import { MemberDigest } from "../dist/archive/format.js";
 import { packMembers } from "../dist/archive/tar-writer.js";
 import { backup, keygen, verify } from "../dist/index.js";
-import { apiProxy, kubestow, mustRun, scratch, sharedClusters, tool } from "./support/index.js";
+import { apiProxy, kubestow, mustRun, scratch, sharedClusters, tool, writesOf } from "./support/index.js";
 
 const { source, target } = sharedClusters();
 const cwd = scratch();
@@ -34,7 +34,7 @@ beforeAll(async () => {
   await mustRun(await tool("age"), ["-d", "-i", "key.txt", "-o", "plain.tgz", signed], { cwd });
   const names = (await mustRun("tar", ["xzvf", "plain.tgz"], { cwd })).stdout.trim().split("\n");
   members = names.map((name) => ({ name, content: readFileSync(at(name)) }));
-}, 300_000);
+});
 
 /** An archive with one value changed and its digest put right, as anyone with the recipient could make it. */
 async function altered(name, { keepSignature, summary: changes }) {
@@ -63,7 +63,7 @@ test("with --trust, an unsigned, foreign or altered archive is refused before an
   expect([code, report.error.message]).toEqual([1, expect.stringContaining("its signature does not match")]);
   const refused = await kubestow([...args.with(1, foreign), "--trust", "ours.pem.pub"], { cluster, cwd });
   expect([refused.code, refused.report.error.code]).toEqual([1, "untrusted-archive"]);
-  expect(cluster.log.filter(({ isWrite }) => isWrite)).toEqual([]);
+  expect(writesOf(cluster)).toEqual([]);
 
   await expect(trusting(unsigned, "ours.pem.pub")).rejects.toMatchObject({ code: "unsigned-archive" });
   await expect(trusting(await altered("cut.age", {}), "ours.pem.pub")).rejects.toThrow("its signature was removed");

@@ -1,9 +1,8 @@
-import { crd, fixture, freshCluster, freshPair, kubestow, loadScene, scratch } from "./support/index.js";
+import { crd, fixture, freshCluster, freshPair, loadScene, workspace } from "./support/index.js";
 import { contentAt, loadSample } from "./support/sample.js";
 
-const SLOW = 300_000;
-const cwd = scratch();
-let old, current, recipient, content;
+const work = await workspace();
+let old, current, content;
 
 const object = (apiVersion, kind, metadata, rest = {}) => ({ apiVersion, kind, metadata, ...rest });
 const unfinished = ({ objects }) =>
@@ -13,86 +12,52 @@ const unfinished = ({ objects }) =>
 const dropped = ({ warnings }) =>
   Object.fromEntries(warnings.filter(({ code }) => code === "field-dropped").map(({ id, message }) => [id, message]));
 
-async function backUp(cluster) {
-  const { code, report } = await kubestow(["backup", "--set", "cluster", "-r", recipient, "-o", "json"], {
-    cluster,
-    cwd,
-  });
-  expect({ code, ...report }).toMatchObject({ code: 0 });
-  return report.archive;
-}
-
-const restore = (cluster, ...args) =>
-  kubestow(["restore", ...args, "-i", "key.txt", "--yes", "-o", "json"], { cluster, cwd });
-
 beforeAll(async () => {
   ({ source: old, target: current } = await freshPair({ source: { version: "1.29" }, target: { version: "1.34" } }));
-  recipient = (await kubestow(["keygen", "key.txt"], { cwd })).stdout.trim();
   const scene = await loadScene(old, fixture("rancher.yaml"));
   const paths = await Promise.all(scene.map(old.pathOf));
   content = { ...(await contentAt(old, paths)), ...(await loadSample(old, "sample")) };
-}, SLOW);
+});
 
-test(
-  "everything goes from 1.29 to 1.34",
-  async () => {
-    expect([old.version, current.version]).toEqual([
-      expect.stringContaining("1.29."),
-      expect.stringContaining("1.34."),
-    ]);
-    const { code, report } = await restore(current, await backUp(old));
-    expect([unfinished(report), dropped(report), code]).toEqual([{}, {}, 0]);
-    expect(await contentAt(current, Object.keys(content))).toEqual(content);
-    await old.stop();
-  },
-  SLOW,
-);
+test("everything goes from 1.29 to 1.34", async () => {
+  expect([old.version, current.version]).toEqual([expect.stringContaining("1.29."), expect.stringContaining("1.34.")]);
+  const { code, report } = await work.restore(current, await work.archive(old, "cluster"), "--yes");
+  expect([unfinished(report), dropped(report), code]).toEqual([{}, {}, 0]);
+  expect(await contentAt(current, Object.keys(content))).toEqual(content);
+  await old.stop();
+});
 
-test(
-  "from there to 1.31, what cannot go back is named, and the rest arrives",
-  async () => {
-    const older = await freshCluster({ version: "1.31" });
-    const named = (name) => ({ name, namespace: "sample" });
-    const template = (spec) => ({
-      template: { spec: { containers: [{ name: "a", image: "example.test/a" }], ...spec } },
-    });
-    const atV1 = crd("skew.test", "Gadget");
-    const atV2 = crd("skew.test", "Gadget", { versions: [{ ...atV1.spec.versions[0], name: "v2" }] });
-    const unknownField = object(
-      "v1",
-      "PodTemplate",
-      named("unknown"),
-      template({ resources: { limits: { cpu: "1" } } }),
-    );
-    await older.apply(atV1);
-    await current.apply([
-      atV2,
-      object("skew.test/v2", "Gadget", named("newer")),
-      object("resource.k8s.io/v1", "DeviceClass", { name: "gpu" }, { spec: {} }),
-      unknownField,
-      // 1.31 has this field in its schema, and drops it behind a feature gate.
-      object(
-        "v1",
-        "PodTemplate",
-        named("gated"),
-        template({ securityContext: { supplementalGroupsPolicy: "Strict" } }),
-      ),
-    ]);
-    const archive = await backUp(current);
-    const refusals = {
-      "deviceclasses.resource.k8s.io/gpu": expect.stringContaining("does not serve deviceclasses.resource.k8s.io"),
-      "gadgets.skew.test/sample/newer": expect.stringContaining("skew.test/v2, only at v1"),
-    };
-    const unknown = { "podtemplates/sample/unknown": expect.stringContaining("template.spec.resources") };
+test("from there to 1.31, what cannot go back is named, and the rest arrives", async () => {
+  const older = await freshCluster({ version: "1.31" });
+  const named = (name) => ({ name, namespace: "sample" });
+  const template = (spec) => ({
+    template: { spec: { containers: [{ name: "a", image: "example.test/a" }], ...spec } },
+  });
+  const atV1 = crd("skew.test", "Gadget");
+  const atV2 = crd("skew.test", "Gadget", { versions: [{ ...atV1.spec.versions[0], name: "v2" }] });
+  const unknownField = object("v1", "PodTemplate", named("unknown"), template({ resources: { limits: { cpu: "1" } } }));
+  await older.apply(atV1);
+  await current.apply([
+    atV2,
+    object("skew.test/v2", "Gadget", named("newer")),
+    object("resource.k8s.io/v1", "DeviceClass", { name: "gpu" }, { spec: {} }),
+    unknownField,
+    // 1.31 has this field in its schema, and drops it behind a feature gate.
+    object("v1", "PodTemplate", named("gated"), template({ securityContext: { supplementalGroupsPolicy: "Strict" } })),
+  ]);
+  const archive = await work.archive(current, "cluster");
+  const refusals = {
+    "deviceclasses.resource.k8s.io/gpu": expect.stringContaining("does not serve deviceclasses.resource.k8s.io"),
+    "gadgets.skew.test/sample/newer": expect.stringContaining("skew.test/v2, only at v1"),
+  };
+  const unknown = { "podtemplates/sample/unknown": expect.stringContaining("template.spec.resources") };
 
-    const plan = await restore(older, archive, "--dry-run");
-    expect([unfinished(plan.report), dropped(plan.report), plan.code]).toEqual([refusals, unknown, 3]);
+  const plan = await work.restore(older, archive, "--yes", "--dry-run");
+  expect([unfinished(plan.report), dropped(plan.report), plan.code]).toEqual([refusals, unknown, 3]);
 
-    const { code, report } = await restore(older, archive);
-    const gated = { "podtemplates/sample/gated": expect.stringContaining("supplementalGroupsPolicy") };
-    expect([unfinished(report), dropped(report), code]).toEqual([refusals, { ...unknown, ...gated }, 3]);
-    expect((await older.read(unknownField)).template.spec.containers).toHaveLength(1);
-    expect(await contentAt(older, Object.keys(content))).toEqual(content);
-  },
-  SLOW,
-);
+  const { code, report } = await work.restore(older, archive, "--yes");
+  const gated = { "podtemplates/sample/gated": expect.stringContaining("supplementalGroupsPolicy") };
+  expect([unfinished(report), dropped(report), code]).toEqual([refusals, { ...unknown, ...gated }, 3]);
+  expect((await older.read(unknownField)).template.spec.containers).toHaveLength(1);
+  expect(await contentAt(older, Object.keys(content))).toEqual(content);
+});

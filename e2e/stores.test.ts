@@ -25,7 +25,7 @@ async function* chunks(bytes, after = () => {}) {
 let minio;
 beforeAll(async () => {
   minio = await startMinio();
-}, 300_000);
+});
 
 /** The SDK reads the process's environment, so that is where each test puts its own. */
 function useEnv(env) {
@@ -100,7 +100,7 @@ describe.each(Object.keys(drivers))("the %s store", (driver) => {
     const paths = [...names.map((name) => `prod/${name}`), "prod2/x", "prod-x", "prod/deeper/x"];
     await pMap(paths, (path) => place.put(path, "x"), { concurrency: 16 });
     expect((await store.list()).map(({ name }) => name).sort()).toEqual(names);
-  }, 120_000);
+  });
 
   test("takes a prefix as plain text, and finds a file again by its location", async () => {
     const prefix = "a b+c/%41?#&<é>";

@@ -1,15 +1,28 @@
 import { join } from "node:path";
-import { deployment } from "../control/plant.js";
-import { apiProxy, crd, eventually, freshCluster, kubestow, scratch, UNREACHABLE } from "../support/index.js";
+import {
+  apiProxy,
+  configMap,
+  crd,
+  deployment,
+  eventually,
+  freshCluster,
+  kubestow,
+  make,
+  scratch,
+  UNREACHABLE,
+  unpackedBackup,
+  warningsOf,
+  workspace,
+} from "../support/index.js";
 import { rancherMember, tarball } from "../support/other-tools.js";
-import { backup, configMap, make, restore, warningsOf } from "./bench.js";
 
+const work = await workspace();
 // A dead API or converter would disturb every other test on a shared cluster.
 let cluster;
 beforeAll(async () => {
   cluster = await freshCluster({ controllers: false });
   await cluster.apply(configMap("default", "a"));
-}, 120_000);
+});
 
 /** Its Service does not exist, so the API server dials nothing. */
 function deadApi(group) {
@@ -49,7 +62,7 @@ test("a kind is read at its storage version while its converter is down, and an 
   expect((await cluster.get("/apis/convert.test")).preferredVersion.version).toBe("v2");
   expect((await cluster.request("GET", "/apis/convert.test/v2/namespaces/default/widgets/a")).status).toBe(500);
 
-  const run = await backup(cluster, {
+  const run = await unpackedBackup(cluster, {
     include: [{ resources: ["widgets"] }, { resources: ["events"], names: ["once"] }],
   });
   expect([run.code, warningsOf(run)]).toEqual([0, []]);
@@ -60,7 +73,7 @@ test("a kind is read at its storage version while its converter is down, and an 
     "widgets.convert.test/default/a",
   ]);
   expect(JSON.parse(run.texts["widgets.convert.test/default/a"]).apiVersion).toBe("convert.test/v1");
-}, 300_000);
+});
 
 test("a restore says so where a dead converter makes it enter managers at another version", async () => {
   const widget = make("convert.test/v1", "Widget", "default", "managed", { spec: { size: 1 } });
@@ -73,7 +86,7 @@ test("a restore says so where a dead converter makes it enter managers at anothe
   widget.metadata.managedFields = [{ ...entry, apiVersion: "convert.test/v2" }];
   await defineWidgets();
 
-  const { code, report } = await restore(cluster, await archiveOf([widget]));
+  const { code, report } = await work.restore(cluster, await archiveOf([widget]), "--yes");
   expect([code, report.objects]).toMatchObject([0, [{ changes: [{ path: "metadata.managedFields" }] }]]);
   const stored = await cluster.get("/apis/convert.test/v1/namespaces/default/widgets/managed");
   expect(stored.metadata.managedFields).toMatchObject([{ ...entry, apiVersion: "convert.test/v1" }]);
@@ -82,12 +95,12 @@ test("a restore says so where a dead converter makes it enter managers at anothe
 test("an aggregated API that is down matters only to a set that selects from it", async () => {
   await Promise.all(["metrics.k8s.io", "down.test"].map(registerDeadApi));
   const [all, excluding, other] = await Promise.all([
-    backup(cluster, "cluster"),
-    backup(cluster, {
+    unpackedBackup(cluster, "cluster"),
+    unpackedBackup(cluster, {
       include: [{ resources: ["*"], namespaces: ["default"], names: ["a*"] }],
       exclude: [{ resources: ["*.down.test"] }],
     }),
-    backup(cluster, { include: [{ resources: ["configmaps"] }] }),
+    unpackedBackup(cluster, { include: [{ resources: ["configmaps"] }] }),
   ]);
   const gaps = all.report.warnings.filter(({ code }) => code !== "reference-dangling");
   expect([all.code, gaps]).toEqual([3, [{ code: "api-unavailable", message: expect.stringContaining("down.test") }]]);
@@ -97,7 +110,7 @@ test("an aggregated API that is down matters only to a set that selects from it"
 
   expect([excluding.code, excluding.ids]).toEqual([0, expect.arrayContaining(["configmaps/default/a"])]);
   expect([other.code, warningsOf(other)]).toEqual([0, []]);
-}, 300_000);
+});
 
 test("a restore goes on past an aggregated API that is down, and a plan and a diff name it", async () => {
   const group = "away.test";
@@ -105,15 +118,18 @@ test("a restore goes on past an aggregated API that is down, and a plan and a di
   const last = make("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", undefined, "last");
   const archive = await archiveOf([deadApi(group), ...gadgets, last]);
 
-  const { code, report } = await restore(cluster, archive);
+  const { code, report } = await work.restore(cluster, archive, "--yes");
   expect([code, report.counts]).toMatchObject([3, { created: 2, failed: 80 }]);
   expect(report.objects.find(({ outcome }) => outcome === "failed").reason).toContain(`the server for ${group}/v1`);
 
-  expect((await restore(cluster, archive, ["--dry-run"])).report.counts).toMatchObject({ unchanged: 2, failed: 80 });
+  expect((await work.restore(cluster, archive, "--yes", "--dry-run")).report.counts).toMatchObject({
+    unchanged: 2,
+    failed: 80,
+  });
   const compared = await kubestow(["diff", archive, "-o", "json"], { cluster });
   expect([compared.code, compared.report.counts]).toMatchObject([3, { same: 2, missing: 0 }]);
   expect(warningsOf(compared)).toContain(`unreadable gadgets.${group}/default/g0`);
-  expect(warningsOf(await backup(cluster, { include: [{ resources: [`gadgets.${group}`] }] }))).not.toContain(
+  expect(warningsOf(await unpackedBackup(cluster, { include: [{ resources: [`gadgets.${group}`] }] }))).not.toContain(
     "unknown-resource",
   );
 });
@@ -125,8 +141,8 @@ test("a restore waits longer for an aggregated server whose pods it has started"
   const proxy = await apiProxy(cluster, ({ path, body }) => {
     if (path.endsWith("/gadgets")) return ++attempts > 13 ? { status: 201, body } : { status: 503 };
   });
-  const archive = await archiveOf([deployment("default", "server", 1), deadApi("slow.test"), gadget]);
-  const { report } = await restore(proxy, archive);
+  const archive = await archiveOf([deployment("default", "server"), deadApi("slow.test"), gadget]);
+  const { report } = await work.restore(proxy, archive, "--yes");
   expect([report.counts.created, attempts]).toEqual([3, 14]);
 });
 
@@ -135,9 +151,12 @@ test("a dead version of a group does not condemn another in a plan", async () =>
     registerDeadApi("mixed.test"),
     cluster.apply(crd("mixed.test", "Part", { versions: [{ ...crd("", "Part").spec.versions[0], name: "v2" }] })),
   ]);
-  const { report } = await restore(cluster, await archiveOf([make("mixed.test/v2", "Part", "default", "a")]), [
+  const { report } = await work.restore(
+    cluster,
+    await archiveOf([make("mixed.test/v2", "Part", "default", "a")]),
+    "--yes",
     "--dry-run",
-  ]);
+  );
   expect(report.counts).toMatchObject({ created: 1, failed: 0 });
 });
 
@@ -148,7 +167,7 @@ test("where the list of Namespaces fails, they are read by name", async () => {
     const isWhole = path === "/api/v1/namespaces" && query.limit !== "1" && !headers.accept.includes("Metadata");
     return isWhole ? { status: 400, body: { kind: "Status", message: "injected" } } : undefined;
   });
-  const { code, report } = await backup(proxy, { include: [{ resources: ["configmaps"], names: ["many"] }] });
+  const { code, report } = await unpackedBackup(proxy, { include: [{ resources: ["configmaps"], names: ["many"] }] });
   expect(proxy.log.map(({ status }) => status)).toContain(400);
   expect([code, report.resources]).toEqual([0, { configmaps: 20, namespaces: 20 }]);
 });

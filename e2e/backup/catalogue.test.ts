@@ -6,15 +6,18 @@ import {
   isExcluded,
   loadCrds,
   loadScene,
+  make,
+  ownedInScene,
   readObjects,
   scratch,
+  secret,
   sharedData,
+  unpackedBackup,
+  warningsOf,
   withSharedData,
 } from "../support/index.js";
-import { backup, make, secret, warningsOf } from "./bench.js";
 
 const PSACT = "secrets/fleet-default/edge-1-admission-configuration-psact";
-const SLOW = 180_000;
 const rancherFile = (name) => sharedData(`rancher-backup/rancher-resource-set-${name}.yaml`);
 const isContent = (id) => !/^(namespaces|customresourcedefinitions\.[^/]+)\//.test(id);
 
@@ -69,145 +72,123 @@ withSharedData.describe("the catalogue on the real CRDs and scenes", () => {
       following: [rancherFile("full-before-psact"), ["--follow"]],
       printed: [join(scratch({ "printed.yaml": printed }), "printed.yaml")],
     };
-    const take = async ([name, args]) => [name, await backup(cluster, ...args)];
+    const take = async ([name, args]) => [name, await unpackedBackup(cluster, ...args)];
     runs = Object.fromEntries(await pMap(Object.entries(plans), take, { concurrency: 4 }));
   }, 600_000);
 
-  test(
-    "rancher-full takes its scene but for the decoys, and rancher-basic leaves every Secret too",
-    async () => {
-      const wanted = without(scenes.rancher, decoys);
-      const isOfScene = (id) => scenes.rancher.includes(id);
-      const full = quietly(runs["rancher-full"]);
-      const namespace = readObjects(sharedData("scenes/rancher.yaml")).find(
-        (one) => isExcluded(one) && one.kind === "Namespace",
-      );
-      expect(runs["rancher-full"].ids).not.toContain(`namespaces/${namespace.metadata.name}`);
-      expect(full.filter(isOfScene)).toEqual(wanted);
-      // Rancher embeds Cluster API, so it takes those kinds in any namespace.
-      expect(without(full, [...scenes.rancher, ...scenes.capi])).toEqual([]);
-      const basic = runs.basic;
-      expect(basic.ids.filter(isOfScene)).toEqual(wanted.filter((id) => !id.startsWith("secrets/")));
-      expect([basic.code, basic.ids.filter((id) => id.startsWith("secrets/"))]).toEqual([0, []]);
-      expect(warningsOf(basic).filter((warning) => !warning.startsWith("reference-left-out secrets/"))).toEqual([]);
-    },
-    SLOW,
-  );
+  test("rancher-full takes its scene but for the decoys, and rancher-basic leaves every Secret too", async () => {
+    const wanted = without(scenes.rancher, decoys);
+    const isOfScene = (id) => scenes.rancher.includes(id);
+    const full = quietly(runs["rancher-full"]);
+    const namespace = readObjects(sharedData("scenes/rancher.yaml")).find(
+      (one) => isExcluded(one) && one.kind === "Namespace",
+    );
+    expect(runs["rancher-full"].ids).not.toContain(`namespaces/${namespace.metadata.name}`);
+    expect(full.filter(isOfScene)).toEqual(wanted);
+    // Rancher embeds Cluster API, so it takes those kinds in any namespace.
+    expect(without(full, [...scenes.rancher, ...scenes.capi])).toEqual([]);
+    const basic = runs.basic;
+    expect(basic.ids.filter(isOfScene)).toEqual(wanted.filter((id) => !id.startsWith("secrets/")));
+    expect([basic.code, basic.ids.filter((id) => id.startsWith("secrets/"))]).toEqual([0, []]);
+    expect(warningsOf(basic).filter((warning) => !warning.startsWith("reference-left-out secrets/"))).toEqual([]);
+  });
 
-  test(
-    "cluster-api takes what clusterctl move took, and the Secret that it missed",
-    async () => {
-      const moved = await idsOf(readObjects(sharedData("clusterctl-move/team-lab")));
-      expect(moved).toHaveLength(28);
-      const taken = quietly(runs["cluster-api"]);
-      expect(without(taken, scenes.rancher)).toEqual([...moved, "secrets/team-lab/audit-policy"].sort());
-    },
-    SLOW,
-  );
+  test("cluster-api takes what clusterctl move took, and the Secret that it missed", async () => {
+    const moved = await idsOf(readObjects(sharedData("clusterctl-move/team-lab")));
+    expect(moved).toHaveLength(28);
+    const taken = quietly(runs["cluster-api"]);
+    expect(without(taken, scenes.rancher)).toEqual([...moved, "secrets/team-lab/audit-policy"].sort());
+  });
 
   test.each([
     ["flux", ["sh.helm.release.v1.sylva-units.v1", "sylva-core-git-auth", "sylva-units-secrets"], 11],
     ["cert-manager", ["vault-tls"], 4],
     ["external-secrets", ["registry-admin", "vault-tls"], 8],
-  ])(
-    "%s takes its own objects and just the Secrets that they need",
-    async (name, secrets, total) => {
-      const run = runs[name];
-      expect(run.report).toMatchObject({ result: "complete", warnings: [] });
-      expect(run.ids.filter((id) => id.startsWith("secrets/")).map((id) => id.split("/")[2])).toEqual(secrets);
-      expect(run.ids.filter((id) => !id.startsWith("customresourcedefinitions."))).toHaveLength(total);
-    },
-    SLOW,
-  );
+  ])("%s takes its own objects and just the Secrets that they need", async (name, secrets, total) => {
+    const run = runs[name];
+    expect(run.report).toMatchObject({ result: "complete", warnings: [] });
+    expect(run.ids.filter((id) => id.startsWith("secrets/")).map((id) => id.split("/")[2])).toEqual(secrets);
+    expect(run.ids.filter((id) => !id.startsWith("customresourcedefinitions."))).toHaveLength(total);
+  });
 
-  test(
-    "sylva takes all three scenes but for the decoys, and cluster all but a Lease",
-    async () => {
-      expect(quietly(runs.sylva)).toEqual(without(allScenes(), decoys));
-      expect(without(quietly(runs.cluster), ["secrets/team-lab/stray"])).toEqual(
-        without(allScenes(), ["leases.coordination.k8s.io/cattle-system/cattle-controllers"]),
-      );
-    },
-    SLOW,
-  );
+  test("sylva takes all three scenes but for the decoys, and cluster all but a Lease", async () => {
+    expect(quietly(runs.sylva)).toEqual(without(allScenes(), decoys));
+    expect(without(quietly(runs.cluster), ["secrets/team-lab/stray"])).toEqual(
+      without(allScenes(), ["leases.coordination.k8s.io/cattle-system/cattle-controllers"]),
+    );
+  });
 
-  test(
-    "Rancher's own file from before the fix is seen to miss the PSACT secret, and --follow brings it",
-    async () => {
-      const ofScene = ({ ids }) => ids.filter((id) => scenes.rancher.includes(id));
-      const leftOut = ({ report }) => report.warnings.filter(({ id }) => id?.includes("/fleet-default/"));
-      const wanted = without(scenes.rancher, decoys);
+  test("Rancher's own file from before the fix is seen to miss the PSACT secret, and --follow brings it", async () => {
+    const ofScene = ({ ids }) => ids.filter((id) => scenes.rancher.includes(id));
+    const leftOut = ({ report }) => report.warnings.filter(({ id }) => id?.includes("/fleet-default/"));
+    const wanted = without(scenes.rancher, decoys);
 
-      const before = runs.before;
-      expect([before.code, ofScene(before)]).toEqual([0, without(wanted, [PSACT])]);
-      const needer = expect.stringContaining("clusters.provisioning.cattle.io/fleet-default/edge-1");
-      expect(leftOut(before)).toEqual([{ code: "reference-left-out", id: PSACT, message: needer }]);
-      expect(ofScene(runs.following)).toEqual(wanted);
-      const after = runs.printed;
-      expect([after.code, ofScene(after), leftOut(after)]).toEqual([0, wanted, []]);
-    },
-    SLOW,
-  );
+    const before = runs.before;
+    expect([before.code, ofScene(before)]).toEqual([0, without(wanted, [PSACT])]);
+    const needer = expect.stringContaining("clusters.provisioning.cattle.io/fleet-default/edge-1");
+    expect(leftOut(before)).toEqual([{ code: "reference-left-out", id: PSACT, message: needer }]);
+    expect(ofScene(runs.following)).toEqual(wanted);
+    const after = runs.printed;
+    expect([after.code, ofScene(after), leftOut(after)]).toEqual([0, wanted, []]);
+  });
 
-  test(
-    "rancher-full finds a Secret of any name in any namespace, but not what it excludes",
-    async () => {
-      const rkeConfig = { machineSelectorFiles: [{ fileSources: [{ secret: { name: "any-name" } }] }] };
-      const annotations = { "meta.helm.sh/release-name": "rancher", "meta.helm.sh/release-namespace": "cattle-system" };
-      const labels = { app: "a" };
-      const pod = {
-        serviceAccountName: "default",
-        imagePullSecrets: [{ name: "bootstrap-secret" }],
-        containers: [{ name: "a", image: "a" }],
-      };
-      await cluster.apply([
-        make("v1", "Namespace", undefined, "team"),
-        ...["any-name", "other"].map((name) => secret("team", name)),
-        make("provisioning.cattle.io/v1", "Cluster", "team", "far", { spec: { rkeConfig } }),
-        make("apps/v1", "Deployment", "cattle-system", "aks-config-operator", {
-          annotations,
-          spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } },
-        }),
-      ]);
-      const { ids } = await backup(cluster, "rancher-full");
-      expect(ids.filter((id) => id.startsWith("secrets/team/"))).toEqual(["secrets/team/any-name"]);
-      expect(ids).toContain("deployments.apps/cattle-system/aks-config-operator");
-      expect(without(decoys, ids)).toEqual(decoys);
-    },
-    SLOW,
-  );
+  test("rancher-full finds a Secret of any name in any namespace, but not what it excludes", async () => {
+    const rkeConfig = { machineSelectorFiles: [{ fileSources: [{ secret: { name: "any-name" } }] }] };
+    const annotations = { "meta.helm.sh/release-name": "rancher", "meta.helm.sh/release-namespace": "cattle-system" };
+    const labels = { app: "a" };
+    const pod = {
+      serviceAccountName: "default",
+      imagePullSecrets: [{ name: "bootstrap-secret" }],
+      containers: [{ name: "a", image: "a" }],
+    };
+    await cluster.apply([
+      make("v1", "Namespace", undefined, "team"),
+      ...["any-name", "other"].map((name) => secret("team", name)),
+      make("provisioning.cattle.io/v1", "Cluster", "team", "far", { spec: { rkeConfig } }),
+      make("apps/v1", "Deployment", "cattle-system", "aks-config-operator", {
+        annotations,
+        spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } },
+      }),
+    ]);
+    const { ids } = await unpackedBackup(cluster, "rancher-full");
+    expect(ids.filter((id) => id.startsWith("secrets/team/"))).toEqual(["secrets/team/any-name"]);
+    expect(ids).toContain("deployments.apps/cattle-system/aks-config-operator");
+    expect(without(decoys, ids)).toEqual(decoys);
+  });
 
-  test(
-    "cluster-api follows clusterctl's labels and owners into a provider that it does not know",
-    async () => {
-      const label = (suffix) => ({ [`clusterctl.cluster.x-k8s.io${suffix}`]: "" });
-      const provider = (kind, suffix, spec) => {
-        const definition = crd("acme.test", kind, spec);
-        return { ...definition, metadata: { ...definition.metadata, labels: label(suffix) } };
-      };
-      const ownedBy = (owner) => ({ annotations: { "scene.example.test/owner": owner } });
-      await cluster.apply([
-        provider("Disk", ""),
-        provider("Rack", "/move"),
-        provider("Login", "/move-hierarchy", { scope: "Cluster" }),
-      ]);
-      const wanted = await idsOf(
-        await loadScene(cluster, [
-          make("acme.test/v1", "Disk", "team-lab", "owned", ownedBy("cluster.x-k8s.io/v1beta2,Cluster,lab-1")),
-          make("acme.test/v1", "Disk", "team-lab", "marked", { labels: label("/move") }),
-          make("acme.test/v1", "Rack", "team-lab", "a"),
-          make("acme.test/v1", "Login", undefined, "a"),
-          secret("default", "password", ownedBy("acme.test/v1,Login,a")),
-          secret("team-lab", "marked", { labels: label("/move-hierarchy") }),
-          secret("team-lab", "lab-1-apiserver-etcd-client"),
-        ]),
-      );
-      await cluster.apply([
-        make("acme.test/v1", "Disk", "team-lab", "loose"),
-        make("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "default", "cluster-api"),
-      ]);
-      expect(without(quietly(await backup(cluster, "cluster-api")), allScenes())).toEqual(wanted);
-    },
-    SLOW,
-  );
+  test("cluster-api follows clusterctl's labels and owners into a provider that it does not know", async () => {
+    const label = (suffix) => ({ [`clusterctl.cluster.x-k8s.io${suffix}`]: "" });
+    const provider = (kind, suffix, spec) => {
+      const definition = crd("acme.test", kind, spec);
+      return { ...definition, metadata: { ...definition.metadata, labels: label(suffix) } };
+    };
+    const login = make("acme.test/v1", "Login", undefined, "a");
+    await cluster.apply([
+      provider("Disk", ""),
+      provider("Rack", "/move"),
+      provider("Login", "/move-hierarchy", { scope: "Cluster" }),
+    ]);
+    const wanted = await idsOf(
+      await loadScene(cluster, [
+        make(
+          "acme.test/v1",
+          "Disk",
+          "team-lab",
+          "owned",
+          ownedInScene(make("cluster.x-k8s.io/v1beta2", "Cluster", "team-lab", "lab-1")),
+        ),
+        make("acme.test/v1", "Disk", "team-lab", "marked", { labels: label("/move") }),
+        make("acme.test/v1", "Rack", "team-lab", "a"),
+        login,
+        secret("default", "password", ownedInScene(login)),
+        secret("team-lab", "marked", { labels: label("/move-hierarchy") }),
+        secret("team-lab", "lab-1-apiserver-etcd-client"),
+      ]),
+    );
+    await cluster.apply([
+      make("acme.test/v1", "Disk", "team-lab", "loose"),
+      make("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "default", "cluster-api"),
+    ]);
+    expect(without(quietly(await unpackedBackup(cluster, "cluster-api")), allScenes())).toEqual(wanted);
+  });
 });

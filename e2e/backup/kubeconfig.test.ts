@@ -5,8 +5,7 @@ import { createServer as createHttpServer } from "node:http";
 import { createServer as createHttpsServer } from "node:https";
 import { connect } from "node:net";
 import { delimiter, join } from "node:path";
-import { onCleanUp, scratch, sharedClusters, UNREACHABLE } from "../support/index.js";
-import { backup, expectFailure } from "./bench.js";
+import { expectFailure, onCleanUp, scratch, sharedClusters, UNREACHABLE, unpackedBackup } from "../support/index.js";
 
 const { source } = sharedClusters();
 const SET = { include: [{ resources: ["namespaces"], names: ["default"] }] };
@@ -29,7 +28,7 @@ const printing = (status) => ({
 });
 
 async function expectBackup(env, args) {
-  const { report, ids } = await backup(undefined, SET, args, env);
+  const { report, ids } = await unpackedBackup(undefined, SET, args, env);
   expect([report.error, ids]).toEqual([undefined, ["namespaces/default"]]);
 }
 
@@ -100,9 +99,9 @@ test("over plain HTTP, as to `kubectl proxy`, a client certificate is not read",
 
 test("with no kubeconfig at all it says so, and guesses at no server", async () => {
   expectFailure(
-    await backup(undefined, SET, [], { KUBECONFIG: undefined, HOME: scratch() }),
+    await unpackedBackup(undefined, SET, [], { KUBECONFIG: undefined, HOME: scratch() }),
     2,
     "invalid-kubeconfig",
-    /no kubeconfig found at/,
+    ".kube/config",
   );
 });

@@ -1,6 +1,15 @@
 import pMap from "p-map";
-import { apiProxy, crd, sharedClusters, unique } from "../support/index.js";
-import { backup, configMap, make, secret, warningsOf } from "./bench.js";
+import {
+  apiProxy,
+  configMap,
+  crd,
+  make,
+  secret,
+  sharedClusters,
+  unique,
+  unpackedBackup,
+  warningsOf,
+} from "../support/index.js";
 
 const { source } = sharedClusters();
 
@@ -28,7 +37,7 @@ test("a writer that changes two kinds in step is caught between two steps", asyn
     turn = turn.then(advance).then(forward);
     return turn;
   });
-  const run = await backup(proxy, {
+  const run = await unpackedBackup(proxy, {
     include: [{ resources: ["configmaps", `counters.${group}`], namespaces: [ns], names: ["count*"] }],
     references: [{ from: { resources: [`counters.${group}`] }, path: "spec.login", to: "secrets" }],
   });
@@ -40,7 +49,7 @@ test("a writer that changes two kinds in step is caught between two steps", asyn
   expect(archived(`configmaps/${ns}/counter`).data.step).toBe(`${then}`);
   expect(archived(`namespaces/${ns}`).metadata.labels.step).toBe(`${then}`);
   expect(run.ids.filter((id) => id.startsWith("secrets/"))).toEqual([`secrets/${ns}/login-${then}`]);
-}, 300_000);
+});
 
 describe("a kind of several pages", () => {
   const names = Array.from({ length: 300 }, (_, index) => `n${1000 + index}`);
@@ -50,7 +59,7 @@ describe("a kind of several pages", () => {
     await pMap(names, (name) => source.create(`/api/v1/namespaces/${ns}/secrets`, secret(ns, name)), {
       concurrency: 8,
     });
-  }, 60_000);
+  });
 
   // The token that a server offers with a 410 is the old one at revision -1.
   const atNewest = (token) =>
@@ -66,7 +75,7 @@ describe("a kind of several pages", () => {
       proxy.hook = undefined;
       return { status: 410, body: { kind: "Status", reason: "Expired", code: 410, metadata: metadata(query) } };
     });
-    const run = await backup(proxy, { include: [{ resources: ["secrets"], namespaces: [ns] }] });
+    const run = await unpackedBackup(proxy, { include: [{ resources: ["secrets"], namespaces: [ns] }] });
     expect(run.ids).toEqual([`namespaces/${ns}`, ...names.map((name) => `secrets/${ns}/${name}`)]);
     expect([run.code, run.report.pointInTime, run.summary.pointInTime]).toEqual([0, false, false]);
     expect(warningsOf(run)).toEqual(["not-point-in-time"]);

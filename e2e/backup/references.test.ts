@@ -1,10 +1,23 @@
-import { apiProxy, crd, mustRun, scratch, sharedClusters, tool, unique } from "../support/index.js";
-import { backup, configMap, make, restore, secret, warningsOf } from "./bench.js";
+import {
+  apiProxy,
+  configMap,
+  crd,
+  make,
+  mustRun,
+  scratch,
+  secret,
+  sharedClusters,
+  tool,
+  unique,
+  unpackedBackup,
+  warningsOf,
+  workspace,
+} from "../support/index.js";
 
 const { source, target } = sharedClusters();
+const work = await workspace();
 const RBAC = "rbac.authorization.k8s.io";
 const CRDS = "customresourcedefinitions.apiextensions.k8s.io";
-const SLOW = 120_000;
 const group = `${unique("links")}.test`;
 const [widgets, parts] = [`widgets.${group}`, `parts.${group}`];
 const custom = (kind, namespace, name, spec) => make(`${group}/v1`, kind, namespace, name, { spec });
@@ -12,209 +25,193 @@ const from = { resources: [widgets] };
 
 beforeAll(() => source.apply(["Widget", "Part"].map((kind) => crd(group, kind))), 60_000);
 
-test(
-  "every form of reference is followed, transitively and into any namespace, and exclude wins",
-  async () => {
-    const [ns, far] = await Promise.all(["near", "far"].map(source.namespace));
-    const near = ["list-1", "list-2", "map", "root-ca", "bare", "labelled", "of-namespace"];
-    const distant = ["sibling", "split", "second-hop"];
-    await source.patch(`/api/v1/namespaces/${far}`, { metadata: { annotations: { login: `${ns}:of-namespace` } } });
-    await source.apply([
-      ...[...near, "excluded", "unrelated", "filtered"].map((name) => secret(ns, name, { labels: { for: name } })),
-      ...[...distant, "list-1"].map((name) => secret(far, name)),
-      configMap(ns, "by-kind"),
-      custom("Part", far, "hop", { login: "second-hop", back: { kind: "Widget", name: "root", namespace: ns } }),
-      custom("Widget", ns, "root", {
-        list: [
-          { name: "list-1" },
-          { name: "list-2" },
-          { name: "excluded" },
-          { name: "gone" },
-          { name: "spare", optional: true },
-        ],
-        map: { key: "map" },
-        typed: [
-          { kind: "ConfigMap", name: "by-kind" },
-          { kind: "Secret", name: "sibling", namespace: far },
-          { apiGroup: group, kind: "Part", name: "hop", namespace: far },
-        ],
-        joined: [`${far}:split`, "bare"],
-        conditional: { use: "no", name: "filtered" },
-        team: "labelled",
-      }),
-    ]);
-    const pattern = "(?:(?P<namespace>[^:]+):)?(?P<name>.+)";
-    const run = await backup(source, {
-      include: [{ ...from, namespaces: [ns] }],
-      exclude: [{ resources: ["secrets"], names: ["excluded"] }],
-      references: [
-        { from, path: "spec.list[]", to: "secrets" },
-        { from, path: "spec.map.*", to: "secrets" },
-        { from, path: "spec.typed[]", kindFrom: "kind", namespaceFrom: "namespace" },
-        { from, path: "spec.joined[]", to: "secrets", pattern },
-        { from, path: "spec.conditional", where: "use=yes", to: "secrets" },
-        { from, path: "spec.team", to: "secrets", labels: "for={value}" },
-        { from, path: "metadata.name", name: "{value}-ca", to: "secrets" },
-        { from, path: "metadata.name", name: "{value}-absent", to: "secrets", optional: true },
-        { from: { resources: [parts] }, path: "spec.login", to: "secrets" },
-        { from: { resources: [parts] }, path: "spec.back", to: widgets, namespaceFrom: "namespace" },
-        { from: { resources: ["namespaces"] }, path: "metadata.annotations.login", to: "secrets", pattern },
+test("every form of reference is followed, transitively and into any namespace, and exclude wins", async () => {
+  const [ns, far] = await Promise.all(["near", "far"].map(source.namespace));
+  const near = ["list-1", "list-2", "map", "root-ca", "bare", "labelled", "of-namespace"];
+  const distant = ["sibling", "split", "second-hop"];
+  await source.patch(`/api/v1/namespaces/${far}`, { metadata: { annotations: { login: `${ns}:of-namespace` } } });
+  await source.apply([
+    ...[...near, "excluded", "unrelated", "filtered"].map((name) => secret(ns, name, { labels: { for: name } })),
+    ...[...distant, "list-1"].map((name) => secret(far, name)),
+    configMap(ns, "by-kind"),
+    custom("Part", far, "hop", { login: "second-hop", back: { kind: "Widget", name: "root", namespace: ns } }),
+    custom("Widget", ns, "root", {
+      list: [
+        { name: "list-1" },
+        { name: "list-2" },
+        { name: "excluded" },
+        { name: "gone" },
+        { name: "spare", optional: true },
       ],
-    });
-
-    const expected = [
-      ...near.map((name) => `secrets/${ns}/${name}`),
-      ...distant.map((name) => `secrets/${far}/${name}`),
-      ...[`configmaps/${ns}/by-kind`, `${parts}/${far}/hop`, `${widgets}/${ns}/root`],
-      ...[`namespaces/${ns}`, `namespaces/${far}`, `${CRDS}/${widgets}`, `${CRDS}/${parts}`],
-    ];
-    expect(run.ids).toEqual(expected.sort());
-    expect([run.code, warningsOf(run)]).toEqual([
-      0,
-      [`reference-dangling secrets/${ns}/gone`, `reference-left-out secrets/${ns}/excluded`],
-    ]);
-  },
-  SLOW,
-);
-
-test(
-  "Kubernetes' own links need no declaring",
-  async () => {
-    const ns = await source.namespace("own");
-    const secrets = ["env", "env-from", "volume", "projected", "pull", "account-pull", "tls"];
-    const container = {
-      name: "a",
-      image: "a",
-      env: [{ name: "A", valueFrom: { secretKeyRef: { name: "env", key: "a" } } }],
-      envFrom: [{ secretRef: { name: "env-from" } }, { configMapRef: { name: "settings" } }],
-    };
-    const volumes = [
-      { name: "a", secret: { secretName: "volume" } },
-      {
-        name: "b",
-        projected: { sources: [{ secret: { name: "projected" } }, { configMap: { name: "kube-root-ca.crt" } }] },
-      },
-      { name: "c", persistentVolumeClaim: { claimName: "data" } },
-      { name: "d", configMap: { name: "absent", optional: true } },
-    ];
-    const pod = {
-      restartPolicy: "Never",
-      serviceAccountName: "runner",
-      imagePullSecrets: [{ name: "pull" }],
-      initContainers: [container],
-      containers: [{ name: "b", image: "b" }],
-      volumes,
-    };
-    const binding = (name, kind) =>
-      make(`${RBAC}/v1`, "RoleBinding", ns, name, { roleRef: { apiGroup: RBAC, kind, name } });
-    await source.apply([
-      ...[...secrets, "unrelated"].map((name) => secret(ns, name)),
-      configMap(ns, "settings"),
-      make("v1", "ServiceAccount", ns, "runner", { imagePullSecrets: [{ name: "account-pull" }] }),
-      make("v1", "PersistentVolumeClaim", ns, "data", {
-        spec: { accessModes: ["ReadWriteOnce"], storageClassName: "none", resources: { requests: { storage: "1Gi" } } },
-      }),
-      make("batch/v1", "CronJob", ns, "job", {
-        spec: { suspend: true, schedule: "@daily", jobTemplate: { spec: { template: { spec: pod } } } },
-      }),
-      make("networking.k8s.io/v1", "Ingress", ns, "web", {
-        spec: { tls: [{ secretName: "tls" }], rules: [{ host: "a.test" }] },
-      }),
-      make(`${RBAC}/v1`, "Role", ns, "reader"),
-      binding("reader", "Role"),
-      binding("view", "ClusterRole"),
-    ]);
-    const run = await backup(
-      source,
-      {
-        include: [
-          { resources: ["cronjobs.batch", "ingresses.networking.k8s.io", `rolebindings.${RBAC}`], namespaces: [ns] },
-        ],
-      },
-      ["--strict"],
-    );
-
-    const expected = [
-      ...secrets.map((name) => `secrets/${name}`),
-      ...[
-        "configmaps/settings",
-        "serviceaccounts/runner",
-        "persistentvolumeclaims/data",
-        "cronjobs.batch/job",
-        "ingresses.networking.k8s.io/web",
+      map: { key: "map" },
+      typed: [
+        { kind: "ConfigMap", name: "by-kind" },
+        { kind: "Secret", name: "sibling", namespace: far },
+        { apiGroup: group, kind: "Part", name: "hop", namespace: far },
       ],
-      ...[`roles.${RBAC}/reader`, `rolebindings.${RBAC}/reader`, `rolebindings.${RBAC}/view`, `namespaces/${ns}`],
-    ];
-    expect(run.ids.map((id) => id.replace(`/${ns}/`, "/")).sort()).toEqual(expected.sort());
-    expect([run.code, warningsOf(run)]).toEqual([0, [`volume-data persistentvolumeclaims/${ns}/data`]]);
-  },
-  SLOW,
-);
+      joined: [`${far}:split`, "bare"],
+      conditional: { use: "no", name: "filtered" },
+      team: "labelled",
+    }),
+  ]);
+  const pattern = "(?:(?P<namespace>[^:]+):)?(?P<name>.+)";
+  const run = await unpackedBackup(source, {
+    include: [{ ...from, namespaces: [ns] }],
+    exclude: [{ resources: ["secrets"], names: ["excluded"] }],
+    references: [
+      { from, path: "spec.list[]", to: "secrets" },
+      { from, path: "spec.map.*", to: "secrets" },
+      { from, path: "spec.typed[]", kindFrom: "kind", namespaceFrom: "namespace" },
+      { from, path: "spec.joined[]", to: "secrets", pattern },
+      { from, path: "spec.conditional", where: "use=yes", to: "secrets" },
+      { from, path: "spec.team", to: "secrets", labels: "for={value}" },
+      { from, path: "metadata.name", name: "{value}-ca", to: "secrets" },
+      { from, path: "metadata.name", name: "{value}-absent", to: "secrets", optional: true },
+      { from: { resources: [parts] }, path: "spec.login", to: "secrets" },
+      { from: { resources: [parts] }, path: "spec.back", to: widgets, namespaceFrom: "namespace" },
+      { from: { resources: ["namespaces"] }, path: "metadata.annotations.login", to: "secrets", pattern },
+    ],
+  });
 
-test(
-  "a Helm release that is selected by label can be listed and upgraded in the target",
-  async () => {
-    const ns = await source.namespace("helm");
-    const labels = { app: "shop" };
-    const template = {
-      metadata: { labels },
-      spec: { containers: [{ name: "a", image: "shop:{{ .Release.Revision }}" }] },
-    };
-    const deployment = make("apps/v1", "Deployment", ns, "shop", {
-      labels,
-      spec: { replicas: 0, selector: { matchLabels: labels }, template },
-    });
-    const cwd = scratch({
-      "Chart.yaml": "{ apiVersion: v2, name: shop, version: 1.0.0 }",
-      "templates/a.yaml": JSON.stringify(deployment),
-    });
-    const helm = async (cluster, ...args) =>
-      (await mustRun(await tool("helm"), [...args, "-n", ns], { cluster, cwd, env: { HOME: scratch() } })).stdout;
-    await helm(source, "install", "shop", ".");
-    await helm(source, "upgrade", "shop", ".");
-    await source.apply(secret(ns, "sh.helm.release.v1.other.v1", { labels: { owner: "helm", name: "other" } }));
+  const expected = [
+    ...near.map((name) => `secrets/${ns}/${name}`),
+    ...distant.map((name) => `secrets/${far}/${name}`),
+    ...[`configmaps/${ns}/by-kind`, `${parts}/${far}/hop`, `${widgets}/${ns}/root`],
+    ...[`namespaces/${ns}`, `namespaces/${far}`, `${CRDS}/${widgets}`, `${CRDS}/${parts}`],
+  ];
+  expect(run.ids).toEqual(expected.sort());
+  expect([run.code, warningsOf(run)]).toEqual([
+    0,
+    [`reference-dangling secrets/${ns}/gone`, `reference-left-out secrets/${ns}/excluded`],
+  ]);
+});
 
-    const run = await backup(source, {
-      include: [{ resources: ["deployments.apps"], namespaces: [ns], labels: "app=shop" }],
-    });
-    expect(run.ids.filter((id) => id.startsWith("secrets/"))).toEqual(
-      [1, 2].map((n) => `secrets/${ns}/sh.helm.release.v1.shop.v${n}`),
-    );
-    expect((await restore(target, run.report.archive)).report.result).toBe("complete");
-    expect(JSON.parse(await helm(target, "list", "-o", "json"))).toMatchObject([{ name: "shop", revision: "2" }]);
-    await helm(target, "upgrade", "shop", ".");
-    expect((await target.read(deployment)).spec.template.spec.containers[0].image).toBe("shop:3");
-  },
-  SLOW,
-);
+test("Kubernetes' own links need no declaring", async () => {
+  const ns = await source.namespace("own");
+  const secrets = ["env", "env-from", "volume", "projected", "pull", "account-pull", "tls"];
+  const container = {
+    name: "a",
+    image: "a",
+    env: [{ name: "A", valueFrom: { secretKeyRef: { name: "env", key: "a" } } }],
+    envFrom: [{ secretRef: { name: "env-from" } }, { configMapRef: { name: "settings" } }],
+  };
+  const volumes = [
+    { name: "a", secret: { secretName: "volume" } },
+    {
+      name: "b",
+      projected: { sources: [{ secret: { name: "projected" } }, { configMap: { name: "kube-root-ca.crt" } }] },
+    },
+    { name: "c", persistentVolumeClaim: { claimName: "data" } },
+    { name: "d", configMap: { name: "absent", optional: true } },
+  ];
+  const pod = {
+    restartPolicy: "Never",
+    serviceAccountName: "runner",
+    imagePullSecrets: [{ name: "pull" }],
+    initContainers: [container],
+    containers: [{ name: "b", image: "b" }],
+    volumes,
+  };
+  const binding = (name, kind) =>
+    make(`${RBAC}/v1`, "RoleBinding", ns, name, { roleRef: { apiGroup: RBAC, kind, name } });
+  await source.apply([
+    ...[...secrets, "unrelated"].map((name) => secret(ns, name)),
+    configMap(ns, "settings"),
+    make("v1", "ServiceAccount", ns, "runner", { imagePullSecrets: [{ name: "account-pull" }] }),
+    make("v1", "PersistentVolumeClaim", ns, "data", {
+      spec: { accessModes: ["ReadWriteOnce"], storageClassName: "none", resources: { requests: { storage: "1Gi" } } },
+    }),
+    make("batch/v1", "CronJob", ns, "job", {
+      spec: { suspend: true, schedule: "@daily", jobTemplate: { spec: { template: { spec: pod } } } },
+    }),
+    make("networking.k8s.io/v1", "Ingress", ns, "web", {
+      spec: { tls: [{ secretName: "tls" }], rules: [{ host: "a.test" }] },
+    }),
+    make(`${RBAC}/v1`, "Role", ns, "reader"),
+    binding("reader", "Role"),
+    binding("view", "ClusterRole"),
+  ]);
+  const run = await unpackedBackup(
+    source,
+    {
+      include: [
+        { resources: ["cronjobs.batch", "ingresses.networking.k8s.io", `rolebindings.${RBAC}`], namespaces: [ns] },
+      ],
+    },
+    ["--strict"],
+  );
 
-test(
-  "usual shapes and unnamed kinds are reported where they exist, and not taken",
-  async () => {
-    const ns = await source.namespace("shapes");
-    const spec = {
-      a: [{ secretRef: { name: "a" } }],
-      b: { secretName: "b" },
-      configMapRef: { name: "c" },
-      secretName: "absent",
-    };
-    await source.apply([
-      secret(ns, "a"),
-      secret(ns, "b"),
-      configMap(ns, "c"),
-      custom("Widget", ns, "w", spec),
-      custom("Part", ns, "p"),
-    ]);
-    const run = await backup(source, { include: [{ ...from, namespaces: [ns] }] });
-    expect([run.code, run.ids]).toEqual([0, [`${CRDS}/${widgets}`, `namespaces/${ns}`, `${widgets}/${ns}/w`]]);
-    expect(warningsOf(run)).toEqual([
-      "kind-left-out",
-      ...[`configmaps/${ns}/c`, `secrets/${ns}/a`, `secrets/${ns}/b`].map((id) => `reference-left-out ${id}`),
-    ]);
-    expect(run.report.warnings.find(({ code }) => code === "kind-left-out").message).toContain(parts);
-  },
-  SLOW,
-);
+  const expected = [
+    ...secrets.map((name) => `secrets/${name}`),
+    ...[
+      "configmaps/settings",
+      "serviceaccounts/runner",
+      "persistentvolumeclaims/data",
+      "cronjobs.batch/job",
+      "ingresses.networking.k8s.io/web",
+    ],
+    ...[`roles.${RBAC}/reader`, `rolebindings.${RBAC}/reader`, `rolebindings.${RBAC}/view`, `namespaces/${ns}`],
+  ];
+  expect(run.ids.map((id) => id.replace(`/${ns}/`, "/")).sort()).toEqual(expected.sort());
+  expect([run.code, warningsOf(run)]).toEqual([0, [`volume-data persistentvolumeclaims/${ns}/data`]]);
+});
+
+test("a Helm release that is selected by label can be listed and upgraded in the target", async () => {
+  const ns = await source.namespace("helm");
+  const labels = { app: "shop" };
+  const template = {
+    metadata: { labels },
+    spec: { containers: [{ name: "a", image: "shop:{{ .Release.Revision }}" }] },
+  };
+  const deployment = make("apps/v1", "Deployment", ns, "shop", {
+    labels,
+    spec: { replicas: 0, selector: { matchLabels: labels }, template },
+  });
+  const cwd = scratch({
+    "Chart.yaml": "{ apiVersion: v2, name: shop, version: 1.0.0 }",
+    "templates/a.yaml": JSON.stringify(deployment),
+  });
+  const helm = async (cluster, ...args) =>
+    (await mustRun(await tool("helm"), [...args, "-n", ns], { cluster, cwd, env: { HOME: scratch() } })).stdout;
+  await helm(source, "install", "shop", ".");
+  await helm(source, "upgrade", "shop", ".");
+  await source.apply(secret(ns, "sh.helm.release.v1.other.v1", { labels: { owner: "helm", name: "other" } }));
+
+  const run = await unpackedBackup(source, {
+    include: [{ resources: ["deployments.apps"], namespaces: [ns], labels: "app=shop" }],
+  });
+  expect(run.ids.filter((id) => id.startsWith("secrets/"))).toEqual(
+    [1, 2].map((n) => `secrets/${ns}/sh.helm.release.v1.shop.v${n}`),
+  );
+  expect((await work.restore(target, run.report.archive, "--yes")).report.result).toBe("complete");
+  expect(JSON.parse(await helm(target, "list", "-o", "json"))).toMatchObject([{ name: "shop", revision: "2" }]);
+  await helm(target, "upgrade", "shop", ".");
+  expect((await target.read(deployment)).spec.template.spec.containers[0].image).toBe("shop:3");
+});
+
+test("usual shapes and unnamed kinds are reported where they exist, and not taken", async () => {
+  const ns = await source.namespace("shapes");
+  const spec = {
+    a: [{ secretRef: { name: "a" } }],
+    b: { secretName: "b" },
+    configMapRef: { name: "c" },
+    secretName: "absent",
+  };
+  await source.apply([
+    secret(ns, "a"),
+    secret(ns, "b"),
+    configMap(ns, "c"),
+    custom("Widget", ns, "w", spec),
+    custom("Part", ns, "p"),
+  ]);
+  const run = await unpackedBackup(source, { include: [{ ...from, namespaces: [ns] }] });
+  expect([run.code, run.ids]).toEqual([0, [`${CRDS}/${widgets}`, `namespaces/${ns}`, `${widgets}/${ns}/w`]]);
+  expect(warningsOf(run)).toEqual([
+    "kind-left-out",
+    ...[`configmaps/${ns}/c`, `secrets/${ns}/a`, `secrets/${ns}/b`].map((id) => `reference-left-out ${id}`),
+  ]);
+  expect(run.report.warnings.find(({ code }) => code === "kind-left-out").message).toContain(parts);
+});
 
 describe("a referenced Secret that is not taken", () => {
   let ns;
@@ -227,24 +224,23 @@ describe("a referenced Secret that is not taken", () => {
     await source.apply([secret(ns, "login"), custom("Widget", ns, "w", { login: "login" })]);
   });
 
-  test(
-    "is a warning with --no-follow, and a restore is incomplete until the target has it",
-    async () => {
-      const leftOut = [`reference-left-out secrets/${ns}/login`];
-      const run = await backup(source, set(), ["--no-follow"]);
-      expect([run.code, warningsOf(run)]).toEqual([0, leftOut]);
-      expect(run.report.warnings[0].message).toContain(`${widgets}/${ns}/w (at spec.login)`);
+  test("is a warning with --no-follow, and a restore is incomplete until the target has it", async () => {
+    const leftOut = [`reference-left-out secrets/${ns}/login`];
+    const run = await unpackedBackup(source, set(), ["--no-follow"]);
+    expect([run.code, warningsOf(run)]).toEqual([0, leftOut]);
+    expect(run.report.warnings[0].message).toContain(`${widgets}/${ns}/w (at spec.login)`);
 
-      const lacking = await restore(target, run.report.archive);
-      expect([lacking.code, lacking.report.counts.created, warningsOf(lacking)]).toEqual([3, 3, leftOut]);
-      await target.apply(secret(ns, "login"));
-      expect((await restore(target, run.report.archive)).report).toMatchObject({ result: "complete", warnings: [] });
-    },
-    SLOW,
-  );
+    const lacking = await work.restore(target, run.report.archive, "--yes");
+    expect([lacking.code, lacking.report.counts.created, warningsOf(lacking)]).toEqual([3, 3, leftOut]);
+    await target.apply(secret(ns, "login"));
+    expect((await work.restore(target, run.report.archive, "--yes")).report).toMatchObject({
+      result: "complete",
+      warnings: [],
+    });
+  });
 
   test.each([false, true])("is exit 3 with --strict (optional: %s)", async (optional) => {
-    const run = await backup(source, set({ optional }), ["--no-follow", "--strict"]);
+    const run = await unpackedBackup(source, set({ optional }), ["--no-follow", "--strict"]);
     expect([run.code, run.summary.result, warningsOf(run)]).toEqual([
       3,
       "incomplete",
@@ -259,7 +255,7 @@ describe("a referenced Secret that is not taken", () => {
     const proxy = await apiProxy(source, ({ path }) =>
       path.includes("/secrets") ? { status: 403, body: { message: "no" } } : undefined,
     );
-    const run = await backup(proxy, set({ optional }));
+    const run = await unpackedBackup(proxy, set({ optional }));
     expect([run.code, warningsOf(run)]).toEqual([exit, [`reference-unreadable secrets/${ns}/login`]]);
   });
 });

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { keygen, list } from "../../dist/index.js";
-import { crd, eventually, freshCluster, kubestow, onCleanUp, scratch } from "../support/index.js";
+import { crd, eventually, freshCluster, kubestow, onCleanUp, scratch, secret } from "../support/index.js";
 import { s3Proxy, startMinio } from "../support/minio.js";
 import { buildImage } from "./image.js";
 import { podsOf, runJob } from "./kubelet.js";
@@ -20,19 +20,12 @@ beforeAll(async () => {
   await keygen({ file: join(keys, "sign.pem"), signing: true });
 });
 
-const secret = (namespace, name, stringData) => ({
-  apiVersion: "v1",
-  kind: "Secret",
-  metadata: { name, namespace },
-  stringData,
-});
-
 /** Installs into a new namespace that admits only restricted Pods. */
 async function install(values, secrets = {}) {
   const namespace = await cluster.namespace("backups");
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
   await cluster.patch(`/api/v1/namespaces/${namespace}`, { metadata: { labels } });
-  await cluster.apply(Object.entries(secrets).map(([name, data]) => secret(namespace, name, data)));
+  await cluster.apply(Object.entries(secrets).map(([name, data]) => secret(namespace, name, { stringData: data })));
   const args = ["install", "kubestow", CHART, "--namespace", namespace];
   const { code, stderr } = await helm(args, { cluster, values: { recipients, schedule: "0 0 29 2 *", ...values } });
   expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
@@ -74,7 +67,7 @@ test("the image's own command makes signed backups to S3 with retention, and a f
   const shop = await cluster.namespace("shop");
   const [, original] = await cluster.apply([
     crd("monitoring.coreos.com", "PrometheusRule"),
-    secret(shop, "db", { password: "s3cret" }),
+    secret(shop, "db", { stringData: { password: "s3cret" } }),
   ]);
   const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY } = minio.env;
   // Kubernetes would put the home folder there, if the chart let it.
@@ -144,7 +137,7 @@ test("with three values it installs, and its Pod is restricted, bounded and can 
 
 test("a fleet backs up a custom set to a volume, and an incomplete backup is not retried", async () => {
   const shop = await cluster.namespace("shop");
-  await cluster.apply(secret(shop, "db", { password: "s3cret" }));
+  await cluster.apply(secret(shop, "db", { stringData: { password: "s3cret" } }));
   const reader = await cluster.serviceAccount([
     { apiGroups: [""], resources: ["secrets", "namespaces"], verbs: ["get", "list"] },
   ]);

@@ -33,9 +33,10 @@ export async function runJob(cluster, namespace, job, { claims = {}, path = buil
   for (const container of [...initContainers, ...containers]) {
     const { args, env } = await processOf(container, folders, read);
     const nothingInherited = Object.fromEntries(Object.keys(testEnv()).map((name) => [name, undefined]));
-    const loopback = { KUBECONFIG: account?.kubeconfig ?? "/dev/null", AWS_EC2_METADATA_DISABLED: "true" };
+    const { KUBECONFIG, XDG_STATE_HOME, AWS_EC2_METADATA_DISABLED } = testEnv();
+    const confined = { KUBECONFIG: account?.kubeconfig ?? KUBECONFIG, XDG_STATE_HOME, AWS_EC2_METADATA_DISABLED };
     const PATH = [path, dirname(process.execPath)].join(":");
-    const result = await run(args[0], args.slice(1), { env: { ...nothingInherited, PATH, ...env, ...loopback } });
+    const result = await run(args[0], args.slice(1), { env: { ...nothingInherited, PATH, ...env, ...confined } });
     results.push({ ...result, name: container.name, image: container.image });
     if (result.code !== 0) break;
   }

@@ -1,29 +1,31 @@
-import { jest } from "@jest/globals";
 import {
   admissionWebhook,
+  apiProxy,
+  deployment,
+  dropLocks,
+  expectExit,
   freshPair,
-  kubestow,
+  interrupt,
   loadCrds,
   loadScene,
-  scratch,
+  namespaceNamed,
+  recordOf,
+  resultOf,
   sharedData,
   withSharedData,
+  workspace,
+  write,
 } from "../support/index.js";
-import { dropLocks, recordOf, tripwire, write } from "./interrupt.js";
-import { deployment, expectExit, outcomeOf } from "./plant.js";
 import { essenceOf, isHeld, liveOnBothSides, prematureReleases, prematureStarts, readyMaker } from "./safety.js";
 import { collectionsOf, keyOf, valuesOf, watch, whenFirst } from "./watch.js";
-
-jest.setTimeout(600_000);
 
 withSharedData.describe("real scenes, killed at each phase and run again", () => {
   let source;
   let target;
-  let cwd;
+  let work;
 
   beforeAll(async () => {
-    cwd = scratch();
-    [{ source, target }] = await Promise.all([freshPair(), kubestow(["keygen", "key.txt"], { cwd })]);
+    [{ source, target }, work] = await Promise.all([freshPair(), workspace()]);
   });
 
   /** Checks what holds for every set, and returns what the target's controllers saw. */
@@ -34,14 +36,13 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
       await watch(source, collections),
       await watch(target, collections, readyMaker(target, ["Kustomization"])),
     ];
-    const wire = await tripwire(source, target);
-    const clusters = ["--kubeconfig", wire.source.kubeconfig, "--to-kubeconfig", wire.target.kubeconfig];
-    const args = ["migrate", "--set", set, "-i", "key.txt", ...clusters, "-o", "json"];
+    const proxies = { source: await apiProxy(source), target: await apiProxy(target) };
+    const migrate = () => work.migrate(proxies.source, proxies.target, set);
     for (const [side, at] of kills) {
-      await wire.runUntil(args, cwd, { side, at });
+      await interrupt(migrate(), proxies[side], at);
       await dropLocks("kube-system", source, target);
     }
-    const result = await kubestow(args, { cwd });
+    const result = await migrate();
     expectExit(result, 0);
 
     const [before, after] = await Promise.all(watchers.map(({ history }) => history()));
@@ -88,15 +89,16 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
     await Promise.all([source, target].map((cluster) => loadCrds(cluster, folders)));
     const flux = { "app.kubernetes.io/part-of": "flux" };
     const controllers = (replicas) => [
-      ...["flux-system", "external-secrets"].map((name) => ({
-        apiVersion: "v1",
-        kind: "Namespace",
-        metadata: { name },
-      })),
-      ...["source-controller", "kustomize-controller"].map((name) => deployment("flux-system", name, replicas, flux)),
-      deployment("external-secrets", "external-secrets", replicas, {
-        "kustomize.toolkit.fluxcd.io/name": "eso",
-        "kustomize.toolkit.fluxcd.io/namespace": "sylva-system",
+      ...["flux-system", "external-secrets"].map((name) => namespaceNamed(name)),
+      ...["source-controller", "kustomize-controller"].map((name) =>
+        deployment("flux-system", name, { replicas, labels: flux }),
+      ),
+      deployment("external-secrets", "external-secrets", {
+        replicas,
+        labels: {
+          "kustomize.toolkit.fluxcd.io/name": "eso",
+          "kustomize.toolkit.fluxcd.io/namespace": "sylva-system",
+        },
       }),
     ];
     const scene = [
@@ -149,7 +151,7 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
     expect(prematureStarts(history, scene, operator, "ExternalSecret")).toEqual([]);
     expect(valuesOf(history, operator, ({ spec }) => spec.replicas)).toEqual([2, 0, 2]);
     expect((await Promise.all(own.map(target.read))).map(essenceOf)).toEqual(own.map(essenceOf));
-    expect(outcomeOf(result, "deployments.apps/flux-system/source-controller")).toMatchObject({
+    expect(resultOf(result, "deployments.apps/flux-system/source-controller")).toMatchObject({
       outcome: "skipped",
       reason: expect.stringContaining("The target keeps its own"),
     });

@@ -1,16 +1,26 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { configMap, openDesk, outcomes, ownedBy, secret } from "../rules/desk.js";
-import { crd, kubestow, scratch, sharedClusters, unique } from "../support/index.js";
+import {
+  configMap,
+  crd,
+  kubestow,
+  outcomes,
+  ownedBy,
+  scratch,
+  secret,
+  sharedClusters,
+  unique,
+  workspace,
+} from "../support/index.js";
 
 const { source, target } = sharedClusters();
 const SECRET = /first-password|second-password|Zmlyc3QtcGFzc3dvcmQ|c2Vjb25kLXBhc3N3b3Jk/;
 const AWKWARD = { on: "yes", octal: "0123", escape: "\u001b[31m\tred\u202e\n", "<<": "=", text: "two\nlines\n" };
 const hostile = `${unique("role")}\u001b[2J`;
-let [desk, ns, group, archive, spec, widget] = [];
+let [work, ns, group, archive, spec, widget] = [];
 
 beforeAll(async () => {
-  [desk, ns, group] = [await openDesk(), await source.namespace("proof"), `${unique("proof")}.example.test`];
+  [work, ns, group] = [await workspace(), await source.namespace("proof"), `${unique("proof")}.example.test`];
   await source.apply([
     crd(group, "Widget"),
     { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name: hostile } },
@@ -28,12 +38,16 @@ beforeAll(async () => {
     metadata: { name: "web", namespace: ns },
     spec: { ports: [{ port: 80 }] },
   };
-  await source.apply([configMap(ns, "owned", { a: "1" }, ownedBy(widget)), configMap(ns, "goes"), service]);
+  await source.apply([
+    configMap(ns, "owned", { data: { a: "1" }, ...ownedBy(widget) }),
+    configMap(ns, "goes"),
+    service,
+  ]);
   // Client-side apply keeps a copy of the values in an annotation.
   await source.kubectl(
     "apply",
     "-f",
-    join(desk.cwd, desk.file(secret(ns, "db", { password: "first-password", user: "app" }))),
+    work.file(secret(ns, "db", { stringData: { password: "first-password", user: "app" } })),
   );
   spec = {
     include: [
@@ -41,10 +55,10 @@ beforeAll(async () => {
       { resources: ["clusterroles"], names: [`${hostile.slice(0, -4)}*`] },
     ],
   };
-  archive = await desk.backup(source, spec);
+  archive = await work.archive(source, spec);
 });
 
-const offline = (command, ...args) => desk.run(undefined, command, ...args, "-i", "key.txt");
+const offline = (command, ...args) => work.run(undefined, command, ...args, "-i", "key.txt");
 
 test("inspect counts by kind and namespace, and keeps control codes off the terminal", async () => {
   const { code, report } = await offline("inspect", archive, "-o", "json");
@@ -72,7 +86,7 @@ test("inspect prints YAML that kubectl reads back exactly, with Secret values on
     "annotate",
     "--local",
     "-f",
-    join(desk.cwd, desk.file(shown.stdout)),
+    work.file(shown.stdout),
     "a=b",
     "-o",
     "jsonpath={.spec}",
@@ -83,21 +97,21 @@ test("inspect prints YAML that kubectl reads back exactly, with Secret values on
 
 test("latest refuses an archive that was copied under a newer name and receipt", async () => {
   const store = scratch();
-  const receipt = JSON.parse(readFileSync(join(desk.cwd, `${archive}.json`), "utf8"));
-  const plant = (name, time) => {
-    writeFileSync(join(store, name), readFileSync(join(desk.cwd, archive)));
+  const receipt = JSON.parse(readFileSync(join(work.cwd, `${archive}.json`), "utf8"));
+  const copyAs = (name, time) => {
+    writeFileSync(join(store, name), readFileSync(join(work.cwd, archive)));
     writeFileSync(join(store, `${name}.json`), JSON.stringify({ ...receipt, time }));
     return offline("verify", "latest", "--store", store, "-o", "json");
   };
-  expect((await plant(archive, receipt.time)).code).toBe(0);
+  expect((await copyAs(archive, receipt.time)).code).toBe(0);
   const time = new Date(Date.parse(receipt.time) + 1).toISOString();
-  const copy = await plant(`shop-${receipt.clusterId}-${time.replace(/[-:]/g, "")}.tar.gz.age`, time);
+  const copy = await copyAs(`shop-${receipt.clusterId}-${time.replace(/[-:]/g, "")}.tar.gz.age`, time);
   expect(copy).toMatchObject({ code: 1, report: { error: { code: "false-receipt" } } });
 });
 
 test("verify passes a whole archive, and fails a cut one", async () => {
   expect(await offline("verify", archive)).toMatchObject({ code: 0, stdout: expect.stringContaining("intact") });
-  writeFileSync(join(desk.cwd, "cut"), readFileSync(join(desk.cwd, archive)).subarray(0, -1));
+  writeFileSync(join(work.cwd, "cut"), readFileSync(join(work.cwd, archive)).subarray(0, -1));
   expect(await offline("verify", "cut", "-o", "json")).toMatchObject({
     code: 1,
     report: { error: { code: "invalid-archive" } },
@@ -105,17 +119,17 @@ test("verify passes a whole archive, and fails a cut one", async () => {
 });
 
 test("diff sees no difference in a restored copy, and every one in a cluster that has moved on", async () => {
-  const diff = (cluster, ...args) => desk.run(cluster, "diff", archive, ...args, "-i", "key.txt", "-o", "json");
-  expect((await desk.restore(target, archive)).code).toBe(0);
+  const diff = (cluster, ...args) => work.run(cluster, "diff", archive, ...args, "-i", "key.txt", "-o", "json");
+  expect((await work.restore(target, archive)).code).toBe(0);
   expect(await diff(target)).toMatchObject({
     code: 0,
     report: { counts: { changed: 0, missing: 0, extra: 0, same: 8 } },
   });
 
-  await source.apply([configMap(ns, "comes"), secret(ns, "db", { password: "second-password" })]);
+  await source.apply([configMap(ns, "comes"), secret(ns, "db", { stringData: { password: "second-password" } })]);
   await source.delete(`/api/v1/namespaces/${ns}/configmaps/goes`);
   await source.patch(`${await source.pathOf(widget)}/status`, { status: { phase: "Broken" } });
-  const later = await desk.backup(source, spec);
+  const later = await work.archive(source, spec);
   for (const { code, report, stdout } of [await diff(source), await diff(undefined, later)]) {
     const different = report.objects.filter(({ outcome }) => outcome !== "same");
     expect(code).toBe(3);
@@ -137,7 +151,7 @@ test("diff sees no difference in a restored copy, and every one in a cluster tha
   );
 
   const coloured = await kubestow(["diff", archive, later, "-i", "key.txt", "--resource", "cm"], {
-    cwd: desk.cwd,
+    cwd: work.cwd,
     env: { FORCE_COLOR: "1" },
   });
   expect(coloured.stdout).toContain(`\u001b[31m- configmaps/${ns}/goes (missing)`);

@@ -1,28 +1,31 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { configMap, namespaceNamed, openDesk, outcomes, ownedBy } from "../rules/desk.js";
 import {
+  configMap,
   crd,
   eventually,
   freshCluster,
   loadCrds,
   loadKinds,
   loadScene,
+  namespaceNamed,
   onCleanUp,
+  outcomes,
+  ownedBy,
   sharedData,
-  spawnKubestow,
   withSharedData,
+  workspace,
 } from "../support/index.js";
 
 let cluster;
-let desk;
+let work;
 beforeAll(async () => {
   // With no controllers, nothing in the source calls the addresses that its objects name.
-  [cluster, desk] = await Promise.all([freshCluster({ controllers: false, isolated: true }), openDesk()]);
+  [cluster, work] = await Promise.all([freshCluster({ controllers: false, isolated: true }), workspace()]);
 });
 
-const rehearse = (archive, ...args) => desk.run(undefined, "rehearse", archive, "-i", "key.txt", "-o", "json", ...args);
+const rehearse = (archive, ...args) => work.run(undefined, "rehearse", archive, "-i", "key.txt", "-o", "json", ...args);
 
 test("a rehearsal dials nothing, waits for no gate, and says what it did not prove", async () => {
   let connections = 0;
@@ -49,7 +52,7 @@ test("a rehearsal dials nothing, waits for no gate, and says what it did not pro
     { apiVersion: "shop.example.test/v1", kind: "Widget", metadata: { name: "a", namespace: "shop" }, status },
   ]);
   await cluster.apply([
-    configMap("shop", "owned", {}, ownedBy(widget)),
+    configMap("shop", "owned", ownedBy(widget)),
     {
       apiVersion: "admissionregistration.k8s.io/v1",
       kind: "ValidatingWebhookConfiguration",
@@ -60,7 +63,7 @@ test("a rehearsal dials nothing, waits for no gate, and says what it did not pro
   const stages = [
     { name: "first", match: [{ resources: ["widgets", "validatingwebhookconfigurations"] }], waitFor: "Ready" },
   ];
-  const archive = await desk.backup(cluster, {
+  const archive = await work.archive(cluster, {
     include: [{ namespaces: ["shop"] }, { resources: ["validatingwebhookconfigurations"] }],
     restore: { stages },
   });
@@ -77,7 +80,7 @@ test("a rehearsal dials nothing, waits for no gate, and says what it did not pro
     /admission webhooks.*\n.*stages first.*\n.*conversion.*widgets\.shop\.example\.test/,
   );
   expect(report.notProven.join("\n")).not.toContain("garbage collector");
-  expect(readFileSync(join(desk.cwd, "rehearsal.prom"), "utf8")).toMatch(
+  expect(readFileSync(join(work.cwd, "rehearsal.prom"), "utf8")).toMatch(
     /kubestow_last_success_timestamp_seconds\{operation="rehearse".* \d+/,
   );
   await cluster.delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.shop.example.test");
@@ -85,12 +88,12 @@ test("a rehearsal dials nothing, waits for no gate, and says what it did not pro
 
 test("an interrupted rehearsal leaves no plaintext behind", async () => {
   await cluster.apply([namespaceNamed("small"), configMap("small", "a")]);
-  const archive = await desk.backup(cluster, { include: [{ namespaces: ["small"] }] });
-  const running = spawnKubestow(["rehearse", archive, "-i", "key.txt"], { cwd: desk.cwd });
-  const folder = await eventually(() => /its data is in (\S+)/.exec(running.output.stderr)?.[1] ?? false);
+  const archive = await work.archive(cluster, { include: [{ namespaces: ["small"] }] });
+  const running = rehearse(archive);
+  const folder = await eventually(() => /\S*\/kubestow-sandbox-\w+/.exec(running.output.stderr)?.[0] ?? false);
   expect(existsSync(folder)).toBe(true);
   running.kill("SIGINT");
-  expect((await running.done).code).toBe(130);
+  expect((await running).code).toBe(130);
   expect(existsSync(folder)).toBe(false);
 });
 
@@ -102,7 +105,7 @@ withSharedData.describe("the scenes", () => {
 
   test("fail, naming the Secret, with the set that missed it", async () => {
     const set = sharedData("rancher-backup", "rancher-resource-set-full-before-psact.yaml");
-    const { code, report } = await rehearse(await desk.backup(cluster, set));
+    const { code, report } = await rehearse(await work.archive(cluster, set));
     expect(report.warnings).toEqual([
       {
         code: "reference-left-out",
@@ -117,7 +120,7 @@ withSharedData.describe("the scenes", () => {
     await loadCrds(cluster, ".");
     for (const scene of ["sylva", "capi"]) await loadScene(cluster, sharedData("scenes", `${scene}.yaml`));
     // The sylva set is built from the others, and takes all three.
-    const { code, report } = await rehearse(await desk.backup(cluster, "sylva"));
+    const { code, report } = await rehearse(await work.archive(cluster, "sylva"));
     expect(report.warnings).toEqual([]);
     expect(outcomes(report.objects)).toMatchObject({
       "secrets/fleet-default/edge-1-admission-configuration-psact": "created",

@@ -1,6 +1,20 @@
-import { deployment } from "../control/plant.js";
-import { admissionWebhook, apiProxy, crd, eventually, loadScene, sharedClusters } from "../support/index.js";
-import { changedPaths, ownedBy, scenario } from "./scenario.js";
+import {
+  admissionWebhook,
+  apiProxy,
+  changedPaths,
+  configMap,
+  crd,
+  deployment,
+  eventually,
+  expectComplete,
+  loadScene,
+  ownedInScene,
+  resultOf,
+  scope,
+  sharedClusters,
+  warned,
+  workspace,
+} from "../support/index.js";
 
 const { source, target } = sharedClusters();
 const CRDS = "customresourcedefinitions.apiextensions.k8s.io";
@@ -14,38 +28,40 @@ const version = (name, storage, openAPIV3Schema: object = OPEN) => ({
 const failed = (text) => ({ outcome: "failed", reason: expect.stringContaining(text) });
 
 test.concurrent("the target's dead webhook is told from one that denies, and the rest goes on", async () => {
-  const s = await scenario({ source, target }, "outage");
-  await source.apply([s.home, s.configMap("guarded"), s.object("v1", "Secret", "free")]);
-  await s.backup(s.select("configmaps", "secrets"));
+  const [s, work] = [scope("outage"), await workspace({ ownLockIn: [target] })];
+  await source.apply([s.home, s.configMap("guarded"), s.make("v1", "Secret", "free")]);
+  const archive = await work.archive(source, s.select("configmaps", "secrets"));
   const webhook = await admissionWebhook(target);
   const { metadata } = await webhook.install({ namespace: s.namespace });
   webhook.stop();
 
-  const run = await s.restore();
+  const run = await work.restore(target, archive);
   expect(run.code).toBe(3);
-  expect(run.of("configmaps", "guarded")).toMatchObject(failed(`the webhook ${metadata.name} does not answer`));
-  expect(run.of("secrets", "free").outcome).toBe("created");
+  expect(resultOf(run, s.id("configmaps", "guarded"))).toMatchObject(
+    failed(`the webhook ${metadata.name} does not answer`),
+  );
+  expect(resultOf(run, s.id("secrets", "free")).outcome).toBe("created");
 });
 
 test.concurrent("a webhook that hangs is named at once, and asked only a few times again", async () => {
-  const s = await scenario({ source, target }, "hanging");
+  const [s, work] = [scope("hanging"), await workspace({ ownLockIn: [target] })];
   const homes = await Promise.all(Array.from({ length: 12 }, () => source.namespace(s.namespace)));
   const labels = { [s.namespace]: "" };
-  await source.apply(homes.map((namespace) => s.configMap("guarded", { metadata: { namespace, labels } })));
-  await s.backup({ include: [{ resources: ["configmaps"], labels: s.namespace }] });
+  await source.apply(homes.map((namespace) => configMap(namespace, "guarded", { labels })));
+  const archive = await work.archive(source, { include: [{ resources: ["configmaps"], labels: s.namespace }] });
   const webhook = await admissionWebhook(target, () => new Promise(() => {}));
   const { metadata } = await webhook.install({ objectSelector: { matchLabels: labels }, timeoutSeconds: 3 });
 
-  const run = await s.restore(["--concurrency", "4"]);
+  const run = await work.restore(target, archive, "--concurrency", "4");
   expect(run.report.counts).toMatchObject({ created: 12, failed: 12 });
   expect(run.stderr).toContain(`this is slow, since the webhook ${metadata.name} does not answer`);
   expect(webhook.requests.length).toBeLessThan(24);
 });
 
 test.concurrent("a webhook whose selector is not valid does not stop a plan", async () => {
-  const s = await scenario({ source, target }, "selector");
+  const [s, work] = [scope("selector"), await workspace({ ownLockIn: [target] })];
   await source.apply([s.home, s.configMap("a")]);
-  await s.backup(s.select("configmaps"));
+  const archive = await work.archive(source, s.select("configmaps"));
   // Only an older server would have stored it, so the proxy shows it as one would.
   const namespaceSelector = { matchExpressions: [{ key: "name", operator: "NotIn", values: ["kube-*"] }] };
   const rules = [{ operations: ["*"], apiGroups: ["*"], resources: ["*"] }];
@@ -54,54 +70,54 @@ test.concurrent("a webhook whose selector is not valid does not stop a plan", as
     path.endsWith("/validatingwebhookconfigurations") ? { status: 200, body: { kind: "List", items } } : undefined,
   );
 
-  const run = await s.restore(["--dry-run"], proxy);
-  expect(run.trouble).toEqual([]);
-  expect(run.of("configmaps", "a").outcome).toBe("created");
+  const run = await work.restore(proxy, archive, "--dry-run");
+  expectComplete(run);
+  expect(resultOf(run, s.id("configmaps", "a")).outcome).toBe("created");
 });
 
 test.concurrent("what admission refuses until something else exists is retried", async () => {
-  const s = await scenario({ source, target }, "chain");
+  const [s, work] = [scope("chain"), await workspace({ ownLockIn: [target] })];
   const names = ["a", "b", "c", "d", "e"];
   await source.apply([s.home, ...names.map((name) => s.configMap(name))]);
-  await s.backup(s.select("configmaps"));
+  const archive = await work.archive(source, s.select("configmaps"));
   const webhook = await admissionWebhook(target, async ({ name }) => {
     const next = names.includes(name) && names[names.indexOf(name) + 1];
     return !next || (await target.read(s.configMap(next))) ? undefined : `${next} comes first`;
   });
   await webhook.install({ namespace: s.namespace });
 
-  const run = await s.restore();
-  expect(run.trouble).toEqual([]);
-  expect(names.map((name) => run.of("configmaps", name).outcome)).toEqual(names.map(() => "created"));
+  const run = await work.restore(target, archive);
+  expectComplete(run);
+  expect(names.map((name) => resultOf(run, s.id("configmaps", name)).outcome)).toEqual(names.map(() => "created"));
 });
 
 test.concurrent("a quota that is already exceeded comes after what a workload owns", async () => {
-  const s = await scenario({ source, target }, "quota");
-  const app = deployment(s.namespace, "app", 0);
+  const [s, work] = [scope("quota"), await workspace({ ownLockIn: [target] })];
+  const app = deployment(s.namespace, "app", { replicas: 0 });
   const spec = { type: "NodePort", ports: [{ port: 80 }] };
-  const service = s.object("v1", "Service", "front", { spec, ...ownedBy(app) });
-  await loadScene(source, [s.home, app, service, s.object("v1", "Secret", "key", ownedBy(app))]);
+  const service = s.make("v1", "Service", "front", { spec, ...ownedInScene(app) });
+  await loadScene(source, [s.home, app, service, s.make("v1", "Secret", "key", ownedInScene(app))]);
   for (const [name, hard] of Object.entries({ count: { secrets: "0" }, ports: { "services.nodeports": "0" } })) {
-    const quota = s.object("v1", "ResourceQuota", name, { spec: { hard } });
+    const quota = s.make("v1", "ResourceQuota", name, { spec: { hard } });
     await source.apply(quota);
     await eventually(async () =>
       Object.values((await source.read(quota)).status.used ?? {}).some((used) => used !== "0"),
     );
   }
-  await s.backup(s.select("deployments.apps", "secrets", "services", "resourcequotas"));
+  const archive = await work.archive(source, s.select("deployments.apps", "secrets", "services", "resourcequotas"));
   const proxy = await apiProxy(target);
 
-  expect((await s.restore([], proxy)).trouble).toEqual([]);
+  expectComplete(await work.restore(proxy, archive));
   const created = proxy.log.filter(({ method, path }) => method === "POST" && path.includes(`/${s.namespace}/`));
   const accepted = created.filter(({ status }) => status === 201);
   expect(accepted.map(({ path }) => path.endsWith("quotas"))).toEqual([false, false, false, true, true]);
 });
 
 test.concurrent("what a mutating webhook does is reported, and a lost field is reported on every run", async () => {
-  const s = await scenario({ source, target }, "mutated");
+  const [s, work] = [scope("mutated"), await workspace({ ownLockIn: [target] })];
   const widget = (name) => s.custom("Widget", name, { spec: { on: false, parts: [{ name: "app" }] } });
   await source.apply([s.home, crd(s.group, "Widget"), widget("stripped"), widget("injected")]);
-  await s.backup(s.select(`*.${s.group}`));
+  const archive = await work.archive(source, s.select(`*.${s.group}`));
   const patches = {
     stripped: [{ op: "remove", path: "/spec/on" }],
     injected: [{ op: "replace", path: "/spec/parts", value: [{ name: "app", proxied: true }, { name: "sidecar" }] }],
@@ -112,20 +128,20 @@ test.concurrent("what a mutating webhook does is reported, and a lost field is r
   await webhook.install({ namespace: s.namespace, mutating: true, resources: ["widgets"] });
 
   const id = (name) => `widgets.${s.group}/${s.namespace}/${name}`;
-  const [first, second] = [await s.restore(), await s.restore()];
+  const [first, second] = [await work.restore(target, archive), await work.restore(target, archive)];
   for (const run of [first, second]) {
     expect(run.code).toBe(3);
-    expect(run.warned("field-dropped")).toMatchObject([
+    expect(warned(run, "field-dropped")).toMatchObject([
       { id: id("stripped"), message: expect.stringContaining("spec.on") },
     ]);
   }
-  expect(first.warned("altered-by-target")).toMatchObject([{ id: id("injected") }]);
-  expect(changedPaths(first.resultOf(id("injected")))).toEqual(["spec.parts[0]", "spec.parts[1]"]);
+  expect(warned(first, "altered-by-target")).toMatchObject([{ id: id("injected") }]);
+  expect(changedPaths(resultOf(first, id("injected")))).toEqual(["spec.parts[0]", "spec.parts[1]"]);
   expect(second.report.counts).toMatchObject({ created: 0, updated: 0, failed: 0 });
 });
 
 test.concurrent("a CRD of the target's own stays, and what it cannot take is named before any write", async () => {
-  const s = await scenario({ source, target }, "versions");
+  const [s, work] = [scope("versions"), await workspace({ ownLockIn: [target] })];
   const define = (kind, ...versions) => crd(s.group, kind, { versions });
   const narrow = { type: "object", properties: { spec: { type: "object", properties: { kept: { type: "string" } } } } };
   const kinds = ["Both", "Newer", "Narrow"];
@@ -136,18 +152,18 @@ test.concurrent("a CRD of the target's own stays, and what it cannot take is nam
     define("Newer", version("v2", true)),
     define("Narrow", version("v1", false, narrow), version("v2", true, narrow)),
   ]);
-  await s.backup(s.select(`*.${s.group}`));
+  const archive = await work.archive(source, s.select(`*.${s.group}`));
 
   for (const flags of [["--dry-run"], []]) {
-    const run = await s.restore(flags);
+    const run = await work.restore(target, archive, ...flags);
     expect(run.code).toBe(3);
-    expect(run.resultOf(`${CRDS}/boths.${s.group}`)).toMatchObject({
+    expect(resultOf(run, `${CRDS}/boths.${s.group}`)).toMatchObject({
       outcome: "skipped",
       reason: expect.stringContaining("v2"),
     });
-    expect(run.of(`boths.${s.group}`, "a").outcome).toBe("created");
-    expect(run.of(`newers.${s.group}`, "a")).toMatchObject(failed(`${s.group}/v1, only at v2`));
-    expect(run.warned("field-dropped")).toMatchObject([
+    expect(resultOf(run, s.id(`boths.${s.group}`, "a")).outcome).toBe("created");
+    expect(resultOf(run, s.id(`newers.${s.group}`, "a"))).toMatchObject(failed(`${s.group}/v1, only at v2`));
+    expect(warned(run, "field-dropped")).toMatchObject([
       { message: expect.stringMatching(/^narrows.* loses spec.extra,/) },
     ]);
   }
@@ -157,7 +173,7 @@ test.concurrent("a CRD of the target's own stays, and what it cannot take is nam
 });
 
 test.concurrent("a CRD with preserveUnknownFields keeps its schema and its instances' data", async () => {
-  const s = await scenario({ source, target }, "legacy");
+  const [s, work] = [scope("legacy"), await workspace({ ownLockIn: [target] })];
   const spec = { size: 1, extra: { deep: [1] }, parts: [{ name: "a", more: true }] };
   const widget = s.custom("Widget", "a", { spec, top: "level" });
   await source.apply([s.home, crd(s.group, "Widget"), widget]);
@@ -172,23 +188,23 @@ test.concurrent("a CRD with preserveUnknownFields keeps its schema and its insta
       Object.assign(one.spec, { preserveUnknownFields: true, versions: [version("v1", true, legacy)] });
     return { ...response, body };
   });
-  await s.backup(s.select(`*.${s.group}`), old);
+  const archive = await work.archive(old, s.select(`*.${s.group}`));
 
-  const run = await s.restore();
-  expect(run.trouble).toEqual([]);
-  expect(changedPaths(run.resultOf(`${CRDS}/widgets.${s.group}`))).toContain("spec.preserveUnknownFields");
+  const run = await work.restore(target, archive);
+  expectComplete(run);
+  expect(changedPaths(resultOf(run, `${CRDS}/widgets.${s.group}`))).toContain("spec.preserveUnknownFields");
   expect(await target.read(widget)).toMatchObject({ spec, top: "level" });
   await expect(target.apply(s.custom("Widget", "b", { spec: { size: "large" } }))).rejects.toThrow("size");
-  expect((await s.restore()).report.counts).toMatchObject({ unchanged: 3, objects: 3 });
+  expect((await work.restore(target, archive)).report.counts).toMatchObject({ unchanged: 3, objects: 3 });
 });
 
 test.concurrent("an object that appears during the restore is treated as one that existed", async () => {
-  const s = await scenario({ source, target }, "race");
-  const account = s.object("v1", "ServiceAccount", "default", { imagePullSecrets: [{ name: "registry" }] });
+  const [s, work] = [scope("race"), await workspace({ ownLockIn: [target] })];
+  const account = s.make("v1", "ServiceAccount", "default", { imagePullSecrets: [{ name: "registry" }] });
   await loadScene(source, [s.home, account]);
   const path = `/api/v1/namespaces/${s.namespace}`;
   await source.create(`${path}/configmaps`, s.configMap("raced"));
-  await s.backup(s.select("configmaps", "serviceaccounts"));
+  const archive = await work.archive(source, s.select("configmaps", "serviceaccounts"));
   const proxy = await apiProxy(target, async (request) => {
     if (request.method !== "POST") return;
     // Made by the same manager as the archived one, as when an operator runs on both sides.
@@ -198,9 +214,9 @@ test.concurrent("an object that appears during the restore is treated as one tha
       await target.request("POST", request.path, { metadata: { name: "default" } });
   });
 
-  const run = await s.restore(["--existing", "skip"], proxy);
-  expect(run.trouble).toEqual([]);
-  expect(run.of("configmaps", "raced").outcome).toBe("skipped");
+  const run = await work.restore(proxy, archive, "--existing", "skip");
+  expectComplete(run);
+  expect(resultOf(run, s.id("configmaps", "raced")).outcome).toBe("skipped");
   expect((await target.read(s.configMap("raced"))).data).toEqual({ by: "target" });
   expect((await target.read(account)).imagePullSecrets).toEqual(account.imagePullSecrets);
 });

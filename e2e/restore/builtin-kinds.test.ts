@@ -1,6 +1,19 @@
-import { apiProxy, eventually, fixture, freshPair, loadScene, readObjects } from "../support/index.js";
+import {
+  apiProxy,
+  changedPaths,
+  eventually,
+  expectComplete,
+  expectExit,
+  fixture,
+  freshPair,
+  loadScene,
+  readObjects,
+  resultOf,
+  warned,
+  workspace,
+  writesOf,
+} from "../support/index.js";
 import { alterations, dump, marked, versionsOf } from "./kubectl-view.js";
-import { changedPaths, scenario } from "./scenario.js";
 
 const WORKLOADS = [
   ["deployment/web", "tight"],
@@ -10,7 +23,7 @@ const WORKLOADS = [
 const ADDRESS = ["spec.clusterIP", "spec.clusterIPs[0]"];
 const CLAIM = "persistentvolumeclaims/shop/data-db-0";
 
-let source, target, s, proxy, backup, run, before, after;
+let source, target, work, proxy, backup, run, before, after;
 
 const history = (cluster) =>
   Promise.all(WORKLOADS.map(([name, namespace]) => cluster.kubectl("rollout", "history", name, "-n", namespace)));
@@ -66,12 +79,12 @@ beforeAll(async () => {
     metadata: { name: "own" },
     spec: { type: "NodePort", ports },
   });
-  s = await scenario({ source, target });
+  work = await workspace({ ownLockIn: [target] });
   before = await settled(source);
-  backup = await s.backup("cluster");
+  backup = expectExit(await work.backup(source, "cluster"), 0).report;
   proxy = await apiProxy(target);
-  run = await s.restore([], proxy);
-  if (run.trouble.length > 0) throw new Error(JSON.stringify(run.trouble, null, 1));
+  run = await work.restore(proxy, backup.archive);
+  expectComplete(run);
   await untilBound(target);
   after = await settled(target);
 });
@@ -103,7 +116,7 @@ test("kubectl finds no difference but those that the rules are there to make, an
     "services/shop/ports": [...ADDRESS, "spec.ports[1].nodePort"],
     "services/tight/one": ADDRESS,
   });
-  const isReported = (id, path) => changedPaths(run.resultOf(id)).some((change) => path.startsWith(change));
+  const isReported = (id, path) => changedPaths(resultOf(run, id)).some((change) => path.startsWith(change));
   expect(Object.entries(found).flatMap(([id, paths]) => paths.filter((path) => !isReported(id, path)))).toEqual([]);
   expect(marked(after)).toEqual([]);
 });
@@ -140,7 +153,15 @@ test("a finished Job stays finished, and the others run", async () => {
 
 test("the volume binds to its claim, the token is the target's, and neither old UID is sent", async () => {
   expect(after.get("persistentvolumes/disk").spec.claimRef.uid).toBe(after.get(CLAIM).metadata.uid);
-  const plan = await s.restore(["--dry-run", "--map-namespace", "shop=elsewhere", "--resource", "pvc"]);
+  const plan = await work.restore(
+    target,
+    backup.archive,
+    "--dry-run",
+    "--map-namespace",
+    "shop=elsewhere",
+    "--resource",
+    "pvc",
+  );
   for (const { warnings } of [backup, plan.report, run.report])
     expect(warnings.map(({ code }) => code)).toContain("volume-data");
 
@@ -149,11 +170,11 @@ test("the volume binds to its claim, the token is the target's, and neither old 
   expect(review.status.user.username).toBe("system:serviceaccount:platform:operator");
   const sent = proxy.log.map(({ body }) => body).join();
   expect([...before].filter(([, { metadata }]) => sent.includes(metadata.uid)).map(([id]) => id)).toEqual([]);
-  expect(run.warned("stale-uid")).toEqual([]);
+  expect(warned(run, "stale-uid")).toEqual([]);
 });
 
 test("APIServices, then webhooks and policy bindings, come after every other write", () => {
-  const writes = proxy.log.filter(({ isWrite, path }) => isWrite && !path.includes(s.stateNamespace));
+  const writes = proxy.log.filter(({ isWrite, path }) => isWrite && !path.includes(work.stateNamespace));
   const rank = ({ path }) => (/webhookconfigurations|policybindings/.test(path) ? 2 : /apiservices/.test(path) ? 1 : 0);
   const ranks = writes.map(rank);
   expect(ranks).toEqual([...ranks].sort());
@@ -164,19 +185,18 @@ test("a second run needs no consent, writes nothing and moves no resourceVersion
   // Not `after`: the review of the token has since left a label on its Secret.
   const first = await settled(target);
   proxy.log.length = 0;
-  const second = await s.restore([], proxy);
-  expect(second.trouble).toEqual([]);
+  const second = await work.restore(proxy, backup.archive);
+  expectComplete(second);
   expect(second.report.objects.filter(({ outcome }) => outcome !== "unchanged")).toEqual([]);
-  expect(proxy.log.filter(({ isWrite }) => isWrite)).toEqual([]);
+  expect(writesOf(proxy)).toEqual([]);
   // Kubernetes keeps rewriting the status of these two, since their server is down.
   const ids = restoredIds().filter((id) => !/^(horizontalpodautoscalers|apiservices)\./.test(id));
   expect(versionsOf(await dump(target), ids)).toEqual(versionsOf(first, ids));
 });
 
 test("what a cluster makes for itself is skipped with a reason, whatever set took it", async () => {
-  await s.backup({ include: [{ resources: ["*"] }] });
-  const everything = await s.restore();
-  expect(everything.trouble).toEqual([]);
+  const everything = await work.restore(target, await work.archive(source, { include: [{ resources: ["*"] }] }));
+  expectComplete(everything);
   expect(everything.report.counts).toMatchObject({ created: 0, updated: 0 });
   const skipped = everything.report.objects.filter(({ outcome, reason }) => outcome === "skipped" && reason);
   const expected = [

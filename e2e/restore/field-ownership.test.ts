@@ -1,6 +1,15 @@
 import { join } from "node:path";
-import { crd, eventually, mustRun, scratch, sharedClusters, tool } from "../support/index.js";
-import { scenario } from "./scenario.js";
+import {
+  crd,
+  eventually,
+  expectComplete,
+  mustRun,
+  scope,
+  scratch,
+  sharedClusters,
+  tool,
+  workspace,
+} from "../support/index.js";
 
 const { source, target } = sharedClusters();
 
@@ -29,19 +38,22 @@ spec:
 };
 
 test.concurrent("Helm upgrades and rolls back a release in the target as if it had been installed there", async () => {
-  const s = await scenario({ source, target }, "helm");
+  const [s, work] = [scope("helm"), await workspace({ ownLockIn: [target] })];
   const [program, chart, home] = [await tool("helm"), scratch(CHART), scratch()];
   const env = { HELM_CACHE_HOME: home, HELM_CONFIG_HOME: home, HELM_DATA_HOME: home };
   const helm = async (cluster, ...args) =>
     (await mustRun(program, [...args, "-n", s.namespace], { cluster, env })).stdout;
   const state = async () => [
     (await target.read(s.configMap("settings"))).data,
-    (await target.read(s.object("apps/v1", "Deployment", "web"))).spec.template.spec.containers[0].image,
+    (await target.read(s.make("apps/v1", "Deployment", "web"))).spec.template.spec.containers[0].image,
   ];
   await helm(source, "install", "shop", chart, "--create-namespace", "--set", "tag=1,data.a=one");
   await helm(source, "upgrade", "shop", chart, "--set", "tag=2,data.a=two,data.b=two");
-  await s.backup(s.select("configmaps", "services", "deployments.apps", "replicasets.apps"));
-  expect((await s.restore()).trouble).toEqual([]);
+  const archive = await work.archive(
+    source,
+    s.select("configmaps", "services", "deployments.apps", "replicasets.apps"),
+  );
+  expectComplete(await work.restore(target, archive));
 
   expect(JSON.parse(await helm(target, "list", "-o", "json"))).toMatchObject([
     { name: "shop", revision: "2", status: "deployed" },
@@ -55,7 +67,7 @@ test.concurrent("Helm upgrades and rolls back a release in the target as if it h
 });
 
 test.concurrent("each manager carries on with the fields that it owned, after a create and after an update", async () => {
-  const s = await scenario({ source, target }, "managers");
+  const [s, work] = [scope("managers"), await workspace({ ownLockIn: [target] })];
   const apply = (cluster, object, ...flags) =>
     cluster.kubectl("apply", ...flags, "-f", join(scratch({ "a.json": JSON.stringify(object) }), "a.json"));
   const as = (manager) => ["--server-side", `--field-manager=${manager}`];
@@ -70,8 +82,8 @@ test.concurrent("each manager carries on with the fields that it owned, after a 
   await apply(source, widget({ a: 1, b: 1 }), ...as("flux"));
   await source.patch(`${await source.pathOf(widget({}))}/status?fieldManager=operator`, { status: { ready: true } });
   await target.apply([s.home, settings("existing", { a: "0", stray: "0" })]);
-  await s.backup(s.select("configmaps", `*.${s.group}`));
-  expect((await s.restore(["--yes"])).trouble).toEqual([]);
+  const archive = await work.archive(source, s.select("configmaps", `*.${s.group}`));
+  expectComplete(await work.restore(target, archive, "--yes"));
 
   const metadataOf = async (cluster, object) => {
     const { labels, annotations, managedFields } = (await cluster.read(object)).metadata;

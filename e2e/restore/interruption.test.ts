@@ -1,5 +1,19 @@
-import { apiProxy, crd, eventually, loadScene, sharedClusters } from "../support/index.js";
-import { ownedBy, scenario } from "./scenario.js";
+import { dirname } from "node:path";
+import {
+  apiProxy,
+  crd,
+  dropLocks,
+  eventually,
+  expectComplete,
+  interrupt,
+  leasePath,
+  loadScene,
+  ownedInScene,
+  scope,
+  sharedClusters,
+  workspace,
+  write,
+} from "../support/index.js";
 
 const { source, target } = sharedClusters();
 const FINISHED = "2026-01-01T00:00:00Z";
@@ -10,15 +24,19 @@ async function fill(s) {
     metadata: { labels: { app: "web" } },
     spec: { restartPolicy, containers: [{ name: "web", image: "web" }] },
   });
-  const yin = s.custom("Widget", "yin", { ...ownedBy(s.custom("Widget", "yang")), spec: { a: 1 }, status: { b: 2 } });
-  const yang = s.custom("Widget", "yang", { ...ownedBy(yin), spec: { a: 1 }, status: { b: 3 } });
-  const job = s.object("batch/v1", "Job", "done", { spec: { suspend: true, template: template("Never") } });
+  const yin = s.custom("Widget", "yin", {
+    ...ownedInScene(s.custom("Widget", "yang")),
+    spec: { a: 1 },
+    status: { b: 2 },
+  });
+  const yang = s.custom("Widget", "yang", { ...ownedInScene(yin), spec: { a: 1 }, status: { b: 3 } });
+  const job = s.make("batch/v1", "Job", "done", { spec: { suspend: true, template: template("Never") } });
   const objects = [
-    ...[s.home, crd(s.group, "Widget"), yin, yang, job, s.configMap("child", ownedBy(yin))],
-    s.object("apps/v1", "Deployment", "web", {
+    ...[s.home, crd(s.group, "Widget"), yin, yang, job, s.configMap("child", ownedInScene(yin))],
+    s.make("apps/v1", "Deployment", "web", {
       spec: { selector: { matchLabels: { app: "web" } }, template: template("Always") },
     }),
-    s.object("batch/v1", "CronJob", "nightly", {
+    s.make("batch/v1", "CronJob", "nightly", {
       spec: { schedule: "0 0 29 2 *", jobTemplate: { spec: { template: template("Never") } } },
     }),
   ];
@@ -43,7 +61,7 @@ async function fill(s) {
     const found = await source.list(`/apis/apps/v1/namespaces/${s.namespace}/replicasets`);
     return found.length > 0 && found;
   });
-  return [...objects.slice(2), plain, ...blanks, s.object("apps/v1", "ReplicaSet", sets[0].metadata.name)];
+  return [...objects.slice(2), plain, ...blanks, s.make("apps/v1", "ReplicaSet", sets[0].metadata.name)];
 }
 
 async function essence(cluster, object) {
@@ -63,48 +81,40 @@ async function essence(cluster, object) {
 }
 
 test("a restore that is killed again and again, after each sort of write, is finished by running it again", async () => {
-  const s = await scenario({ source, target }, "killed");
+  const [s, work] = [scope("killed"), await workspace({ ownLockIn: [target] })];
   const objects = await fill(s);
-  await s.backup(s.select("configmaps", "{deployments,replicasets}.apps", "*.batch", `*.${s.group}`));
+  const archive = await work.archive(
+    source,
+    s.select("configmaps", "{deployments,replicasets}.apps", "*.batch", `*.${s.group}`),
+  );
 
-  const creates =
-    (pattern) =>
-    ({ method, path, body }) =>
-      method === "POST" && pattern.test(`${path} ${body}`);
   const points = [
-    creates(/customresourcedefinitions /),
-    creates(/configmaps .*"name":"[xy]"/),
-    ({ path }) => path.includes("/widgets/") && path.endsWith("/status"),
-    creates(/replicasets /),
-    creates(/\/jobs /),
-    ({ path }) => path.endsWith("/jobs/done/status"),
-    ({ path, body }) => path.endsWith("/cronjobs/nightly") && body.includes('"suspend":false'),
+    write(/POST .*customresourcedefinitions$/),
+    write(/POST .*configmaps$/, /"name":"[xy]"/),
+    write(/widgets\/.*\/status$/),
+    write(/POST .*replicasets$/),
+    write(/POST .*\/jobs$/),
+    write(/jobs\/done\/status$/),
+    write(/cronjobs\/nightly$/, /"suspend":false/),
   ];
+  const takePoint = (request) => {
+    const reached = points.findIndex((isPoint) => isPoint(request));
+    return reached >= 0 && points.splice(reached, 1);
+  };
   const proxy = await apiProxy(target);
-  const lease = `/apis/coordination.k8s.io/v1/namespaces/${s.stateNamespace}/leases/kubestow`;
   while (points.length > 0) {
-    const run = s.startRestore([], proxy);
-    let isOver = false;
-    proxy.hook = async (request, forward) => {
-      if (isOver) return "reset";
-      const reached = request.isWrite ? points.findIndex((isPoint) => isPoint(request)) : -1;
-      if (reached < 0) return undefined;
-      isOver = true;
-      points.splice(reached, 1);
-      await forward();
-      run.kill("SIGKILL");
-      return "reset";
-    };
-    const { signal, stderr } = await run.done;
-    if (signal !== "SIGKILL") throw new Error(`the run ended before any of ${points.join("\n")}\n${stderr}`);
+    await interrupt(work.restore(proxy, archive), proxy, takePoint);
     // Spares the ten seconds in which the next run makes sure that this one is dead. The last one does wait.
-    if (points.length > 0) await target.delete(lease);
+    if (points.length > 0) await dropLocks(work.stateNamespace, target);
   }
 
-  expect((await s.restore()).trouble).toEqual([]);
+  expectComplete(await work.restore(target, archive));
   for (const object of objects) expect(await essence(target, object)).toEqual(await essence(source, object));
   const pods = await target.list(`/api/v1/namespaces/${s.namespace}/pods`);
   expect(pods.map(({ metadata }) => metadata.ownerReferences[0].kind)).toEqual(["ReplicaSet"]);
-  for (const collection of [lease.replace(/\/kubestow$/, ""), `/api/v1/namespaces/${s.stateNamespace}/configmaps`])
+  for (const collection of [
+    dirname(leasePath(work.stateNamespace)),
+    `/api/v1/namespaces/${work.stateNamespace}/configmaps`,
+  ])
     expect((await target.list(collection)).filter(({ metadata }) => metadata.name.includes("kubestow"))).toEqual([]);
 });

@@ -1,23 +1,39 @@
-import { admissionWebhook, apiProxy, crd, eventually, loadScene, sharedClusters } from "../support/index.js";
-import { changedPaths, ownedBy, scenario } from "./scenario.js";
+import {
+  admissionWebhook,
+  apiProxy,
+  changedPaths,
+  configMap,
+  crd,
+  eventually,
+  expectComplete,
+  loadScene,
+  namespaceNamed,
+  ownedInScene,
+  resultOf,
+  scope,
+  sharedClusters,
+  warned,
+  workspace,
+  writesOf,
+} from "../support/index.js";
 
 const { source, target } = sharedClusters();
 const uidIn = async (cluster, object) => (await cluster.read(object)).metadata.uid;
 const ownersIn = async (cluster, object) => (await cluster.read(object)).metadata.ownerReferences;
 
 test.concurrent("owner links and copied UIDs move to the target's objects, and no stale UID is sent", async () => {
-  const s = await scenario({ source, target }, "owners");
+  const [s, work] = [scope("owners"), await workspace({ ownLockIn: [target] })];
   const [mother, father, outside, gone, skipped] = ["mother", "father", "outside", "gone", "skipped"].map((name) =>
     s.configMap(name),
   );
   const twoOwners = s.configMap("two-owners");
-  const adopted = s.configMap("adopted", ownedBy(outside));
-  const orphan = s.configMap("orphan", ownedBy(gone, mother, skipped));
+  const adopted = s.configMap("adopted", ownedInScene(outside));
+  const orphan = s.configMap("orphan", ownedInScene(gone, mother, skipped));
   const [yin, yang] = [
-    s.configMap("yin", ownedBy(s.configMap("yang"))),
-    s.configMap("yang", ownedBy(s.configMap("yin"))),
+    s.configMap("yin", ownedInScene(s.configMap("yang"))),
+    s.configMap("yang", ownedInScene(s.configMap("yin"))),
   ];
-  const ofNamespace = s.configMap("of-namespace", ownedBy(s.home));
+  const ofNamespace = s.configMap("of-namespace", ownedInScene(s.home));
   await loadScene(source, [s.home, mother, father, outside, gone, skipped, adopted, orphan, yin, yang, ofNamespace]);
   const link = async (cluster, owner, flags = {}) => {
     const { apiVersion, kind, metadata } = await cluster.read(owner);
@@ -27,13 +43,13 @@ test.concurrent("owner links and copied UIDs move to the target's objects, and n
     await link(cluster, mother, { controller: true, blockOwnerDeletion: true }),
     await link(cluster, father, { controller: false }),
   ];
-  await source.apply(s.configMap("two-owners", { metadata: { ownerReferences: await bothParents(source) } }));
+  await source.apply(s.configMap("two-owners", { ownerReferences: await bothParents(source) }));
   const oldUid = await uidIn(source, mother);
-  const copier = s.configMap("copier", { metadata: { labels: { known: oldUid } }, data: { other: `of ${oldUid}` } });
+  const copier = s.configMap("copier", { labels: { known: oldUid }, data: { other: `of ${oldUid}` } });
   await source.apply(copier);
   await target.apply([s.home, outside]);
 
-  await s.backup({
+  const archive = await work.archive(source, {
     ...s.select("configmaps"),
     exclude: [{ names: ["outside", "gone"] }],
     restore: {
@@ -42,8 +58,8 @@ test.concurrent("owner links and copied UIDs move to the target's objects, and n
     },
   });
   const proxy = await apiProxy(target);
-  const run = await s.restore([], proxy);
-  expect(run.trouble).toEqual([]);
+  const run = await work.restore(proxy, archive);
+  expectComplete(run);
   await target.awaitGarbageCollector(s.configMap("sample"));
 
   expect(await ownersIn(target, twoOwners)).toEqual(await bothParents(target));
@@ -55,11 +71,11 @@ test.concurrent("owner links and copied UIDs move to the target's objects, and n
     [ofNamespace, s.home],
   ];
   for (const [child, owner] of links) expect(await ownersIn(target, child)).toEqual([await link(target, owner)]);
-  expect(run.warned("owner-missing").map(({ message }) => message)).toEqual([
+  expect(warned(run, "owner-missing").map(({ message }) => message)).toEqual([
     expect.stringMatching(/orphan .*\/gone,/),
     expect.stringMatching(/orphan .*\/skipped,/),
   ]);
-  expect(changedPaths(run.of("configmaps", "orphan"))).toEqual([
+  expect(changedPaths(resultOf(run, s.id("configmaps", "orphan")))).toEqual([
     "metadata.ownerReferences[0]",
     "metadata.ownerReferences[2]",
   ]);
@@ -68,8 +84,8 @@ test.concurrent("owner links and copied UIDs move to the target's objects, and n
     metadata: { labels: { known: await uidIn(target, mother) } },
     data: { other: `of ${oldUid}` },
   });
-  expect(changedPaths(run.of("configmaps", "copier"))).toEqual(["metadata.labels.known"]);
-  expect(run.warned("stale-uid")).toMatchObject([{ message: expect.stringContaining("data.other") }]);
+  expect(changedPaths(resultOf(run, s.id("configmaps", "copier")))).toEqual(["metadata.labels.known"]);
+  expect(warned(run, "stale-uid")).toMatchObject([{ message: expect.stringContaining("data.other") }]);
 
   const sent = proxy.log
     .filter(({ body }) => !body.includes('"copier"') && !body.includes("f:other"))
@@ -79,34 +95,40 @@ test.concurrent("owner links and copied UIDs move to the target's objects, and n
     expect(sent).not.toContain(await uidIn(source, owner));
 
   proxy.log.length = 0;
-  expect((await s.restore([], proxy)).trouble).toEqual([]);
-  expect(proxy.log.filter(({ isWrite }) => isWrite)).toEqual([]);
+  expectComplete(await work.restore(proxy, archive));
+  expect(writesOf(proxy)).toEqual([]);
 });
 
 test.concurrent("a failure blocks only what depends on it, and nothing is deleted to make room", async () => {
-  const s = await scenario({ source, target }, "blocked");
+  const [s, work] = [scope("blocked"), await workspace({ ownLockIn: [target] })];
   const owner = s.configMap("owner");
-  const child = s.configMap("child", ownedBy(owner));
+  const child = s.configMap("child", ownedInScene(owner));
   const frozen = (value) => s.configMap("frozen", { immutable: true, data: { value } });
-  const secret = (type) => s.object("v1", "Secret", "typed", { type, stringData: { password: "hunter2-hunter2" } });
-  const grandchild = s.configMap("grandchild", ownedBy(child));
+  const secret = (type) => s.make("v1", "Secret", "typed", { type, stringData: { password: "hunter2-hunter2" } });
+  const grandchild = s.configMap("grandchild", ownedInScene(child));
   await loadScene(source, [s.home, owner, child, grandchild, s.configMap("unrelated"), frozen("old"), secret("a/b")]);
   const [, before] = await target.apply([s.home, frozen("new"), secret("Opaque")]);
   const webhook = await admissionWebhook(target, ({ name }) => (name === "owner" ? "no owners here" : undefined));
   const configuration = await webhook.install({ namespace: s.namespace });
 
-  await s.backup(s.select("configmaps", "secrets"));
-  const run = await s.restore(["--yes"]);
+  const archive = await work.archive(source, s.select("configmaps", "secrets"));
+  const run = await work.restore(target, archive, "--yes");
   expect(run.code).toBe(3);
   const result = (outcome, text) => ({ outcome, reason: expect.stringContaining(text) });
-  expect(run.of("configmaps", "owner")).toMatchObject(
+  expect(resultOf(run, s.id("configmaps", "owner"))).toMatchObject(
     result("failed", `${configuration.metadata.name} denied it: no owners here`),
   );
-  expect(run.of("configmaps", "child")).toMatchObject(result("blocked", `configmaps/${s.namespace}/owner`));
-  expect(run.of("configmaps", "grandchild")).toMatchObject(result("blocked", `configmaps/${s.namespace}/child`));
-  expect(run.of("configmaps", "unrelated").outcome).toBe("created");
-  expect(run.of("configmaps", "frozen")).toMatchObject(result("failed", "data: Forbidden: field is immutable"));
-  expect(run.of("secrets", "typed")).toMatchObject(result("failed", "type: field is immutable"));
+  expect(resultOf(run, s.id("configmaps", "child"))).toMatchObject(
+    result("blocked", `configmaps/${s.namespace}/owner`),
+  );
+  expect(resultOf(run, s.id("configmaps", "grandchild"))).toMatchObject(
+    result("blocked", `configmaps/${s.namespace}/child`),
+  );
+  expect(resultOf(run, s.id("configmaps", "unrelated")).outcome).toBe("created");
+  expect(resultOf(run, s.id("configmaps", "frozen"))).toMatchObject(
+    result("failed", "data: Forbidden: field is immutable"),
+  );
+  expect(resultOf(run, s.id("secrets", "typed"))).toMatchObject(result("failed", "type: field is immutable"));
   expect(run.stdout + run.stderr).not.toMatch(/hunter2|aHVudGVy/);
   expect(await target.read(child)).toBeUndefined();
   expect(await target.read(before)).toEqual(before);
@@ -114,7 +136,7 @@ test.concurrent("a failure blocks only what depends on it, and nothing is delete
 });
 
 test.concurrent("status comes back, with its generations rebased, unless the target has written its own", async () => {
-  const s = await scenario({ source, target }, "status");
+  const [s, work] = [scope("status"), await workspace({ ownLockIn: [target] })];
   const schema = { type: "object", required: ["status"], "x-kubernetes-preserve-unknown-fields": true };
   const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: schema } }];
   const definitions = [crd(s.group, "Host"), crd(s.group, "Plain", { versions })];
@@ -132,9 +154,9 @@ test.concurrent("status comes back, with its generations rebased, unless the tar
   const own = { by: "target" };
   await loadScene(target, [s.home, definitions[0], host("taken-over", own), host("bare"), host("changed", own, 2)]);
 
-  await s.backup(s.select(`*.${s.group}`));
-  const run = await s.restore(["--yes"]);
-  expect(run.trouble).toEqual([]);
+  const archive = await work.archive(source, s.select(`*.${s.group}`));
+  const run = await work.restore(target, archive, "--yes");
+  expectComplete(run);
   const live = await target.list(`/apis/${s.group}/v1/namespaces/${s.namespace}/hosts`);
   expect(Object.fromEntries(live.map(({ metadata, status }) => [metadata.name, status]))).toEqual({
     current: observing(1),
@@ -144,44 +166,46 @@ test.concurrent("status comes back, with its generations rebased, unless the tar
     bare: { by: "source" },
     changed: { by: "source" },
   });
-  expect(changedPaths(run.of(`hosts.${s.group}`, "current"))).toEqual([
+  expect(changedPaths(resultOf(run, s.id(`hosts.${s.group}`, "current")))).toEqual([
     "status.conditions[0].observedGeneration",
     "status.observedGeneration",
   ]);
-  expect(run.of(`hosts.${s.group}`, "taken-over").outcome).toBe("unchanged");
+  expect(resultOf(run, s.id(`hosts.${s.group}`, "taken-over")).outcome).toBe("unchanged");
   expect((await target.read(plain)).status).toEqual({ phase: "Done" });
 });
 
 test.concurrent("a Terminating namespace is waited for, within bounds, and keeps its finalizers", async () => {
-  const s = await scenario({ source, target }, "dying");
+  const [s, work] = [scope("dying"), await workspace({ ownLockIn: [target] })];
   const [stuck, slow, sound] = ["stuck", "slow", "sound"].map((name) => `${s.namespace}-${name}`);
-  const home = (name, finalizers?) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name, finalizers } });
-  const inside = (namespace, name = "a") => s.configMap(name, { metadata: { namespace } });
-  await source.apply([stuck, slow, sound].flatMap((name) => [home(name), inside(name), inside(name, "b")]));
+
+  const inside = (namespace, name = "a") => configMap(namespace, name);
+  await source.apply([stuck, slow, sound].flatMap((name) => [namespaceNamed(name), inside(name), inside(name, "b")]));
   for (const name of [stuck, slow]) {
-    await target.apply(home(name, ["example.test/wait"]));
+    await target.apply(namespaceNamed(name, { finalizers: ["example.test/wait"] }));
     await target.delete(`/api/v1/namespaces/${name}`);
   }
-  await s.backup({ include: [{ resources: ["configmaps"], namespaces: [stuck, slow, sound] }] });
-  await eventually(async () => !(await target.read(home(slow))).spec.finalizers);
+  const archive = await work.archive(source, {
+    include: [{ resources: ["configmaps"], namespaces: [stuck, slow, sound] }],
+  });
+  await eventually(async () => !(await target.read(namespaceNamed(slow))).spec.finalizers);
 
   // One of them goes, but only once the restore has met it.
   const proxy = await apiProxy(target, async ({ method, path, body }, forward) => {
     if (method !== "POST" || path !== "/api/v1/namespaces" || !body.includes(slow)) return;
     if ((await forward()).status === 409) await target.patch(`${path}/${slow}`, { metadata: { finalizers: null } });
   });
-  const { code, report } = await s.restore([], proxy);
+  const { code, report } = await work.restore(proxy, archive);
   expect(code).toBe(3);
   expect(report.objects.filter(({ outcome }) => outcome === "failed")).toEqual([
     { id: `namespaces/${stuck}`, outcome: "failed", reason: expect.stringContaining("still deleting") },
   ]);
   expect(report.counts).toMatchObject({ blocked: 2, created: 6 });
   expect(await target.read(inside(slow))).toBeDefined();
-  expect((await target.read(home(stuck))).metadata.finalizers).toEqual(["example.test/wait"]);
+  expect((await target.read(namespaceNamed(stuck))).metadata.finalizers).toEqual(["example.test/wait"]);
 });
 
 test.concurrent("a Deployment that the target keeps is not given the source's ReplicaSets", async () => {
-  const s = await scenario({ source, target }, "kept");
+  const [s, work] = [scope("kept"), await workspace({ ownLockIn: [target] })];
   const labels = { app: "web" };
   const template = (image) => ({ metadata: { labels }, spec: { containers: [{ name: "web", image }] } });
   const setsIn = (cluster) => cluster.list(`/apis/apps/v1/namespaces/${s.namespace}/replicasets`);
@@ -190,13 +214,13 @@ test.concurrent("a Deployment that the target keeps is not given the source's Re
     [target, "web:2"],
   ]) {
     const spec = { selector: { matchLabels: labels }, template: template(image) };
-    await cluster.apply([s.home, s.object("apps/v1", "Deployment", "web", { spec })]);
+    await cluster.apply([s.home, s.make("apps/v1", "Deployment", "web", { spec })]);
     await eventually(async () => (await setsIn(cluster)).length === 1);
   }
-  await s.backup(s.select("{deployments,replicasets}.apps"));
+  const archive = await work.archive(source, s.select("{deployments,replicasets}.apps"));
 
-  const run = await s.restore(["--existing", "skip"]);
-  expect(run.trouble).toEqual([]);
+  const run = await work.restore(target, archive, "--existing", "skip");
+  expectComplete(run);
   expect(run.report.counts).toMatchObject({ skipped: 2, created: 0 });
   expect(await setsIn(target)).toMatchObject([{ spec: { template: template("web:2") } }]);
 });

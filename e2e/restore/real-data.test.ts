@@ -1,22 +1,21 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   apiProxy,
+  expectComplete,
   freshCluster,
   freshPair,
   isExcluded,
   loadCrds,
   loadScene,
-  mustRun,
   readObjects,
   SERVICE_CIDRS,
-  scratch,
   sharedData,
-  tool,
+  unpack,
   withSharedData,
+  workspace,
+  writesOf,
 } from "../support/index.js";
 import { alterations, dump, marked } from "./kubectl-view.js";
-import { scenario } from "./scenario.js";
 
 const PSACT = "secrets/fleet-default/edge-1-admission-configuration-psact";
 const scene = (name) => readObjects(sharedData("scenes", `${name}.yaml`));
@@ -40,14 +39,12 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
   });
 
   test("rancher-full brings every wanted object and no decoy, and the garbage collector keeps them", async () => {
-    const s = await scenario({ source, target });
-    await s.backup("rancher-full");
-    expect((await s.restore()).trouble).toEqual([]);
+    const work = await workspace();
+    const archive = await work.archive(source, "rancher-full");
+    expectComplete(await work.restore(target, archive));
 
-    const folder = scratch();
-    const script = '"$0" -d -i "$1" "$2" | tar xz';
-    await mustRun("sh", ["-c", script, await tool("age"), s.identity, join(s.cwd, s.archive)], { cwd: folder });
-    expect(JSON.parse(readFileSync(join(folder, "objects", `${PSACT}.json`), "utf8"))).toEqual(before.get(PSACT));
+    const { texts } = await unpack(join(work.cwd, archive), work.identity);
+    expect(JSON.parse(texts[PSACT])).toEqual(before.get(PSACT));
 
     const objects = scene("rancher");
     await target.awaitGarbageCollector(objects.find(({ kind }) => kind === "Machine"));
@@ -71,10 +68,10 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
 
   test("the cluster set brings all of them into another Service range, as kubectl sees it", async () => {
     const fresh = await freshCluster({ serviceCidr: SERVICE_CIDRS.target });
-    const s = await scenario({ source, target: fresh });
-    await s.backup("cluster");
-    const run = await s.restore();
-    expect(run.trouble).toEqual([]);
+    const work = await workspace();
+    const archive = await work.archive(source, "cluster");
+    const run = await work.restore(fresh, archive);
+    expectComplete(run);
 
     const after = await dump(fresh);
     const generated = /^(pods|endpoints|endpointslices|ipaddresses)\b|kube-root-ca.crt$/;
@@ -88,7 +85,7 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
     expect(marked(after)).toEqual([]);
 
     const proxy = await apiProxy(fresh);
-    expect((await s.restore([], proxy)).trouble).toEqual([]);
-    expect(proxy.log.filter(({ isWrite }) => isWrite)).toEqual([]);
+    expectComplete(await work.restore(proxy, archive));
+    expect(writesOf(proxy)).toEqual([]);
   });
 });

@@ -1,35 +1,50 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { admissionWebhook, apiProxy, CLI, crd, run, sharedClusters, unique } from "../support/index.js";
-import { configMap, decoded, namespaceNamed, openDesk, outcomes, secret, workload } from "./desk.js";
+import {
+  admissionWebhook,
+  apiProxy,
+  CLI,
+  configMap,
+  crd,
+  decoded,
+  deployment,
+  namespaceNamed,
+  outcomes,
+  run,
+  secret,
+  sharedClusters,
+  unique,
+  workspace,
+  writesOf,
+} from "../support/index.js";
 
 const { source, target } = sharedClusters();
 const PASSWORDS = /archived-password|newer-password|YXJjaGl2ZWQtcGFzc3dvcmQ|bmV3ZXItcGFzc3dvcmQ/;
-let desk;
+let work;
 beforeAll(async () => {
-  desk = await openDesk();
+  work = await workspace();
 });
 
 /** An archive of one namespace, and a target whose Secret and ConfigMap have since changed. */
 async function diverged() {
   const ns = await source.namespace("plan");
   await source.apply([
-    secret(ns, "db", { password: "archived-password" }),
-    configMap(ns, "hosts", { a: "1" }),
+    secret(ns, "db", { stringData: { password: "archived-password" } }),
+    configMap(ns, "hosts", { data: { a: "1" } }),
     configMap(ns, "new"),
   ]);
   await target.apply([
     namespaceNamed(ns),
-    secret(ns, "db", { password: "newer-password" }),
-    configMap(ns, "hosts", { a: "2", b: "3" }),
+    secret(ns, "db", { stringData: { password: "newer-password" } }),
+    configMap(ns, "hosts", { data: { a: "2", b: "3" } }),
   ]);
-  return { ns, archive: await desk.backup(source, { include: [{ namespaces: [ns], resources: ["cm", "secrets"] }] }) };
+  return { ns, archive: await work.archive(source, { include: [{ namespaces: [ns], resources: ["cm", "secrets"] }] }) };
 }
 
 test("a dry run shows the plan with masked differences, and nothing changes without --yes", async () => {
   const { ns, archive } = await diverged();
   const proxy = await apiProxy(target);
-  const text = await desk.run(proxy, "restore", archive, "-i", "key.txt", "--dry-run");
+  const text = await work.run(proxy, "restore", archive, "-i", "key.txt", "--dry-run");
   expect(text.code).toBe(0);
   expect(text.stderr).toMatch(/archive: shop@1, \d+ seconds? old.*\nsource: .*127.0.0.1.*\ntarget: +https/);
   expect(text.stdout).toContain(`+ configmaps/${ns}/new`);
@@ -38,10 +53,10 @@ test("a dry run shows the plan with masked differences, and nothing changes with
   );
   expect(text.stdout).toContain('+ data.password: "(hidden)"');
 
-  const refused = await desk.restore(proxy, archive);
+  const refused = await work.restore(proxy, archive);
   expect(refused).toMatchObject({ code: 2, report: { result: "failed", error: { code: "confirmation-needed" } } });
   expect(refused.stderr).toContain(`~ secrets/${ns}/db`);
-  expect(proxy.log.filter(({ isWrite }) => isWrite)).toEqual([]);
+  expect(writesOf(proxy)).toEqual([]);
   expect(text.stdout + text.stderr + refused.stdout + refused.stderr).not.toMatch(PASSWORDS);
 });
 
@@ -50,7 +65,7 @@ test("on a terminal it asks, draws a bar, and takes no for an answer", async () 
   const command = `'${process.execPath}' '${CLI}' restore '${archive}' -i key.txt --state-namespace ${target.stateNamespace}`;
   const env = { TERM: "xterm" };
   const onTerminal = (input) =>
-    run("script", ["-qec", command, "/dev/null"], { cluster: target, cwd: desk.cwd, env, input });
+    run("script", ["-qec", command, "/dev/null"], { cluster: target, cwd: work.cwd, env, input });
   const declined = await onTerminal("n\n");
   expect(declined.code).toBe(1);
   expect(declined.stdout).toContain("Go ahead? [y/N]");
@@ -64,17 +79,17 @@ test("on a terminal it asks, draws a bar, and takes no for an answer", async () 
 
 test("the printed undo command puts the earlier state back, and removes what was created", async () => {
   const { ns, archive } = await diverged();
-  const { code, report } = await desk.restore(target, archive, "--yes", "--undo-store", "undo store");
+  const { code, report } = await work.restore(target, archive, "--yes", "--undo-store", "undo store");
   expect(code).toBe(0);
   expect(decoded(await target.read(secret(ns, "db")), "password")).toBe("archived-password");
-  expect(readdirSync(join(desk.cwd, "undo store"))).toHaveLength(2);
-  expect((await desk.run(undefined, "verify", "latest", "--store", "undo store", "-i", "key.txt")).code).not.toBe(0);
+  expect(readdirSync(join(work.cwd, "undo store"))).toHaveLength(2);
+  expect((await work.run(undefined, "verify", "latest", "--store", "undo store", "-i", "key.txt")).code).not.toBe(0);
 
-  const elsewhere = await desk.restore(source, report.undo.archive, "--prune", "--yes");
+  const elsewhere = await work.restore(source, report.undo.archive, "--prune", "--yes");
   expect(elsewhere).toMatchObject({ code: 2, report: { error: { code: "wrong-cluster" } } });
 
   const script = `kubestow() { '${process.execPath}' '${CLI}' "$@"; }; ${report.undo.command}`;
-  const undone = await run("sh", ["-c", script], { cwd: desk.cwd, cluster: target });
+  const undone = await run("sh", ["-c", script], { cwd: work.cwd, cluster: target });
   expect(undone).toMatchObject({ code: 0 });
   expect(decoded(await target.read(secret(ns, "db")), "password")).toBe("newer-password");
   expect((await target.read(configMap(ns, "hosts"))).data).toEqual({ a: "2", b: "3" });
@@ -87,7 +102,7 @@ test("a dry run names what is known to fail", async () => {
   await source.apply([crd(group, "Widget"), configMap(ns, "guarded"), secret(ns, "forbidden")]);
   await source.apply({ apiVersion: `${group}/v1`, kind: "Widget", metadata: { name: "a", namespace: ns } });
   const resources = ["cm", "secrets", `widgets.${group}`];
-  const archive = await desk.backup(source, {
+  const archive = await work.archive(source, {
     include: [{ namespaces: [ns], resources }],
     exclude: [{ resources: ["crd"] }],
   });
@@ -100,7 +115,7 @@ test("a dry run names what is known to fail", async () => {
     { apiGroups: [""], resources: ["configmaps"], verbs: ["create"] },
   ]);
 
-  const { code, report } = await desk.restore(user, archive, "--dry-run");
+  const { code, report } = await work.restore(user, archive, "--dry-run");
   await target.delete(`/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/${metadata.name}`);
   const reasons = Object.fromEntries(report.objects.map(({ id, reason }) => [id, reason]));
   expect(code).toBe(3);
@@ -115,16 +130,16 @@ test("a filter restores one object, with no controller scaled, no gate, and the 
     namespaceNamed(ns, { labels: { from: "source" } }),
     configMap(ns, "a"),
     configMap(ns, "b"),
-    workload("Deployment", ns, "web"),
+    deployment(ns, "web"),
   ]);
-  await target.apply([namespaceNamed(ns, { labels: { from: "target" } }), workload("Deployment", ns, "operator")]);
+  await target.apply([namespaceNamed(ns, { labels: { from: "target" } }), deployment(ns, "operator")]);
   const restore = {
     controllers: [{ resource: "deployments.apps", namespace: ns, name: "operator" }],
     stages: [{ name: "first", match: [{ resources: ["deploy"] }], waitFor: "Ready" }],
   };
-  const archive = await desk.backup(source, { include: [{ namespaces: [ns], resources: ["cm", "deploy"] }], restore });
+  const archive = await work.archive(source, { include: [{ namespaces: [ns], resources: ["cm", "deploy"] }], restore });
 
-  const { code, report } = await desk.restore(
+  const { code, report } = await work.restore(
     target,
     archive,
     "--id",
@@ -139,8 +154,8 @@ test("a filter restores one object, with no controller scaled, no gate, and the 
     [`deployments.apps/${ns}/web`]: "created",
   });
   expect((await target.read(namespaceNamed(ns))).metadata.labels.from).toBe("target");
-  expect((await target.read(workload("Deployment", ns, "operator"))).metadata.generation).toBe(1);
-  expect(await desk.restore(target, archive, "--name", "absent")).toMatchObject({
+  expect((await target.read(deployment(ns, "operator"))).metadata.generation).toBe(1);
+  expect(await work.restore(target, archive, "--name", "absent")).toMatchObject({
     code: 2,
     report: { error: { code: "no-match" } },
   });
@@ -151,7 +166,7 @@ test("an object that could not be read while planning is not replaced unasked", 
   const isPlanning = () => !proxy.log.some(({ isWrite }) => isWrite);
   const refusal = { status: 400, body: { message: "injected" } };
   const proxy = await apiProxy(target, ({ path }) => (isPlanning() && path.includes(`${ns}/`) ? refusal : undefined));
-  const { code, report } = await desk.restore(proxy, archive);
+  const { code, report } = await work.restore(proxy, archive);
   expect(code).toBe(3);
   expect(outcomes(report.objects)).toMatchObject({
     [`secrets/${ns}/db`]: "failed",

@@ -1,14 +1,31 @@
-import { apiProxy, crd, eventually, freshCluster, mustRun, scratch, tool, unique } from "../support/index.js";
-import { configMap, namespaceNamed, openDesk, outcomes, ownedBy, secret, workload } from "./desk.js";
+import {
+  apiProxy,
+  configMap,
+  crd,
+  deployment,
+  eventually,
+  freshCluster,
+  mustRun,
+  namespaceNamed,
+  outcomes,
+  ownedBy,
+  scratch,
+  secret,
+  tool,
+  unique,
+  workload,
+  workspace,
+  writesOf,
+} from "../support/index.js";
 
 const FLUX = "kustomize.toolkit.fluxcd.io";
 const HELM = "helm.toolkit.fluxcd.io";
 let cluster;
-let desk;
+let work;
 
 // Pruning reads the whole cluster, and the Rancher and Sylva sets name fixed namespaces.
 beforeAll(async () => {
-  [cluster, desk] = await Promise.all([freshCluster(), openDesk()]);
+  [cluster, work] = await Promise.all([freshCluster(), workspace()]);
   await cluster.apply([
     crd(FLUX, "Kustomization"),
     crd("vault.banzaicloud.com", "Vault"),
@@ -39,7 +56,7 @@ test("--prune deletes extras by UID, and nothing that a guard covers", async () 
   const prefix = unique("prune");
   const [ns, empty, inhabited] = ["main", "empty", "inhabited"].map((suffix) => `${prefix}-${suffix}`);
   await cluster.apply([namespaceNamed(ns), configMap(ns, "archived")]);
-  const archive = await desk.backup(cluster, {
+  const archive = await work.archive(cluster, {
     include: [
       { namespaces: [`${prefix}-*`], resources: ["cm", "machines"] },
       { resources: ["ns"], names: [`${prefix}-*`] },
@@ -59,20 +76,20 @@ test("--prune deletes extras by UID, and nothing that a guard covers", async () 
   const owner = await cluster.apply(configMap(ns, "owner"));
   await cluster.apply([
     ...[namespaceNamed(empty), namespaceNamed(inhabited), configMap(empty, "extra"), secret(inhabited, "unselected")],
-    ...["extra", "excluded", "skipped"].map((name) => configMap(ns, name, { name })),
-    secret(ns, "preserved", {}, ownedBy(owner)),
-    configMap(ns, "part", {}, ownedBy(machine)),
+    ...["extra", "excluded", "skipped"].map((name) => configMap(ns, name, { data: { name } })),
+    secret(ns, "preserved", ownedBy(owner)),
+    configMap(ns, "part", ownedBy(machine)),
   ]);
 
   const proxy = await apiProxy(cluster);
-  expect((await desk.restore(proxy, archive)).report).not.toHaveProperty("pruned");
-  expect((await desk.restore(proxy, archive, "--prune")).report.error.code).toBe("confirmation-needed");
-  const narrowed = await desk.restore(proxy, archive, "--prune", "--dry-run", "--name", "{archived,extra}", "-n", ns);
+  expect((await work.restore(proxy, archive)).report).not.toHaveProperty("pruned");
+  expect((await work.restore(proxy, archive, "--prune")).report.error.code).toBe("confirmation-needed");
+  const narrowed = await work.restore(proxy, archive, "--prune", "--dry-run", "--name", "{archived,extra}", "-n", ns);
   expect(outcomes(narrowed.report.pruned)).toEqual({ [`configmaps/${ns}/extra`]: "deleted" });
-  expect(proxy.log.filter(({ isWrite }) => isWrite)).toEqual([]);
+  expect(writesOf(proxy)).toEqual([]);
 
   const { uid } = (await cluster.read(configMap(ns, "extra"))).metadata;
-  const { code, report } = await desk.restore(proxy, archive, "--prune", "--yes");
+  const { code, report } = await work.restore(proxy, archive, "--prune", "--yes");
   expect(code).toBe(0);
   expect(outcomes(report.pruned)).toEqual({
     [`configmaps/${ns}/extra`]: "deleted",
@@ -89,17 +106,17 @@ test("--prune deletes extras by UID, and nothing that a guard covers", async () 
   ).toContain(uid);
   expect(await exists(configMap(ns, "excluded"))).toBe(true);
 
-  expect((await desk.restore(cluster, report.undo.archive, "--id", `configmaps/${ns}/extra`)).code).toBe(0);
+  expect((await work.restore(cluster, report.undo.archive, "--id", `configmaps/${ns}/extra`)).code).toBe(0);
   expect((await cluster.read(configMap(ns, "extra"))).data).toEqual({ name: "extra" });
 });
 
 test("an incomplete archive prunes nothing", async () => {
   const ns = await cluster.namespace("gappy");
-  const archive = await desk.backup(cluster, {
+  const { report } = await work.backup(cluster, {
     include: [{ namespaces: [ns] }, { names: ["absent"], namespaces: [ns], required: true }],
   });
   await cluster.apply(configMap(ns, "extra"));
-  expect(await desk.restore(cluster, archive, "--prune", "--yes")).toMatchObject({
+  expect(await work.restore(cluster, report.archive, "--prune", "--yes")).toMatchObject({
     code: 2,
     report: { error: { code: "prune-unsafe" } },
   });
@@ -108,15 +125,15 @@ test("an incomplete archive prunes nothing", async () => {
 
 test("a Kustomization that manages a preserved object loses its pruning before it is pruned", async () => {
   const ns = await cluster.namespace("disarm");
-  await cluster.apply(secret(ns, "keys", {}, managedBy(ns, "unit")));
-  const archive = await desk.backup(cluster, {
+  await cluster.apply(secret(ns, "keys", managedBy(ns, "unit")));
+  const archive = await work.archive(cluster, {
     include: [{ namespaces: [ns], resources: ["secrets", "kustomizations"] }],
     restore: { preserve: [{ names: ["keys"] }] },
   });
   const unit = kustomization(ns, "unit", { prune: true });
   await cluster.apply({ ...unit, metadata: { ...unit.metadata, finalizers: ["finalizers.fluxcd.io"] } });
 
-  expect((await desk.restore(cluster, archive, "--prune", "--yes")).code).toBe(0);
+  expect((await work.restore(cluster, archive, "--prune", "--yes")).code).toBe(0);
   expect(await cluster.read(unit)).toMatchObject({
     metadata: { deletionTimestamp: expect.any(String) },
     spec: { prune: false },
@@ -126,7 +143,7 @@ test("a Kustomization that manages a preserved object loses its pruning before i
 test("pruning spares a HelmRelease of a real machine, and disarms the Kustomization of that release", async () => {
   const ns = await cluster.namespace("chain");
   await cluster.apply([crd(HELM, "HelmRelease"), configMap(ns, "archived")]);
-  const archive = await desk.backup(cluster, {
+  const archive = await work.archive(cluster, {
     include: [{ namespaces: [ns] }],
     restore: { neverPrune: [{ resources: ["machines"], namespaces: [ns] }] },
   });
@@ -145,7 +162,7 @@ test("pruning spares a HelmRelease of a real machine, and disarms the Kustomizat
     },
   ]);
 
-  expect(outcomes((await desk.restore(cluster, archive, "--prune", "--yes")).report.pruned)).toEqual({
+  expect(outcomes((await work.restore(cluster, archive, "--prune", "--yes")).report.pruned)).toEqual({
     [`kustomizations.${FLUX}/${ns}/unit`]: "deleted",
     [`helmreleases.${HELM}/${ns}/edge`]: "kept",
     [`machines.metal.example.test/${ns}/real`]: "kept",
@@ -156,9 +173,9 @@ test("pruning spares a HelmRelease of a real machine, and disarms the Kustomizat
 test("pruning goes by the owners that objects have after the restore", async () => {
   const ns = await cluster.namespace("owners");
   await cluster.apply(configMap(ns, "child"));
-  const archive = await desk.backup(cluster, { include: [{ namespaces: [ns], resources: ["cm"] }] });
-  await cluster.apply(configMap(ns, "child", {}, ownedBy(await cluster.apply(configMap(ns, "added")))));
-  const { report } = await desk.restore(cluster, archive, "--prune", "--yes");
+  const archive = await work.archive(cluster, { include: [{ namespaces: [ns], resources: ["cm"] }] });
+  await cluster.apply(configMap(ns, "child", ownedBy(await cluster.apply(configMap(ns, "added")))));
+  const { report } = await work.restore(cluster, archive, "--prune", "--yes");
   expect(outcomes(report.pruned)).toEqual({ [`configmaps/${ns}/added`]: "deleted" });
   expect((await cluster.read(configMap(ns, "child"))).metadata.ownerReferences).toBeUndefined();
 });
@@ -183,10 +200,10 @@ test.each([
   });
   const objects = [
     vault,
-    await cluster.apply(workload("StatefulSet", "vault", "vault", {}, ownedBy(vault))),
+    await cluster.apply(workload("StatefulSet", "vault", "vault", ownedBy(vault))),
     await cluster.apply(secret("vault", "vault-unseal-keys")),
   ];
-  const preserve = (...args) => desk.run(cluster, "preserve", "--set", "sylva", "-o", "json", ...args);
+  const preserve = (...args) => work.run(cluster, "preserve", "--set", "sylva", "-o", "json", ...args);
 
   expect(outcomes((await preserve("--dry-run")).report.objects)).toEqual({
     [`kustomizations.${FLUX}/sylva-system/${name}`]: "updated",
@@ -208,8 +225,10 @@ test("a failed Rancher upgrade is rolled back in place", async () => {
   });
   const definition = crd("management.cattle.io", "Setting", { scope: "Cluster" });
   definition.spec.versions[0].name = "v3";
-  const rancher = workload("Deployment", "cattle-system", "rancher", {
-    containers: [{ name: "main", image: "example.test/rancher:{{ .Values.tag }}" }],
+  const rancher = deployment("cattle-system", "rancher", {
+    pod: {
+      containers: [{ name: "main", image: "example.test/rancher:{{ .Values.tag }}" }],
+    },
   });
   const chart = scratch({
     "Chart.yaml": "apiVersion: v2\nname: rancher\nversion: 1.0.0\n",
@@ -226,17 +245,17 @@ test("a failed Rancher upgrade is rolled back in place", async () => {
   await cluster.apply([definition, namespaceNamed("cattle-system")]);
   await cluster.apply(setting("server-version", "old"));
   await helm("install", "rancher", chart, "--set", "tag=old");
-  const archive = await desk.backup(cluster, "rancher-full");
+  const archive = await work.archive(cluster, "rancher-full");
   await helm("upgrade", "rancher", chart, "--set", "tag=new");
   await cluster.apply([setting("server-version", "new"), setting("added-by-upgrade", "x")]);
 
-  expect(await desk.restore(cluster, archive, "--prune", "--keep-held", "--yes")).toMatchObject({ code: 0 });
+  expect(await work.restore(cluster, archive, "--prune", "--keep-held", "--yes")).toMatchObject({ code: 0 });
   expect((await cluster.read(setting("server-version"))).value).toBe("old");
   await eventually(async () => !(await exists(setting("added-by-upgrade"))));
   expect(await state()).toEqual([0, "example.test/rancher:new"]);
 
   await helm("rollback", "rancher", "1");
-  expect((await desk.run(cluster, "release")).code).toBe(0);
+  expect((await work.release(cluster)).code).toBe(0);
   expect(await state()).toEqual([1, "example.test/rancher:old"]);
   await helm("upgrade", "rancher", chart, "--set", "tag=fixed");
 });

@@ -1,11 +1,23 @@
 import { join } from "node:path";
-import { apiProxy, crd, ROOT, sharedClusters, unique } from "../support/index.js";
-import { configMap, decoded, namespaceNamed, openDesk, secret, workload } from "./desk.js";
+import {
+  apiProxy,
+  configMap,
+  crd,
+  decoded,
+  deployment,
+  namespaceNamed,
+  ROOT,
+  secret,
+  sharedClusters,
+  unique,
+  workspace,
+  writesOf,
+} from "../support/index.js";
 
 const { source, target } = sharedClusters();
-let desk;
+let work;
 beforeAll(async () => {
-  desk = await openDesk();
+  work = await workspace();
 });
 
 test("the shipped rules move every hosts entry to the new address", async () => {
@@ -16,19 +28,22 @@ test("the shipped rules move every hosts entry to the new address", async () => 
     labels: { "kustomize.toolkit.fluxcd.io/name": "coredns", "kustomize.toolkit.fluxcd.io/namespace": ns },
   };
   const template = { apiVersion: `${group}/v1`, kind: "MachineTemplate", metadata: { name: "workers", namespace: ns } };
-  const web = workload("Deployment", ns, "web", { hostAliases: [{ ip: "192.0.2.10", hostnames: ["harbor.sylva"] }] });
-  await source.apply([crd(group, "MachineTemplate"), configMap(ns, "coredns", { hosts: hosts("192.0.2.10") }, byFlux)]);
+  const web = deployment(ns, "web", { pod: { hostAliases: [{ ip: "192.0.2.10", hostnames: ["harbor.sylva"] }] } });
   await source.apply([
-    secret(ns, "values", { hosts: hosts("192.0.2.10") }),
+    crd(group, "MachineTemplate"),
+    configMap(ns, "coredns", { data: { hosts: hosts("192.0.2.10") }, ...byFlux }),
+  ]);
+  await source.apply([
+    secret(ns, "values", { stringData: { hosts: hosts("192.0.2.10") } }),
     web,
     { ...template, spec: { commands: [`echo '${hosts("192.0.2.10")}'`] } },
   ]);
-  const archive = await desk.backup(source, {
+  const archive = await work.archive(source, {
     include: [{ namespaces: [ns], resources: ["cm", "secrets", "deploy", `*.${group}`] }],
   });
 
   const rules = join(ROOT, "resourcesets/new-address.rules.yaml");
-  const { code, report, stderr } = await desk.restore(
+  const { code, report, stderr } = await work.restore(
     target,
     archive,
     "--rules",
@@ -57,9 +72,9 @@ test("the shipped rules move every hosts entry to the new address", async () => 
 
 test("patches take typed variables, and a faulty rule stops before any write", async () => {
   const ns = await source.namespace("patch");
-  await source.apply([workload("Deployment", ns, "web"), configMap(ns, "settings", { old: "x" })]);
-  const archive = await desk.backup(source, { include: [{ namespaces: [ns], resources: ["cm", "deploy"] }] });
-  const rules = desk.rules({
+  await source.apply([deployment(ns, "web"), configMap(ns, "settings", { data: { old: "x" } })]);
+  const archive = await work.archive(source, { include: [{ namespaces: [ns], resources: ["cm", "deploy"] }] });
+  const rules = work.rules({
     patches: [
       { match: { resources: ["deploy"] }, merge: { spec: { replicas: "${REPLICAS}" } } },
       {
@@ -71,25 +86,25 @@ test("patches take typed variables, and a faulty rule stops before any write", a
       },
     ],
   });
-  const vars = desk.file("\ufeffREPLICAS: 3\r\nVERSION: 1.10\r\n");
+  const vars = work.file("\ufeffREPLICAS: 3\r\nVERSION: 1.10\r\n");
 
   const proxy = await apiProxy(target);
-  const unset = await desk.restore(proxy, archive, "--rules", rules, "--var", "REPLICAS=3");
+  const unset = await work.restore(proxy, archive, "--rules", rules, "--var", "REPLICAS=3");
   expect(unset).toMatchObject({
     code: 2,
     report: { error: { code: "unset-variable", message: expect.stringContaining("VERSION") } },
   });
-  const idle = await desk.restore(
+  const idle = await work.restore(
     proxy,
     archive,
     "--rules",
-    desk.rules({ patches: [{ match: { names: ["absent"] }, merge: { a: 1 } }] }),
+    work.rules({ patches: [{ match: { names: ["absent"] }, merge: { a: 1 } }] }),
   );
   expect(idle).toMatchObject({ code: 2, report: { error: { code: "patch-unused" } } });
-  expect(proxy.log.filter(({ isWrite }) => isWrite)).toEqual([]);
+  expect(writesOf(proxy)).toEqual([]);
 
-  expect((await desk.restore(target, archive, "--rules", rules, "--vars", vars)).code).toBe(0);
-  expect((await target.read(workload("Deployment", ns, "web"))).spec.replicas).toBe(3);
+  expect((await work.restore(target, archive, "--rules", rules, "--vars", vars)).code).toBe(0);
+  expect((await target.read(deployment(ns, "web"))).spec.replicas).toBe(3);
   expect((await target.read(configMap(ns, "settings"))).data).toEqual({ new: "v1.10 ${HOME}" });
 });
 
@@ -110,8 +125,8 @@ test("--map-namespace moves objects, binding subjects and declared references", 
   await source.apply([
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "app", namespace: ns } },
     { ...binding(ns), roleRef: { apiGroup: rbac, kind: "ClusterRole", name: "view" }, subjects: subjects(ns) },
-    configMap(ns, "app", { credential: `secret://${keys}:db` }),
-    secret(keys, "db", { password: "x" }),
+    configMap(ns, "app", { data: { credential: `secret://${keys}:db` } }),
+    secret(keys, "db", { stringData: { password: "x" } }),
   ]);
   const references = [
     {
@@ -121,12 +136,12 @@ test("--map-namespace moves objects, binding subjects and declared references", 
       pattern: "secret://(?P<namespace>[^:]+):(?P<name>.+)",
     },
   ];
-  const archive = await desk.backup(source, {
+  const archive = await work.archive(source, {
     include: [{ namespaces: [ns], resources: ["cm", "rolebindings"] }],
     references,
   });
 
-  const { code } = await desk.restore(
+  const { code } = await work.restore(
     target,
     archive,
     "--map-namespace",

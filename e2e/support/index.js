@@ -1,12 +1,17 @@
 export { writeKubeconfig } from "./accounts.js";
+export * from "./builders.js";
 export { cleanUp, onCleanUp } from "./cleanup.js";
 export { connect, freshCluster, freshPair, SERVICE_CIDRS, sharedClusters } from "./cluster.js";
 export { eventually } from "./eventually.js";
+export * from "./interrupt.js";
 export { CLI, fixture, ROOT, sharedData } from "./paths.js";
 export { apiProxy } from "./proxy.js";
+export * from "./results.js";
 export { kubestow, mustRun, run, spawnKubestow, start, testEnv, UNREACHABLE, withOwnLock } from "./run.js";
 export { crd, isExcluded, loadCrds, loadKinds, loadScene, readObjects } from "./scene.js";
 export { scratch, unique } from "./scratch.js";
 export { withSharedData } from "./shared-data.js";
 export { programs, tool } from "./tools.js";
+export { unpack, unpackedBackup } from "./unpack.js";
 export { admissionWebhook } from "./webhook.js";
+export { workspace } from "./workspace.js";

@@ -5,8 +5,9 @@ import { testEnv } from "./run.js";
 
 jest.setTimeout(360_000);
 
-// Tests that call the library in this process must not find the developer's own cluster either.
-process.env.KUBECONFIG = testEnv().KUBECONFIG;
+// Tests that call the library in this process must not find the developer's own cluster or state folder either.
+const { KUBECONFIG, XDG_STATE_HOME } = testEnv();
+Object.assign(process.env, { KUBECONFIG, XDG_STATE_HOME });
 delete process.env.KUBERNETES_SERVICE_HOST;
 delete process.env.KUBERNETES_SERVICE_PORT;
 

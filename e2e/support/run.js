@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { onCleanUp } from "./cleanup.js";
 import { CLI } from "./paths.js";
 import { scratch } from "./scratch.js";
@@ -8,11 +9,16 @@ export const UNREACHABLE = "127.0.0.1:1";
 
 const OUTWARD = /^(KUBERNETES_SERVICE_.*|(HTTPS?|ALL|NO)_PROXY|AWS_.*|FORCE_COLOR)$/i;
 
-/** The caller's environment without any way to a real cluster or host. `undefined` removes a variable. */
+let stateHome;
+
+/** The caller's environment without any way to a real cluster, host or state folder. `undefined` removes a variable. */
 export function testEnv(overrides = {}) {
+  // A script may go on after `cleanUp` has removed it.
+  if (!stateHome || !existsSync(stateHome)) stateHome = scratch();
   return {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !OUTWARD.test(name))),
     KUBECONFIG: "/dev/null",
+    XDG_STATE_HOME: stateHome,
     KUBESTOW_DOWNLOAD_MIRROR: `http://${UNREACHABLE}`,
     AWS_EC2_METADATA_DISABLED: "true",
     ...overrides,

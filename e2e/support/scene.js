@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
+import { SCENE_OWNER } from "./builders.js";
 import { applyOne, resourceOf, untilServed } from "./objects.js";
 import { sharedData } from "./paths.js";
 
-const OWNER = "scene.example.test/owner";
 const EXPECT = "scene.example.test/expect";
 const OPEN_SCHEMA = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
 
@@ -57,9 +57,9 @@ export async function loadScene(cluster, scene) {
 
 async function linkOwners(cluster, object) {
   const { annotations, namespace } = object.metadata;
-  if (!annotations?.[OWNER]) return;
+  if (!annotations?.[SCENE_OWNER]) return;
   const ownerReferences = [];
-  for (const owner of annotations[OWNER].split(";")) {
+  for (const owner of annotations[SCENE_OWNER].split(";")) {
     const [apiVersion, kind, name] = owner.trim().split(",");
     const live = await cluster.get(await cluster.pathOf({ apiVersion, kind, metadata: { name, namespace } }));
     ownerReferences.push({ apiVersion, kind, name, uid: live.metadata.uid });
