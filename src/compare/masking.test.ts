@@ -27,9 +27,9 @@ test("a masked copy hides the data and the annotations that repeat it", () => {
   expect(secret.data.key).toBe(ENCODED);
 });
 
-test.each([VALUE, ENCODED, 'pass\\"word', Buffer.from(VALUE).join(" ")])(
+test.each([VALUE, ENCODED, 'pass\\"word', `[${Buffer.from(VALUE).join(" ")}]`])(
   "a message loses the value spelt %s",
   (form) => {
-    expect(redact(`refused [${form}]`, undefined, secret)).toBe(`refused [${MASK}]`);
+    expect(redact(`refused <${form}>`, undefined, secret)).toBe(`refused <${MASK}>`);
   },
 );

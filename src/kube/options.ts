@@ -4,6 +4,7 @@ import { UsageError } from "../model/errors.js";
 import { isLegalNamespace } from "../model/id.js";
 import type { RunOptions } from "../model/report.js";
 import type { ConnectOptions } from "./connect.js";
+import { withSecretsMasked } from "./masked-cluster.js";
 
 export const DEFAULT_STATE_NAMESPACE = "kube-system";
 
@@ -27,7 +28,7 @@ export async function withCluster<T>(options: ConnectOptions, use: (cluster: Clu
   }
   const cluster = options.connect?.(options) ?? (await (await import("./connect.js")).connect(options, env));
   try {
-    return await use(cluster);
+    return await use(withSecretsMasked(cluster));
   } finally {
     cluster.close();
   }

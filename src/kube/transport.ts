@@ -72,6 +72,7 @@ export class Transport {
   }
 
   close(): void {
+    // Credentials that could not be renewed have no connections to close.
     this.#credentials.then(({ options }) => options.agent.destroy()).catch(() => {});
   }
 
@@ -107,6 +108,7 @@ export class Transport {
     }
     if (this.#credentials !== used) return;
     this.#credentials = this.renew();
+    // The next attempt awaits it, and hears its failure.
     this.#credentials.catch(() => {});
   }
 
@@ -120,14 +122,15 @@ export class Transport {
   ): Promise<void> {
     const mayBeAggregated = error.status === 503 && api !== undefined;
     if (attempts < SERVER_ERROR_ATTEMPTS && !outOfTime && !(mayBeAggregated && this.#away.has(api))) return;
-    // A load balancer answers 5xx for a server that is away; then /version fails too.
+    // A load balancer answers 5xx for a server that is away; then /version fails too, in whatever way.
     const probe = await this.#attempt(await this.#credentials, { method: "GET", path: "/version" }, signal).catch(
       () => {},
     );
     const isUp = probe !== undefined && probe.status < 500;
     if (isUp && mayBeAggregated) {
       this.#away.add(api);
-      throw new ApiError(error.status, { message: `the server for ${api} does not answer: ${error.message}` });
+      const message = `the server for ${api} does not answer: ${error.message}`;
+      throw new ApiError(error.status, { reason: "AggregatedServerDown", message });
     }
     if (isUp && ++this.#exhaustedInARow < BROKEN_AFTER) throw error;
     if (isUp || outOfTime) throw this.#unreachable(error);
