@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DURATION, durationMs } from "../model/duration.js";
 
@@ -35,16 +36,19 @@ function oneOf(choices: string[], value: string): string {
 }
 
 export function flag(flags: string, description: string): Option {
-  return new Option(flags, description).argParser(nonEmpty);
+  return new Option(flags, description).argParser((value) => checked(flags, value));
 }
 
 export function toggle(flags: string, description: string): Option {
   return new Option(flags, description);
 }
 
-/** An unset shell variable must not quietly mean the default. */
-function nonEmpty(value: string): string {
+function checked(flags: string, value: string): string {
+  // An unset shell variable must not quietly mean the default.
   if (value === "") throw new InvalidArgumentError("It is empty.");
+  // The error about a missing file would print it, as after `--vars PASSWORD=hunter2`.
+  if (flags.endsWith("<file>") && /^\w+(?:=|: )|\n/.test(value) && !existsSync(value))
+    throw new InvalidArgumentError("It takes the path of a file, not its content.");
   return value;
 }
 
@@ -55,7 +59,7 @@ export function repeated(
 ): Option {
   return new Option(flags, `${description} (repeatable)`).argParser((value, earlier: string[] = []) => [
     ...earlier,
-    ...split(value).map(nonEmpty),
+    ...split(value).map((one) => checked(flags, one)),
   ]);
 }
 

@@ -62,7 +62,7 @@ export async function runCli(args: string[]): Promise<number> {
   } catch (error) {
     if (!(error instanceof CommanderError)) return session.fail(error);
     if (error.exitCode === 0) return EXIT.complete;
-    const [message = "", guess] = (error.code === "commander.help" ? "no command given" : error.message)
+    const [message = "", guess] = (error.code === "commander.help" ? "no command given" : withoutValues(error))
       .replace(/^error: /, "")
       .split("\n");
     const command = program.commands.find((one) => one.name() === args[0]);
@@ -70,4 +70,12 @@ export async function runCli(args: string[]): Promise<number> {
       guess?.replace(/^\(D(.*)\)$/, "d$1") ?? `see \`kubestow ${command ? `${command.name()} ` : ""}--help\``;
     return session.fail(new UsageError("usage", message, { hint }));
   }
+}
+
+/** Commander quotes what it refuses, which may be a password: `--var hunter2`, or `--vra=PASSWORD=hunter2`. */
+function withoutValues({ message }: CommanderError): string {
+  return message
+    .replace(/^(error: option '[^']*') argument '.*' is invalid/s, "$1 is invalid")
+    .replace(/^(error: unknown option '(?:--[\w-]*|-.)).*'/s, "$1'")
+    .replace(/^(error: too many arguments.* but got \d+).*/s, "$1.");
 }

@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { type Document, parseDocument } from "yaml";
+import { type Document, LineCounter } from "yaml";
 import { isMap, type JsonMap } from "../json/json.js";
 import { getAt, listAt, setAt, textAt } from "../json/path.js";
 import { UsageError } from "../model/errors.js";
 import { readTextFile } from "../model/text-file.js";
 import { formatList, likely } from "../model/words.js";
+import { parseYaml } from "../resourceset/yaml-syntax.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -49,14 +50,12 @@ function defaultPaths(env: Environment): string[] {
 }
 
 async function readKubeconfig(path: string): Promise<unknown> {
-  const document = parseDocument(await readTextFile(path, "the kubeconfig", MAX_BYTES), {
-    uniqueKeys: false,
-    merge: true,
-  });
-  const [error] = document.errors;
-  // The parser's own message quotes the line, which may hold a token.
-  if (error) throw invalid(`${path}:${error.linePos?.[0].line ?? 1}: the kubeconfig is not valid YAML`);
-  const file = contentOf(document, path);
+  const text = await readTextFile(path, "the kubeconfig", MAX_BYTES);
+  const lineCounter = new LineCounter();
+  const [document] = parseYaml(text, { lineCounter, uniqueKeys: false, merge: true }, ({ offset, hint }) =>
+    invalid(`${path}:${lineCounter.linePos(offset).line}: the kubeconfig is not valid YAML`, hint),
+  );
+  const file = document && contentOf(document, path);
   const entries = [...listAt(file, "clusters"), ...listAt(file, "users")];
   for (const entry of entries.map((one) => getAt(one, ["cluster"]) ?? getAt(one, ["user"]))) {
     const isPathCommand = /[/\\]/.test(textAt(entry, "exec", "command") ?? "");
@@ -72,6 +71,7 @@ function contentOf(document: Document, path: string): unknown {
   try {
     return document.toJS();
   } catch {
+    // The parser's message names the alias, which may be a token that starts with *.
     throw invalid(`${path}: the kubeconfig has a YAML alias that leads nowhere, or too many of them`);
   }
 }

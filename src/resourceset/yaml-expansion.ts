@@ -4,9 +4,9 @@ const MAX_VALUES = 500_000;
 const MAX_DEPTH = 100;
 
 export const TOO_DEEP = `it is nested more than ${MAX_DEPTH} levels deep`;
-export const QUOTE_STAR = 'quote a glob that starts with *, as in "*"';
+export const QUOTE_STAR = 'quote a glob or a password that starts with *, as in "*"';
 
-export interface ExpansionProblem {
+export interface YamlProblem {
   offset: number;
   message: string;
   hint?: string;
@@ -21,10 +21,10 @@ interface Extent {
  * Measures a document as if its aliases were written out, without doing so. The parser's own guard
  * misses a bomb built from empty lists, and knows no line.
  */
-export function expansionProblem(document: Document): ExpansionProblem | undefined {
+export function expansionProblem(document: Document): YamlProblem | undefined {
   const anchors = new Map<string, Node>();
   const extents = new Map<Node | undefined, Extent>();
-  let problem: ExpansionProblem | undefined;
+  let problem: YamlProblem | undefined;
   const refuse = (node: Node, message: string, hint?: string): Extent => {
     problem ??= { offset: node.range?.[0] ?? 0, message, hint };
     return { values: 0, depth: 0 };

@@ -1,13 +1,14 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, visit } from "yaml";
 import type * as z from "zod";
 import { exactNumber, mapLeaves } from "../json/json.js";
 import { formatPath, getAt, type Path } from "../json/path.js";
 import type { Code } from "../model/codes.js";
-import { messageOf, UsageError } from "../model/errors.js";
+import { UsageError } from "../model/errors.js";
 import { describeIssue } from "./schema-issues.js";
-import { expansionProblem, QUOTE_STAR, TOO_DEEP } from "./yaml-expansion.js";
+import { expansionProblem, type YamlProblem } from "./yaml-expansion.js";
+import { misreadValue, parseYaml } from "./yaml-syntax.js";
 
-/** One YAML or JSON document that a user wrote. Its errors name the file and the line. */
+/** One YAML or JSON document that a user wrote. Its errors name the file and the line, and quote no value. */
 export class YamlFile {
   readonly #lines = new LineCounter();
   readonly #document: Document;
@@ -18,17 +19,13 @@ export class YamlFile {
     text: string,
     readonly code: Code,
   ) {
-    const options = { lineCounter: this.#lines, merge: true, intAsBigInt: true, prettyErrors: false, stringKeys: true };
-    const documents = parseAllDocuments(text, options);
-    const problem = documents.flatMap((document) => [...document.errors, ...document.warnings])[0];
-    if (problem?.code === "RESOURCE_EXHAUSTION") throw this.#errorAtOffset(problem.pos[0], TOO_DEEP);
-    if (problem) throw this.#errorAtOffset(problem.pos[0], problem.message, YAML_HINTS[problem.code]);
-
+    const options = { lineCounter: this.#lines, merge: true, intAsBigInt: true };
+    const documents = parseYaml(text, options, (problem) => this.#errorFor(problem));
     const [first, second] = documents.filter(({ contents }) => !(isScalar(contents) && contents.value === null));
     if (!first) throw this.#errorAtOffset(0, "the file is empty");
     if (second) throw this.#errorAtOffset(second.range[0], "a second document starts here", "keep one per file");
     const excess = expansionProblem(first);
-    if (excess) throw this.#errorAtOffset(excess.offset, excess.message, excess.hint);
+    if (excess) throw this.#errorFor(excess);
     this.#document = first;
   }
 
@@ -37,13 +34,19 @@ export class YamlFile {
     try {
       const value = this.#document.toJS({ maxAliasCount: 1000 });
       return mapLeaves(value, (leaf) => (typeof leaf === "bigint" ? exactNumber(String(leaf)) : leaf));
-    } catch (error) {
-      throw this.#errorAtOffset(0, messageOf(error));
+    } catch {
+      // The parser's message may quote the text.
+      throw this.#errorAtOffset(0, "it has too many aliases, or a << that merges something other than a map");
     }
   }
 
-  /** As `value`, but no number is respelt: 1.10 keeps its zero, and 0123, which JSON cannot say, is text. */
+  /**
+   * As `value`, but nothing that was typed is lost: 1.10 keeps its zero, 0123, which JSON cannot say, is text, and a
+   * value whose start would be dropped as syntax is refused.
+   */
   exactValue(): unknown {
+    const misread = misreadValue(this.#document);
+    if (misread) throw this.#errorFor(misread);
     visit(this.#document, {
       Scalar(_, node) {
         const { value, source = "" } = node;
@@ -101,15 +104,12 @@ export class YamlFile {
     return { node, offset };
   }
 
+  #errorFor({ offset, message, hint }: YamlProblem): UsageError {
+    return this.#errorAtOffset(offset, message, hint);
+  }
+
   #errorAtOffset(offset: number, message: string, hint?: string): UsageError {
     const line = Math.max(this.#lines.linePos(offset).line, 1);
     return new UsageError(this.code, `${this.path}:${line}: ${message}`, { hint });
   }
 }
-
-const YAML_HINTS: Record<string, string> = {
-  TAB_AS_INDENT: "indent with spaces",
-  BAD_ALIAS: QUOTE_STAR,
-  TAG_RESOLVE_FAILED: "quote a value that starts with !",
-  DUPLICATE_KEY: "join the two into one",
-};

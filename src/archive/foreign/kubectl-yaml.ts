@@ -1,13 +1,11 @@
-import { isMap, isScalar, isSeq, LineCounter, type Node, parseAllDocuments, type Scalar } from "yaml";
+import { isMap, isScalar, isSeq, LineCounter, type Node, type Scalar } from "yaml";
 import { exactNumber, type JsonMap, setOwn } from "../../json/json.js";
+import { parseYaml } from "../../resourceset/yaml-syntax.js";
 
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 const MAX_DEPTH = 500;
 
-/**
- * The documents of YAML as kubectl prints it, with every digit of their numbers. The text may hold secrets, so
- * `invalid` is told a line and never the parser's own message.
- */
+/** The documents of YAML as kubectl prints it, with every digit of their numbers. `invalid` is told no value. */
 export function parseKubectlYaml(text: string, invalid: (reason: string) => Error): unknown[] {
   const lines = new LineCounter();
   const at = (offset: number | undefined, fault: string) => invalid(`line ${lines.linePos(offset ?? 0).line} ${fault}`);
@@ -29,10 +27,8 @@ export function parseKubectlYaml(text: string, invalid: (reason: string) => Erro
   };
 
   // The parser's own check for repeated keys takes quadratic time.
-  const options = { lineCounter: lines, prettyErrors: false, stringKeys: true, uniqueKeys: false };
-  return parseAllDocuments(text, options).flatMap(({ errors, warnings, contents }) => {
-    const [problem] = [...errors, ...warnings];
-    if (problem) throw at(problem.pos[0], "is not valid YAML");
+  const options = { lineCounter: lines, uniqueKeys: false };
+  return parseYaml(text, options, ({ offset }) => at(offset, "is not valid YAML")).flatMap(({ contents }) => {
     const value = plain(contents, 0);
     return value === null ? [] : [value];
   });
