@@ -4,12 +4,14 @@ import type { RawObject } from "../model/object.js";
 import type { ServedType } from "../model/resource-type.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { matcherOf } from "../resourceset/selector.js";
+import { reportUnavailableGroups, reportUnreadCrds, unlistedKinds } from "./blind-spots.js";
 import { Containers } from "./containers.js";
 import { Dependents } from "./dependents.js";
 import { Follower, type FollowPolicy } from "./follower.js";
-import { asGap, Harvest, type Sink, type Taken } from "./harvest.js";
+import { Harvest, type Sink, type Taken } from "./harvest.js";
 import { reportKindsLeftOut } from "./kind-coverage.js";
 import { isStored, type Listing, listingsFor } from "./listings.js";
+import { isTooLargeToCreate } from "./request-size.js";
 import { reportRuleCoverage } from "./rule-coverage.js";
 import type { Selection } from "./selection.js";
 import type { Snapshot } from "./snapshot.js";
@@ -25,7 +27,10 @@ export interface Collector {
 const WIDE_LISTS = 3;
 const NARROW_LISTS = 6;
 
-/** Hands everything that a set takes to the sink, once each. Returns the references that were left out. */
+/**
+ * Hands everything that a set takes to the sink, once each. Returns the references that were left out, and as `unlisted`
+ * the kinds whose absence proves nothing.
+ */
 export async function collect(collector: Collector, kubernetes: KubernetesRules, policy: FollowPolicy) {
   const { snapshot, selection, journal, sink } = collector;
   const follower = new Follower(snapshot, selection, kubernetes, policy);
@@ -33,7 +38,7 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
     follower.notice(taken);
     warnOfLimits(taken, journal);
   });
-  const dependents = new Dependents(snapshot, selection, harvest, journal);
+  const dependents = new Dependents(snapshot, selection, harvest);
   const containers = new Containers(snapshot, selection, harvest, journal);
 
   await takeIncluded(collector, harvest);
@@ -42,9 +47,11 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
     more =
       [await dependents.takeNext(), await follower.takeNext(harvest)].includes(true) || (await containers.takeNext());
   }
+  reportUnavailableGroups(snapshot, selection, journal);
   await reportRuleCoverage(snapshot, selection, journal);
   await reportKindsLeftOut(snapshot, selection, harvest, journal);
-  return { leftOut: follower.report(harvest, journal), taken: harvest.ids };
+  const unlisted = unlistedKinds(snapshot, selection, harvest.failed);
+  return { leftOut: follower.report(harvest, journal), taken: harvest.ids, unlisted };
 }
 
 /** Only what the set's selectors match: no references, Namespaces or CRDs. */
@@ -53,6 +60,7 @@ export async function collectSelected(collector: Collector): Promise<void> {
 }
 
 async function takeIncluded({ snapshot, selection, journal }: Collector, harvest: Harvest): Promise<void> {
+  reportUnreadCrds(snapshot, selection, journal);
   const matchers = selection.set.include.map(matcherOf);
   const hasGlobs = selection.namespaces || selection.set.include.some((rule) => rule.namespaces ?? rule.rancher);
   const scope = { only: selection.namespaces, existing: hasGlobs ? await snapshot.namespaces() : undefined };
@@ -65,7 +73,7 @@ async function takeIncluded({ snapshot, selection, journal }: Collector, harvest
     try {
       for await (const page of pagesOf(listing, snapshot)) await harvest.take(type, page, "included", accepts);
     } catch (error) {
-      asGap(journal, type.resource, namespace)(error);
+      harvest.asGap(type, namespace)(error);
     }
   };
   // Of an object that is served twice, the copy to keep is the one that needs no other server.
@@ -89,7 +97,11 @@ async function* pagesOf(
     );
 }
 
-function warnOfLimits({ id, type, view }: Taken, journal: Journal): void {
+function warnOfLimits({ id, type, view, bytes }: Taken, journal: Journal): void {
+  if (isTooLargeToCreate({ type, bytes })) {
+    const message = `${id} is saved, but cannot be restored: as JSON it is larger than the 3 MiB that a request may have`;
+    journal.gap("too-large-to-restore", message, id);
+  }
   if (view.metadata.deletionTimestamp)
     journal.warn("being-deleted", `${id} is being deleted, so a restore will skip it`, id);
   if (type.resource === "persistentvolumeclaims") {

@@ -6,7 +6,7 @@ import { CRDS, formatId, NAMESPACES } from "../model/id.js";
 import type { RawObject } from "../model/object.js";
 import type { Harvest } from "./harvest.js";
 import type { Selection } from "./selection.js";
-import type { Snapshot } from "./snapshot.js";
+import { type Snapshot, UNREADABLE } from "./snapshot.js";
 
 const MAX_SINGLE_READS = 16;
 const SIDE_BY_SIDE = 8;
@@ -49,7 +49,7 @@ export class Containers {
       for await (const page of snapshot.list(type, undefined, {})) await harvest.take(type, page, "container", accepts);
     };
     // Whatever the list does not give is read by name.
-    if (resource === NAMESPACES && names.size > MAX_SINGLE_READS) await takeListed().catch(ignoring());
+    if (resource === NAMESPACES && names.size > MAX_SINGLE_READS) await takeListed().catch(ignoring(...UNREADABLE));
     const takeOne = async (name: string) => {
       const raw = await snapshot.get(type, { name }).catch((error: unknown) => this.#report(idOf(name), error));
       if (raw) await harvest.take(type, [raw], "container", accepts);

@@ -1,10 +1,9 @@
 import pMap from "p-map";
 import { append, unique } from "../model/collections.js";
-import type { Journal } from "../model/events.js";
 import { formatId, type Identity, identityOf } from "../model/id.js";
 import type { ServedType } from "../model/resource-type.js";
 import { firstMatch, matcherOf } from "../resourceset/selector.js";
-import { asGap, type Harvest } from "./harvest.js";
+import type { Harvest } from "./harvest.js";
 import { isStored, type Listing, listingsFor } from "./listings.js";
 import type { Selection } from "./selection.js";
 import type { Snapshot } from "./snapshot.js";
@@ -27,7 +26,6 @@ export class Dependents {
     private readonly snapshot: Snapshot,
     private readonly selection: Selection,
     private readonly harvest: Harvest,
-    private readonly journal: Journal,
   ) {}
 
   /** Takes those that are due, and theirs in turn. Returns whether there were any. */
@@ -46,7 +44,7 @@ export class Dependents {
   }
 
   async #take({ type, identity }: Candidate): Promise<void> {
-    const raw = await this.snapshot.get(type, identity).catch(asGap(this.journal, type.resource, identity.namespace));
+    const raw = await this.snapshot.get(type, identity).catch(this.harvest.asGap(type, identity.namespace));
     const rule = raw && firstMatch(this.selection.set.dependents, type, raw.view);
     if (!raw || !rule || this.selection.excludedBy(type, raw.view)) return;
     this.selection.matched.add(rule);
@@ -66,7 +64,7 @@ export class Dependents {
     );
     const listings = types.flatMap((type) => listingsFor(type, set.dependents.map(matcherOf), scope));
     const read = (listing: Listing) =>
-      this.#readOwned(listing, byOwner).catch(asGap(this.journal, listing.type.resource, listing.namespace));
+      this.#readOwned(listing, byOwner).catch(this.harvest.asGap(listing.type, listing.namespace));
     await pMap(listings, read, { concurrency: SIDE_BY_SIDE });
     return byOwner;
   }

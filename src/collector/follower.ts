@@ -1,14 +1,15 @@
 import pMap from "p-map";
 import { isBuiltin } from "../model/builtin-types.js";
-import { hasStatus } from "../model/cluster.js";
+import { ApiError, hasStatus } from "../model/cluster.js";
 import { upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
-import { idOf } from "../model/id.js";
+import { idOf, splitResource } from "../model/id.js";
 import type { RawObject } from "../model/object.js";
 import type { ServedType } from "../model/resource-type.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { describeTarget, type Link, LinkFinder } from "../resourceset/links.js";
 import { firstMatch } from "../resourceset/selector.js";
+import { isMissed } from "./blind-spots.js";
 import { type Finding, isOwed, type Need, reportFinding } from "./findings.js";
 import type { Harvest, Taken } from "./harvest.js";
 import { isStored } from "./listings.js";
@@ -83,7 +84,7 @@ export class Follower {
   }
 
   #want(link: Link, referrer: string, guessed: boolean): void {
-    if (link.unknownKind) return;
+    if (link.unknownKind && !isMissed(splitResource(link.target.resource).group, this.snapshot, this.selection)) return;
     const key = describeTarget(link);
     const known = this.#needs.get(key);
     const need = known ?? { link, referrers: [], optional: true, guessed };
@@ -97,6 +98,8 @@ export class Follower {
   }
 
   async #resolve(need: Need, harvest: Harvest): Promise<Finding[]> {
+    if (need.link.unknownKind)
+      return [{ is: "unreadable", error: new ApiError(503, { message: "its API group does not answer" }) }];
     const type = this.snapshot.types.get(need.link.target.resource);
     if (!type || !isStored(type)) return [];
     try {

@@ -26,6 +26,8 @@ export class Harvest {
   readonly places = new Map<ServedType, Set<string | undefined>>();
   /** The types of which a rule included an object. */
   readonly includedTypes = new Set<ServedType>();
+  /** The kinds that could not be read, somewhere or at all. */
+  readonly failed = new Set<string>();
 
   constructor(
     private readonly sink: Sink,
@@ -36,6 +38,17 @@ export class Harvest {
   async take(type: ServedType, objects: Iterable<RawObject>, ground: Ground, accepts?: (raw: RawObject) => boolean) {
     await this.sink(this.#fresh(type, objects, ground, accepts));
     this.journal.progress(this.ids.size);
+  }
+
+  /** For `.catch()`: a kind that the server will not show leaves a gap, and the rest goes on. */
+  asGap({ resource }: ServedType, namespace: string | undefined): (error: unknown) => undefined {
+    return (error) => {
+      if (!hasStatus(error)) throw error;
+      this.failed.add(resource);
+      const place = namespace ? `${resource} in ${namespace}` : resource;
+      this.journal.gap(error.status === 403 ? "forbidden" : "unreadable", `cannot read ${place}: ${error.message}`);
+      return undefined;
+    };
   }
 
   *#fresh(
@@ -59,14 +72,4 @@ export class Harvest {
       yield taken;
     }
   }
-}
-
-/** For `.catch()`: a kind that the server will not show leaves a gap, and the rest goes on. */
-export function asGap(journal: Journal, resource: string, namespace?: string): (error: unknown) => undefined {
-  return (error) => {
-    if (!hasStatus(error)) throw error;
-    const place = namespace ? `${resource} in ${namespace}` : resource;
-    journal.gap(error.status === 403 ? "forbidden" : "unreadable", `cannot read ${place}: ${error.message}`);
-    return undefined;
-  };
 }

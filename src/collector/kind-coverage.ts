@@ -10,7 +10,7 @@ import { matcherOf } from "../resourceset/selector.js";
 import type { Harvest } from "./harvest.js";
 import { isStored } from "./listings.js";
 import type { Selection } from "./selection.js";
-import type { Snapshot } from "./snapshot.js";
+import { type Snapshot, UNREADABLE } from "./snapshot.js";
 
 const MAX_PROBED_NAMESPACES = 8;
 
@@ -35,7 +35,7 @@ export async function reportKindsLeftOut(snapshot: Snapshot, selection: Selectio
     const near = unique(siblings.flatMap((sibling) => [...(harvest.places.get(sibling) ?? [])]));
     const places = type.namespaced && near.length <= MAX_PROBED_NAMESPACES ? near : [undefined];
     const found = await Promise.all(
-      places.map((namespace) => isPopulated(type, namespace, snapshot).catch(ignoring())),
+      places.map((namespace) => isPopulated(type, namespace, snapshot).catch(ignoring(...UNREADABLE))),
     );
     if (!found.includes(true)) return;
     journal.warn(

@@ -56,9 +56,12 @@ test.each([
   [[{ resources: ["configmaps"] }], {}, []],
 ])("%j in %j is read as %j", (selectors, scope, listings) => expect(plan(selectors, scope)).toEqual(listings));
 
-test("a kind without `list` is read by its exact names", () => {
+test("a kind without `list` is read by its exact names, and asked for the rest all the same", () => {
   const selectors = [{ namespaces: ["b"], names: ["x"] }, { namespaces: ["b"] }];
-  expect(plan(selectors, {}, served("secrets", ["get", "create"]))).toEqual([{ namespace: "b", names: ["x"] }]);
+  expect(plan(selectors, {}, served("secrets", ["get", "create"]))).toEqual([
+    { namespace: "b", names: ["x"] },
+    { namespace: "b" },
+  ]);
 });
 
 test("computed kinds are not stored", () => {

@@ -4,7 +4,7 @@ import { groupOfType, type ServedType } from "../model/resource-type.js";
 import { globMatcher, literalsOf } from "../resourceset/glob.js";
 import type { Matcher } from "../resourceset/matcher.js";
 
-/** One read of one kind. No two listings overlap. */
+/** One read of one kind. No two listings overlap, unless the kind cannot be listed. */
 export interface Listing {
   type: ServedType;
   namespace?: string | undefined;
@@ -67,8 +67,11 @@ function narrowest(type: ServedType, namespace: string | undefined, matchers: re
   const names = unique(nameLists.flatMap((list) => list ?? []));
   const canList = type.versions[0].verbs.includes("list");
   const canGet = names.length > 0 && (namespace !== undefined || !type.namespaced);
-  if (canGet && (!canList || (!nameLists.includes(undefined) && names.length <= MAX_NAMES)))
-    return [{ type, namespace, names: names.filter(isLegalName) }];
+  const areAllNamed = canGet && !nameLists.includes(undefined);
+  const byName = { type, namespace, names: names.filter(isLegalName) };
+  if (areAllNamed && (!canList || names.length <= MAX_NAMES)) return [byName];
   const [labels, ...others] = unique(matchers.map(({ narrowing }) => narrowing.labels));
-  return canList ? [{ type, namespace, labels: others.length === 0 ? labels : undefined }] : [];
+  const whole = { type, namespace, labels: others.length === 0 ? labels : undefined };
+  // A kind with no list verb is asked all the same, so that the refusal leaves a gap.
+  return canGet && !canList ? [byName, whole] : [whole];
 }

@@ -1,24 +1,20 @@
-import { isBuiltin } from "../model/builtin-types.js";
 import { ignoring } from "../model/cluster.js";
 import { unique } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { isLegalNamespace, NAMESPACES, splitResource } from "../model/id.js";
 import { groupOf, versionOf } from "../model/object.js";
-import { groupOfType, type ResourceType } from "../model/resource-type.js";
+import { groupOfType } from "../model/resource-type.js";
 import { likely } from "../model/words.js";
 import { catalogue } from "../resourceset/catalogue.js";
-import { alternativesOf, globMatcher, isLiteral } from "../resourceset/glob.js";
+import { alternativesOf, globMatcher } from "../resourceset/glob.js";
 import { loadSet } from "../resourceset/load.js";
 import type { Rule } from "../resourceset/schema.js";
 import { matcherOf, resourceMatcher } from "../resourceset/selector.js";
-import type { Selector } from "../resourceset/selector-schema.js";
-import { isComputedGroup } from "./listings.js";
 import type { Selection } from "./selection.js";
-import type { Snapshot } from "./snapshot.js";
+import { type Snapshot, UNREADABLE } from "./snapshot.js";
 
-/** Warns of rules that name what the cluster lacks or cannot show. */
+/** Warns of rules that name what the cluster lacks. */
 export async function reportRuleCoverage(snapshot: Snapshot, selection: Selection, journal: Journal): Promise<void> {
-  reportBlindSpots(snapshot, selection, journal);
   for (const rule of selection.set.include) {
     if (rule.required && !selection.matched.has(rule) && !isOutOfScope(rule, selection)) {
       journal.gap("required-missing", `${describe(rule)} is required, and matched nothing`);
@@ -33,34 +29,6 @@ export async function reportRuleCoverage(snapshot: Snapshot, selection: Selectio
     if (await namespaceExists(glob, snapshot)) continue;
     journal.warn("unknown-namespace", `--namespace ${glob} matches no namespace`);
   }
-}
-
-function reportBlindSpots(snapshot: Snapshot, { set }: Selection, journal: Journal): void {
-  for (const group of snapshot.discovery.unavailableGroups.filter((name) => !isComputedGroup(name))) {
-    const coversGroup = (selector: Selector) => matcherOf(selector).coversWholeType(standIn("any-kind", group));
-    const rule = set.include.find((one) => mightSelect(one, group, snapshot) && !one.except?.some(coversGroup));
-    if (!rule || set.exclude.some(coversGroup)) continue;
-    journal.gap("api-unavailable", `the API group ${group} does not answer, and ${rule.origin} may select from it`);
-  }
-  const hasCustomKinds = snapshot.types.all.some((type) => !isBuiltin(type.resource));
-  if (!snapshot.crds && hasCustomKinds && set.include.some(({ crdLabels }) => crdLabels)) {
-    journal.warn("crds-unreadable", "CRDs cannot be listed, so the rules with crdLabels took nothing");
-  }
-}
-
-/** The kinds of a group that does not answer are unknown, so this errs on the side of yes. */
-function mightSelect(rule: Rule, group: string, snapshot: Snapshot): boolean {
-  if (rule.rancher) return groupOf(rule.rancher.apiVersion) === group;
-  if (rule.crdLabels) return false;
-  return (rule.resources ?? ["*"]).flatMap(alternativesOf).some((word) => {
-    const [name = "", ...qualifier] = word.toLowerCase().split(".");
-    if (qualifier.length === 0 && isLiteral(word)) return snapshot.types.named(word).length === 0;
-    return resourceMatcher([word])(standIn(name.replace(/[^a-z0-9-]+/g, "x"), group));
-  });
-}
-
-function standIn(plural: string, group: string): ResourceType {
-  return { resource: `${plural}.${group}`, kind: "", namespaced: true, aliases: [] };
 }
 
 function describe({ origin, why }: Rule): string {
@@ -117,7 +85,7 @@ async function namespaceExists(glob: string, snapshot: Snapshot): Promise<boolea
   if (names) return names.some(globMatcher([glob]));
   if (!isLegalNamespace(glob)) return true;
   const address = { resource: NAMESPACES, version: "v1", name: glob };
-  return (await snapshot.cluster.get(address).then(Boolean, ignoring())) ?? true;
+  return (await snapshot.cluster.get(address).then(Boolean, ignoring(...UNREADABLE))) ?? true;
 }
 
 function reportUnservedVersion(apiVersion: string, snapshot: Snapshot, journal: Journal): void {

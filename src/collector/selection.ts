@@ -44,6 +44,12 @@ export class Selection {
     return this.#rulesFor(type).exclude.find((rule) => matcherOf(rule).coversWholeType(type));
   }
 
+  /** Whether `include` can take objects of a type. */
+  covers(type: ResourceType): boolean {
+    const isInScope = type.namespaced || !this.namespaces;
+    return isInScope && this.#rulesFor(type).include.length > 0 && !this.excludesWhole(type);
+  }
+
   #rulesFor(type: ResourceType) {
     const covering = (rules: Rule[]) => rules.filter((rule) => matcherOf(rule).coversType(type));
     return upsert(this.#byType, type.resource, () => ({

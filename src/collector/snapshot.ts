@@ -1,5 +1,6 @@
 import { isBuiltin } from "../model/builtin-types.js";
 import {
+  type ApiError,
   type Cluster,
   type Collection,
   type Discovery,
@@ -18,12 +19,17 @@ const CRD_COLLECTION = { resource: CRDS, version: "v1" };
 const NAMESPACE_COLLECTION = { resource: NAMESPACES, version: "v1" };
 const SERVED_APART = "it is served apart from the other kinds";
 
+/** How a read is refused when it is forbidden, not served or failing. Only for reads that there is a way around. */
+export const UNREADABLE = [403, 404, 405, 410, 429, 500, 502, 503, 504];
+
 /** Reads a cluster as it was at one revision, as far as the server allows, and knows whether it did. */
 export class Snapshot {
   pointInTime = true;
   discovery: Discovery = { types: new TypeIndex([]), unavailableGroups: [], unavailableVersions: [] };
   /** The names of the CRDs, if they may be listed. */
   crds: Set<string> | undefined;
+  /** Why they could not be, where there are custom kinds. */
+  crdRefusal: ApiError | undefined;
   #revision: Promise<string | undefined> = Promise.resolve(undefined);
   #namespaces: Promise<string[] | undefined> | undefined;
   readonly #versions = new Map<string, Promise<string[]>>();
@@ -80,7 +86,9 @@ export class Snapshot {
     const current = await this.cluster.get({ ...collection, name }).catch((error: unknown) => {
       // A role may grant only `list` on a wildcard, since `get` there would also open `pods/exec`.
       if (!hasStatus(error, 403)) throw error;
-      return this.#listOne(collection, name).catch(() => Promise.reject(error));
+      return this.#listOne(collection, name).catch((second: unknown) =>
+        Promise.reject(hasStatus(second, 403, 404, 405) ? error : second),
+      );
     });
     if (this.isAggregated(type)) {
       if (current) this.#lose(type.resource, SERVED_APART);
@@ -131,7 +139,7 @@ export class Snapshot {
 
   /** The one revision, asked of the first collection that may be listed. */
   #revisionVia(collection: Collection): Promise<string | undefined> {
-    const ask = async () => (await this.cluster.revision(collection).catch(ignoring())) || undefined;
+    const ask = async () => (await this.cluster.revision(collection).catch(ignoring(...UNREADABLE))) || undefined;
     this.#revision = this.#revision.then((known) => known ?? ask());
     return this.#revision;
   }
@@ -141,7 +149,7 @@ export class Snapshot {
     return upsert(this.#versions, type.resource, async () => {
       const served = type.versions.map(({ name }) => name);
       if (served.length === 1 || isBuiltin(type.resource)) return served.slice(0, 1);
-      const crd = await this.cluster.get({ ...CRD_COLLECTION, name: type.resource }).catch(ignoring());
+      const crd = await this.cluster.get({ ...CRD_COLLECTION, name: type.resource }).catch(ignoring(...UNREADABLE));
       const stored = crd && typeOfCrd(crd.view).versions[0]?.name;
       return served.sort((a, b) => Number(b === stored) - Number(a === stored));
     });
@@ -149,7 +157,11 @@ export class Snapshot {
 
   async #readCrdLabels(): Promise<void> {
     if (this.types.all.every(({ resource }) => isBuiltin(resource))) return;
-    const crds = await listAll(this.cluster, CRD_COLLECTION, { metadataOnly: true }).catch(ignoring());
+    const crds = await listAll(this.cluster, CRD_COLLECTION, { metadataOnly: true }).catch((error: unknown) => {
+      if (!hasStatus(error, ...UNREADABLE)) throw error;
+      this.crdRefusal = error;
+      return undefined;
+    });
     this.crds = crds && new Set(crds.map(({ view }) => view.metadata.name));
     for (const { view } of crds ?? [])
       Object.assign(this.types.get(view.metadata.name) ?? {}, { crdLabels: view.metadata.labels });
@@ -157,7 +169,7 @@ export class Snapshot {
 
   async #names(collection: Collection): Promise<string[] | undefined> {
     const options = { metadataOnly: true, revision: await this.#revision };
-    const objects = await listAll(this.cluster, collection, options).catch(ignoring());
+    const objects = await listAll(this.cluster, collection, options).catch(ignoring(...UNREADABLE));
     return objects?.map(({ view }) => view.metadata.name);
   }
 }

@@ -114,6 +114,7 @@ export type Code =
   | "store-unreachable"
   | "store-untrusted"
   | "too-large"
+  | "too-large-to-restore"
   | "unauthorized"
   | "undo-without-prune"
   | "unknown-namespace"

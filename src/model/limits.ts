@@ -5,6 +5,8 @@ const MIB = 1024 * 1024;
 /** What kubestow refuses to read. docs/limits.md gives the reasons. */
 export const LIMITS = {
   objectBytes: 32 * MIB,
+  /** What the API server takes in one request. */
+  requestBytes: 3 * MIB,
   nesting: 10_000,
   objects: 2_000_000,
   unpackedBytes: 64 * 1024 * MIB,

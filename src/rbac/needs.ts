@@ -4,6 +4,7 @@ import { unique } from "../model/collections.js";
 import { CRDS, NAMESPACES } from "../model/id.js";
 import type { ServedType } from "../model/resource-type.js";
 import type { Manager } from "../resourceset/builtin-schemas.js";
+import { usesCrdLabels } from "../resourceset/crd-labels.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { setOf } from "../resourceset/resolve.js";
 import type { Reference, ResolvedSet } from "../resourceset/schema.js";
@@ -96,8 +97,7 @@ function containerGrants(taken: readonly Grant[], set: ResolvedSet, { resolver, 
   // The UID of kube-system is the cluster's id.
   const namespaces = places.every((one) => one !== undefined) ? unique(["kube-system", ...places]) : undefined;
   const custom = unique(taken.map(({ resource }) => resource).filter((resource) => !isBuiltin(resource)));
-  const needsAllCrds =
-    custom.some((one) => one.includes("*")) || [...set.include, ...set.dependents].some(({ crdLabels }) => crdLabels);
+  const needsAllCrds = custom.some((one) => one.includes("*")) || usesCrdLabels(set);
   const grantsOn = (resource: string, names: string[] | undefined) =>
     resolver
       .ofWord(resource, notes)
