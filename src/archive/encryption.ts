@@ -11,13 +11,13 @@ export async function* encrypt(plaintext: Bytes, recipients: readonly string[]):
 }
 
 /** Yields the early chunks of a damaged file before it fails, so trust nothing until the end. */
-export async function* decrypt(ciphertext: Bytes, identities: readonly string[], location: string): Bytes {
+export async function* decrypt(ciphertext: Bytes, identities: readonly string[]): Bytes {
   const decrypter = new Decrypter();
   for (const identity of identities) decrypter.addIdentity(identity);
   yield* await decrypter.decrypt(webStream(withBoundedHeader(ciphertext))).catch((cause: unknown) => {
     if (!messageOf(cause).startsWith("no identity matched")) throw cause;
     const hint = "pass the identity file of a recipient that the backup was made for";
-    throw new KubestowError("wrong-key", `none of the given keys opens ${location}`, { cause, hint });
+    throw new KubestowError("wrong-key", "none of the given keys opens it", { cause, hint });
   });
 }
 

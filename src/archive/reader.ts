@@ -34,7 +34,7 @@ export function readArchive(
   return intoArchive(location, async (objects) => {
     const { head, bytes } = await peek(source, AGE_MAGIC.length);
     const magic = head.toString("latin1");
-    if (magic.startsWith(AGE_MAGIC)) return readOurs(bytes, objects, location, keys, signal);
+    if (magic.startsWith(AGE_MAGIC)) return readOurs(bytes, objects, keys, signal);
     if (!magic.startsWith(GZIP_MAGIC)) throw notAnArchive(head);
     return readOthers(
       countedFirst(
@@ -66,17 +66,16 @@ async function intoArchive(location: string, read: (objects: ObjectTable) => Pro
 async function readOurs(
   bytes: Bytes,
   objects: ObjectTable,
-  location: string,
   keys: ReadKeys,
   signal: AbortSignal | undefined,
 ): Promise<Contents> {
   if (keys.identities.length === 0) {
-    throw new UsageError("missing-identity", `${location} is encrypted`, { hint: "pass its identity file with -i" });
+    throw new UsageError("missing-identity", "it is encrypted", { hint: "pass its identity file with -i" });
   }
   const maxBytes = (name: string) => (name === MANIFEST || name === SUMMARY ? LIMITS.indexBytes : LIMITS.objectBytes);
-  const members = unpackMembers(decrypt(bytes, keys.identities, location), maxBytes);
+  const members = unpackMembers(decrypt(bytes, keys.identities), maxBytes);
   const contents = await readNative(countedFirst(members, signal), objects);
-  if (keys.trusted?.length) requireTrust(location, contents.signature, keys.trusted);
+  if (keys.trusted?.length) requireTrust(contents.signature, keys.trusted);
   return contents;
 }
 
@@ -87,7 +86,7 @@ async function readOthers(
   keys: ReadKeys,
 ): Promise<Contents> {
   // No other tool signs, so there is no need to read it first.
-  if (keys.trusted?.length) requireTrust(location, undefined, keys.trusted);
+  if (keys.trusted?.length) requireTrust(undefined, keys.trusted);
   const { readForeign } = await import("./foreign/foreign-reader.js");
   return readForeign(members, objects, location, keys);
 }
@@ -124,9 +123,9 @@ function notAnArchive(head: Buffer): KubestowError {
   return new KubestowError("invalid-archive", "it is not an archive that kubestow knows", { hint });
 }
 
+/** Only here does an error get the name of its archive. */
 function explained(error: unknown, location: string): unknown {
-  if (codeOf(error) === "ABORT_ERR" || (error instanceof KubestowError && error.message.includes(location)))
-    return error;
+  if (codeOf(error) === "ABORT_ERR") return error;
   // The decrypter, zlib and the tar parser each have their own words for the same thing.
   const known = error instanceof KubestowError ? error : invalidArchive("it is damaged: cut short or altered");
   const Sort = known instanceof UsageError ? UsageError : KubestowError;

@@ -67,18 +67,19 @@ export function isValidSignature(summary: Buffer, { publicKey, signature }: Sign
     const key = createPublicKey({ key: Buffer.from(publicKey, "base64"), format: "der", type: "spki" });
     return verify(null, Buffer.concat([CONTEXT, summary]), key, Buffer.from(signature, "base64"));
   } catch {
+    // A key that OpenSSL cannot read signs nothing.
     return false;
   }
 }
 
 /** Refuses an archive that none of the keys signed. The signature must already be known to be valid. */
-export function requireTrust(location: string, signature: Signature | undefined, trusted: readonly KeyObject[]): void {
+export function requireTrust(signature: Signature | undefined, trusted: readonly KeyObject[]): void {
   if (!signature) {
     const hint = "make backups with --sign-key; leave out --trust only if you know where this archive came from";
-    throw new KubestowError("unsigned-archive", `${location} is not signed`, { hint });
+    throw new KubestowError("unsigned-archive", "it is not signed", { hint });
   }
   if (trusted.some((key) => encodeKey(key) === signature.publicKey)) return;
-  const message = `${location} is signed by ${fingerprintOf(signature)}, which is not a trusted key`;
+  const message = `it is signed by ${fingerprintOf(signature)}, which is not a trusted key`;
   throw new KubestowError("untrusted-archive", message, {
     hint: "if the key was rotated, add the earlier one with --trust",
   });

@@ -15,6 +15,7 @@ const MAX_FOLDERS_IN_A_ROW = 10_000;
 export async function* unpackMembers(gzipped: Bytes, maxBytes: (name: string) => number): AsyncIterable<Member> {
   const { tar, members } = extractor(maxBytes);
   const closed = once(tar as never, "close");
+  // It is awaited at the end, unless another error comes first.
   closed.catch(() => {});
   let [total, sinceMember] = [0, 0];
   try {

@@ -41,6 +41,9 @@ const AGGREGATED = ["v2", "v2beta1"].map(
   (v) => `application/json;g=apidiscovery.k8s.io;v=${v};as=APIGroupDiscoveryList`,
 );
 
+/** A group version that answers so counts as unavailable. */
+const NO_ANSWER = [403, 404, 429, 500, 502, 503, 504];
+
 export async function discover(fetch: Fetch): Promise<Discovery> {
   const groups = (await Promise.all(["/api", "/apis"].map((path) => groupsAt(fetch, path)))).flat();
   const stale = groups.flatMap(({ metadata, versions }) =>
@@ -68,7 +71,7 @@ async function groupsAt(fetch: Fetch, path: string): Promise<Group[]> {
     metadata: { name },
     versions: await pMap(versions, async ({ version }) => {
       const location = `${path}/${apiVersionOf(name, version)}`;
-      const list = await getJson<{ resources: PlainResource[] }>(fetch, location).catch(ignoring());
+      const list = await getJson<{ resources: PlainResource[] }>(fetch, location).catch(ignoring(...NO_ANSWER));
       return { version, freshness: list ? "Current" : "Stale", resources: list && nest(list.resources) };
     }),
   }));

@@ -88,7 +88,7 @@ async function play(
       const ran = await runPlan(cluster, planned, { keepHeld: false, signal }, journal);
       journal.phase("letting the garbage collector run");
       await plane.restartControllers();
-      const collected = await awaitGarbageCollection(cluster).catch(ignoring());
+      const collected = await awaitGarbageCollection(cluster).catch(ignoring(400, 403, 422, 500));
       if (!collected) notProven.push("that the objects survive the garbage collector: it could not be seen to run");
       journal.phase("comparing");
       await checkArrival(cluster, planned.situation, ran.objects, { withStatus: true }, journal);
@@ -105,6 +105,6 @@ async function play(
 /** A stand-in that the server refuses leaves its objects to fail, each with its reason. */
 async function define(cluster: Cluster, crd: KubeObject): Promise<void> {
   const address = { resource: CRDS, version: "v1", name: crd.metadata.name };
-  if (await cluster.create(address, crd, { manager: OWN_MANAGER }).catch(ignoring()))
+  if (await cluster.create(address, crd, { manager: OWN_MANAGER }).catch(ignoring(400, 403, 409, 413, 422, 500)))
     await awaitEstablished(cluster, address);
 }

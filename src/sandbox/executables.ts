@@ -1,5 +1,6 @@
 import { access, constants, stat } from "node:fs/promises";
 import { delimiter, isAbsolute, join } from "node:path";
+import { ignoringCodes, NO_FILE, NOT_ALLOWED } from "../model/system-errors.js";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -7,8 +8,8 @@ async function isExecutable(path: string): Promise<boolean> {
   try {
     await access(path, constants.X_OK);
     return (await stat(path)).isFile();
-  } catch {
-    return false;
+  } catch (error) {
+    return ignoringCodes(...NO_FILE, ...NOT_ALLOWED)(error) ?? false;
   }
 }
 

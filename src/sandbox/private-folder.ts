@@ -1,6 +1,7 @@
 import { access, constants, mkdtemp, rm, statfs } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { ignoringCodes, NO_FILE, NOT_ALLOWED } from "../model/system-errors.js";
 import { spawnTied } from "./supervise.js";
 
 const MEMORY = "/dev/shm";
@@ -32,7 +33,7 @@ async function hasRoom(folder: string, bytes: number): Promise<boolean> {
     await access(folder, constants.W_OK);
     const { bavail, bsize } = await statfs(folder);
     return bavail * bsize >= bytes;
-  } catch {
-    return false;
+  } catch (error) {
+    return ignoringCodes(...NO_FILE, ...NOT_ALLOWED, "ENOSYS")(error) ?? false;
   }
 }

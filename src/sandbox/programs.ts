@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { KubestowError, messageOf, UsageError } from "../model/errors.js";
+import { ignoringCodes } from "../model/system-errors.js";
 import { type CacheEntry, cacheFolder, findCached, install } from "./cache.js";
 import { condaCreate, findConda } from "./conda.js";
 import { downloadReleases } from "./download.js";
@@ -64,7 +65,7 @@ async function fromPath(env: Env): Promise<Programs | undefined> {
   const [etcd, apiServer, controllerManager] = await Promise.all(NAMES.map((name) => findOnPath(name, env)));
   if (!etcd || !apiServer || !controllerManager) return undefined;
   // Nobody chose these, so one that does not run is passed over.
-  const version = await versionOf(apiServer, env).catch(() => undefined);
+  const version = await versionOf(apiServer, env).catch(ignoringCodes("sandbox-programs"));
   return version ? { etcd, apiServer, controllerManager, version } : undefined;
 }
 

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { get } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KubestowError } from "../model/errors.js";
+import { ignoringCodes } from "../model/system-errors.js";
 import type { Supervised } from "./supervise.js";
 
 const PATIENCE_SECONDS = 120;
@@ -33,7 +34,7 @@ async function startFailure(program: Supervised, what: string): Promise<Kubestow
 
 /** Checking the certificate keeps the token from whoever else may have taken the port. */
 async function isServed({ server, caFile, token }: Endpoint, path: string): Promise<boolean> {
-  const ca = await readFile(caFile).catch(() => undefined);
+  const ca = await readFile(caFile).catch(ignoringCodes("ENOENT"));
   if (!ca?.length) return false;
   const options = {
     ca,

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { addAbortSignal } from "node:stream";
 import pMap from "p-map";
-import { codeOf, KubestowError, messageOf } from "../model/errors.js";
+import { KubestowError, messageOf } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import type { Store, StoredFile } from "../model/store.js";
 import { ARCHIVE_SUFFIX, nameFor, type Receipt, receiptName, receiptSchema, timeInName } from "./receipt.js";
@@ -45,7 +45,7 @@ export async function readContents(store: Store, { wanted, signal }: Reading, jo
       return { ...file, receipt: await readReceipt(store, file, signal) };
     } catch (error) {
       signal?.throwIfAborted();
-      if (OUTAGES.includes(codeOf(error) ?? "")) throw error;
+      if (!(error instanceof KubestowError) || OUTAGES.includes(error.code)) throw error;
       journal.warn("unusable-receipt", `${store.locate(file.name)} is passed over: ${messageOf(error)}`);
       return { ...file, problem: messageOf(error) };
     }
@@ -70,10 +70,13 @@ export function newestFirst(a: StoredArchive, b: StoredArchive): number {
 /** A receipt counts only for the very file that it describes. */
 async function readReceipt(store: Store, file: StoredFile, signal: AbortSignal | undefined): Promise<Receipt> {
   const bytes = await readStart(store, receiptName(file.name), signal);
-  if (bytes.length > MAX_RECEIPT_BYTES) throw new Error("its receipt is too large to be one");
+  if (bytes.length > MAX_RECEIPT_BYTES)
+    throw new KubestowError("unusable-receipt", "its receipt is too large to be one");
   const receipt = parseReceipt(bytes);
-  if (nameFor(receipt) !== file.name) throw new Error("its receipt describes another archive");
-  if (receipt.size !== file.size) throw new Error(`it has ${file.size} bytes, and its receipt says ${receipt.size}`);
+  if (nameFor(receipt) !== file.name)
+    throw new KubestowError("unusable-receipt", "its receipt describes another archive");
+  if (receipt.size !== file.size)
+    throw new KubestowError("unusable-receipt", `it has ${file.size} bytes, and its receipt says ${receipt.size}`);
   return receipt;
 }
 
@@ -96,6 +99,6 @@ function parseReceipt(bytes: Buffer): Receipt {
   try {
     return receiptSchema.parse(JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)));
   } catch {
-    throw new Error("its receipt is not valid");
+    throw new KubestowError("unusable-receipt", "its receipt is not valid");
   }
 }

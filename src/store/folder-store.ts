@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { codeOf, KubestowError } from "../model/errors.js";
 import type { Store, StoredFile } from "../model/store.js";
+import { ignoringCodes, NO_FILE } from "../model/system-errors.js";
 import { fileProblem } from "../model/text-file.js";
 
 const PARTIAL = /^\.kubestow-[0-9a-f]{16}\.partial$/;
@@ -20,6 +21,7 @@ export class FolderStore implements Store {
 
   async checkWritable(): Promise<void> {
     await this.#withPartial([Buffer.from("kubestow")], async () => {});
+    // Tidying up after other runs, perhaps other users', must not stop this one.
     await this.#removeAbandoned().catch(() => {});
   }
 
@@ -38,7 +40,10 @@ export class FolderStore implements Store {
   async list(): Promise<StoredFile[]> {
     const names = await readdir(this.folder).catch(failure("list", this.folder));
     const files = names.map(async (name) => {
-      const stats = await stat(this.locate(name)).catch(() => undefined);
+      const path = this.locate(name);
+      const stats = await stat(path)
+        .catch(ignoringCodes(...NO_FILE))
+        .catch(failure("read", path));
       return stats?.isFile() && !PARTIAL.test(name) ? [{ name, size: stats.size }] : [];
     });
     return (await Promise.all(files)).flat();
@@ -58,6 +63,7 @@ export class FolderStore implements Store {
       await file.sync().catch(failed);
       await use(path);
     } finally {
+      // It is synced by now, or another error is on its way.
       await file.close().catch(() => {});
       await rm(path, { force: true });
     }

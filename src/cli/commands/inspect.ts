@@ -59,6 +59,7 @@ async function yamlPrinter(): Promise<(object: unknown) => Promise<void>> {
   const { yamlLines } = await import("../render/yaml.js");
   return async (object) => {
     writeLines(process.stdout, ["---", ...yamlLines(object)]);
+    // A failed write is for stdout's own error listener to judge.
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain").catch(() => {});
   };
 }

@@ -18,6 +18,7 @@ export async function updateFile(path: string, labels: Labels, values: Values): 
     await writeFile(partial, text, { flush: true });
     await rename(partial, path);
   } catch (cause) {
+    // A failure to clean up must not hide the cause.
     await rm(partial, { force: true }).catch(() => {});
     throw new Error(`cannot write metrics to ${path}: ${fileProblem(cause)}`, { cause });
   }

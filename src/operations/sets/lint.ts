@@ -2,6 +2,7 @@ import { textAt } from "../../json/path.js";
 import { BUILTIN_TYPES } from "../../model/builtin-types.js";
 import { Journal } from "../../model/events.js";
 import type { Report, RunOptions } from "../../model/report.js";
+import { ignoringCodes } from "../../model/system-errors.js";
 import { readTextFile } from "../../model/text-file.js";
 import { likely } from "../../model/words.js";
 import { builtinSetPath } from "../../resourceset/catalogue.js";
@@ -27,7 +28,9 @@ export async function lintSet(specifier: string, options: RunOptions): Promise<R
 }
 
 async function isRulesFile(specifier: string): Promise<boolean> {
-  const text = builtinSetPath(specifier) ? undefined : await readTextFile(specifier, "the file").catch(() => undefined);
+  const text = builtinSetPath(specifier)
+    ? undefined
+    : await readTextFile(specifier, "the file").catch(ignoringCodes("unreadable-file"));
   return text !== undefined && textAt(new YamlFile(specifier, text, "invalid-set").value(), "kind") === "RestoreRules";
 }
 

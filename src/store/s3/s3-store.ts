@@ -64,7 +64,7 @@ export class S3Store implements Store {
       if (["BadDigest", "InvalidDigest"].includes((error as Error).name)) return;
       throw error;
     }
-    // This server ignores checksums.
+    // This server ignores checksums. A backup needs no permission to delete, so the few bytes may have to stay.
     await this.remove(name).catch(() => {});
   }
 

@@ -55,6 +55,7 @@ export class Upload {
       signal?.throwIfAborted();
       await this.#complete().catch(this.fail);
     } catch (error) {
+      // The part in flight must end before the clean-up; the first error is the one to report.
       await sending.catch(() => {});
       throw await this.#discardParts(signal?.aborted ? signal.reason : error);
     } finally {
@@ -104,7 +105,11 @@ export class Upload {
   }
 
   #stored() {
-    return this.client.send(new HeadObjectCommand(this.object), this.#options).catch(() => undefined);
+    return this.client.send(new HeadObjectCommand(this.object), this.#options).catch((error: unknown) => {
+      // Credentials that may only write get 403, whether or not it is there.
+      if (![403, 404].includes(statusOf(error) ?? 0)) throw error;
+      return undefined;
+    });
   }
 
   /** Returns the error to end with, which says so if parts remain. */
