@@ -19,8 +19,8 @@ const CRD_COLLECTION = { resource: CRDS, version: "v1" };
 const NAMESPACE_COLLECTION = { resource: NAMESPACES, version: "v1" };
 const SERVED_APART = "it is served apart from the other kinds";
 
-/** How a read is refused when it is forbidden, not served or failing. Only for reads that there is a way around. */
-export const UNREADABLE = [403, 404, 405, 410, 429, 500, 502, 503, 504];
+/** How a read is refused when it is forbidden, unsupported or failing. Only for reads that there is a way around. */
+export const UNREADABLE = [400, 403, 404, 405, 410, 422, 429, 500, 502, 503, 504];
 
 /** Reads a cluster as it was at one revision, as far as the server allows, and knows whether it did. */
 export class Snapshot {
