@@ -2,6 +2,7 @@
 export type { Code } from "./model/codes.js";
 export { KubestowError, UsageError } from "./model/errors.js";
 export type { ObjectResult, OperationEvent, Outcome, PlanReport, Warning } from "./model/events.js";
+export type { LeftBehind, Undo } from "./model/left-behind.js";
 export { type BackupOptions, type BackupReport, backup } from "./operations/backup.js";
 export { type DiffOptions, type DiffReport, diff } from "./operations/diff.js";
 export { type ForgetOptions, type ForgetReport, forget } from "./operations/forget.js";
@@ -13,4 +14,4 @@ export { type PreserveOptions, type PreserveReport, preserve } from "./operation
 export { type RehearseOptions, type RehearseReport, rehearse } from "./operations/rehearse.js";
 export { type ReleaseOptions, type ReleaseReport, release } from "./operations/release.js";
 export { type RestoreOptions, restore } from "./operations/restore.js";
-export type { RestoreReport } from "./restorer/restore.js";
+export type { RestoreReport } from "./restorer/report.js";

@@ -30,6 +30,8 @@ export interface Archive {
   manifest: Manifest;
   closing: Closing;
   signature: Signature | undefined;
+  /** Of the members of one of our own. */
+  digest?: string;
   objects: ObjectTable;
 }
 

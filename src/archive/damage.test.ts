@@ -46,10 +46,10 @@ test.each([
   ["a member removed", [manifest, a, summary], /holds 1 objects, and was written with 2/],
   ["no summary", [manifest, a, b], /ends before its summary.json/],
   ["no manifest", [a, b, summary], /manifest.json|not an archive/],
-  ["a newer format", [edited(manifest, /"formatVersion": 1/, '"formatVersion": 2')], /^newer-format: .*version 2/],
+  ["a newer format", [edited(manifest, /"formatVersion": 1/, '"formatVersion": 3')], /^newer-format: .*version 3/],
   [
     "a newer format that has links",
-    [edited(manifest, /"formatVersion": 1/, '"formatVersion": 2'), { name: a.name, type: "link", linkname: b.name }],
+    [edited(manifest, /"formatVersion": 1/, '"formatVersion": 3'), { name: a.name, type: "link", linkname: b.name }],
     /^newer-format/,
   ],
   ["too deep an object", [manifest, edited(a, "{}", nested(LIMITS.nesting))], /^over-limit: .*a.json is nested/],

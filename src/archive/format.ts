@@ -5,13 +5,13 @@ import type { Code } from "../model/codes.js";
 import { resolvedSet } from "../resourceset/schema.js";
 
 // docs/archive-format.md describes all of this. Readers ignore keys that they do not know.
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 export const MANIFEST = "manifest.json";
 export const SUMMARY = "summary.json";
 export const SIGNATURE = "signature.json";
 
 export const manifestSchema = z.object({
-  formatVersion: z.literal(FORMAT_VERSION),
+  formatVersion: z.literal([1, FORMAT_VERSION]),
   toolVersion: z.string(),
   createdAt: z.iso.datetime(),
   purpose: z.enum(["backup", "undo"]),
@@ -35,6 +35,31 @@ const resourceSchema = z.object({
 /** A later release may have written a code that this one does not know. */
 const anyCode = z.custom<Code>((code) => typeof code === "string");
 
+export const partNameSchema = z.object({ location: z.string(), digest: z.string() });
+export type PartName = z.infer<typeof partNameSchema>;
+
+/** An undo is a chain of archives, since what a restore replaces can change while it runs. */
+const undoPartSchema = z.object({
+  /** The same in all parts of the chain. */
+  restore: z.string(),
+  /** The same in the parts that one run wrote. */
+  run: z.string(),
+  /** Oldest first. */
+  earlier: z.array(partNameSchema),
+  /** Per saved object: each field that the restore is about to write, with a digest of its new value. */
+  writes: z.array(z.tuple([z.string(), z.array(z.tuple([z.array(z.string()), z.string()]))])),
+  /** Saved objects that changed before the run wrote them. What it saved of them earlier does not count. */
+  superseded: z.array(z.string()),
+  /** The target's own objects that the run held. */
+  held: z.array(z.string()),
+  /** Objects that the run left alone after all. */
+  untouched: z.array(z.string()),
+  /** Only in the last parts of a run that ended unfinished: the UIDs of what it created. */
+  created: z.array(z.string()).optional(),
+});
+export type UndoPart = z.infer<typeof undoPartSchema>;
+export type FieldWrites = UndoPart["writes"][number][1];
+
 /** What only the end of a backup knows. */
 const closingSchema = z.object({
   result: z.enum(["complete", "incomplete"]),
@@ -46,6 +71,9 @@ const closingSchema = z.object({
   holds: z.array(holdSchema),
   /** In an undo archive: the objects that did not exist. */
   absent: z.array(z.string()).optional(),
+  undo: undoPartSchema.optional(),
+  /** The kinds, and `*.GROUP`s, for which absence from the archive proves nothing. Not in format 1. */
+  unlisted: z.array(z.string()).optional(),
 });
 export type Closing = z.infer<typeof closingSchema>;
 

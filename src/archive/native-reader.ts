@@ -52,7 +52,7 @@ export async function readNative(members: AsyncIterable<Member>, objects: Object
     throw invalidArchive("it was altered: its signature does not match");
   }
   completeTypes(objects, summary);
-  return { format: "kubestow", manifest, closing: summary, signature };
+  return { format: "kubestow", manifest, closing: summary, signature, digest: summary.digest };
 }
 
 function addObject({ name, content }: Member, objects: ObjectTable, afterSummary: boolean): void {

@@ -89,7 +89,8 @@ export class ArchiveWriter implements Bytes {
 }
 
 function jsonMember(name: string, value: unknown): Member {
-  const content = Buffer.from(`${stringifyJson(value, 1)}\n`);
+  const indented = stringifyJson(value, 1);
+  const content = Buffer.from(`${indented.length < LIMITS.indexBytes / 2 ? indented : stringifyJson(value)}\n`);
   if (content.length > LIMITS.indexBytes) throw overLimit(`${name} would have ${content.length} bytes`);
   return { name, content };
 }

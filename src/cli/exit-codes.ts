@@ -13,3 +13,10 @@ export const EXIT = {
 export function exitCodeOf(error: unknown): number {
   return error instanceof UsageError ? EXIT.usage : EXIT.failed;
 }
+
+/** Does not wait for anything else: after a failure, requests may still be waiting for a server that does not answer. */
+export async function exitWhenWritten(code: number, atMostMs?: number): Promise<void> {
+  if (atMostMs !== undefined) setTimeout(() => process.exit(code), atMostMs);
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+  process.exit(code);
+}

@@ -109,7 +109,7 @@ export function rewriteOptions({ rules, var: variables, vars, mapNamespace }: Fl
 }
 
 export const dryRunFlag = () => toggle("--dry-run", "show what would happen, and write nothing");
-export const yesFlag = () => toggle("-y, --yes", "change or delete existing objects without asking");
+export const yesFlag = () => toggle("-y, --yes", "change, pause or delete existing objects without asking");
 /** A command that never asks accepts it all the same, from scripts that always pass it. */
 export const idleYesFlag = () => yesFlag().hideHelp();
 
@@ -123,7 +123,7 @@ export const controlFlags = () => [
   ]),
   flag("--until <stage>", "stop after this stage; a later run goes on"),
   toggle("--keep-held", "leave the holds in force, for `kubestow release`"),
-  flag("--undo-store <location>", "where the earlier state is saved (default: the current folder)"),
+  flag("--undo-store <location>", "where the undo is saved (default: beside the archive)"),
 ];
 
 export function controlOptions({ dryRun, yes, existing, until, keepHeld, undoStore }: Flags) {

@@ -1,8 +1,9 @@
 import { KubestowError } from "../model/errors.js";
-import { EXIT } from "./exit-codes.js";
+import { EXIT, exitWhenWritten } from "./exit-codes.js";
 
 /** Kubernetes gives a pod 30 seconds by default. */
 const CLEAN_UP_MS = 25_000;
+const LAST_WORDS_MS = 2000;
 
 /** Turns the first signal into an abort, so that the operation cleans up. A second one ends the process at once. */
 export class Interruption {
@@ -10,13 +11,18 @@ export class Interruption {
   readonly #controller = new AbortController();
   readonly signal = this.#controller.signal;
 
-  listen(): AbortSignal {
+  /** `lastWords` runs if the process has to end before the operation does. */
+  listen(lastWords: () => void): AbortSignal {
+    const end = () => {
+      lastWords();
+      void exitWhenWritten(this.exitCode ?? EXIT.failed, LAST_WORDS_MS);
+    };
     for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
       process.on(name, () => {
-        if (this.exitCode !== undefined) process.exit(this.exitCode);
+        if (this.exitCode !== undefined) return end();
         this.exitCode = EXIT[name];
         this.#controller.abort(new KubestowError("interrupted", `interrupted by ${name}`));
-        setTimeout(() => process.exit(this.exitCode), CLEAN_UP_MS).unref();
+        setTimeout(end, CLEAN_UP_MS).unref();
       });
     }
     return this.signal;

@@ -1,20 +1,21 @@
 #!/usr/bin/env node
+import { EXIT, exitWhenWritten } from "./exit-codes.js";
 import { restrainHeap } from "./heap.js";
 import { runCli } from "./program.js";
 
 restrainHeap();
 
-// `kubestow ... | head` closes the pipe, which is no failure of ours.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") process.exit(1);
-  });
-}
+// Output that cannot be written must not end a run, which may have holds to release. A lost log is no failure, and
+// neither is the pipe that `kubestow ... | head` closes. A lost report is.
+let isReportLost = false;
+process.stderr.on("error", () => {});
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  isReportLost ||= error.code !== "EPIPE";
+});
+process.on("exit", (code) => {
+  if (isReportLost && code === EXIT.complete) process.exitCode = EXIT.failed;
+});
 
 // A run that never comes to its end must not look like a success.
-process.exitCode = 1;
-void runCli(process.argv.slice(2)).then(async (code) => {
-  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
-  // After a failure, requests may still be waiting for a server that does not answer.
-  process.exit(code);
-});
+process.exitCode = EXIT.failed;
+void runCli(process.argv.slice(2)).then(exitWhenWritten);

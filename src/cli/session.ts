@@ -1,9 +1,11 @@
 import { codeOf, KubestowError, messageOf } from "../model/errors.js";
 import type { Listener, ObjectResult, Warning } from "../model/events.js";
+import type { LeftBehind } from "../model/left-behind.js";
 import type { Report } from "../model/report.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
 import { Interruption } from "./interruption.js";
 import { createLog, type Log } from "./render/log.js";
+import { leftBehindLines } from "./render/summary.js";
 import { jsonText, type Line, writeLines } from "./render/terminal.js";
 
 /** What the CLI adds to the options of every operation. */
@@ -18,7 +20,8 @@ export class Session {
   #isJson: boolean;
   readonly #log: Log;
   readonly #interruption = new Interruption();
-  readonly #heard = { warnings: [] as Warning[], objects: [] as ObjectResult[] };
+  readonly #heard = { warnings: [] as Warning[], objects: new Map<string, ObjectResult>(), left: {} as LeftBehind };
+  #hasReported = false;
 
   /** The formats are read before parsing, so that even a usage error comes in the one that was asked for. */
   constructor(args: readonly string[]) {
@@ -39,14 +42,18 @@ export class Session {
   ): Promise<void> {
     const onEvent: Listener = (event) => {
       if (event.type === "warning") this.#heard.warnings.push(event.warning);
-      if (event.type === "object") this.#heard.objects.push(event.result);
+      if (event.type === "object") this.#heard.objects.set(event.result.id, event.result);
+      if (event.type === "left-behind") this.#heard.left = event;
       this.#log.event(event);
     };
-    const report = await operation({ onEvent, signal: this.#interruption.listen() });
+    const signal = this.#interruption.listen(() => this.fail(this.#interruption.reason));
+    const report = await operation({ onEvent, signal });
+    if (this.#hasReported) throw signal.reason;
     this.#log.finish(report.result);
     this.exitCode = EXIT[report.result];
     if (this.#isJson) process.stdout.write(jsonText(report));
     else writeLines(process.stdout, render(report));
+    this.#hasReported = true;
   }
 
   /** `undefined` where there is no terminal to ask on. */
@@ -64,6 +71,8 @@ export class Session {
 
   /** Reports the error that ended the run, and returns its exit code. */
   fail(thrown: unknown): number {
+    if (this.#hasReported) return this.exitCodeFor(thrown);
+    this.#hasReported = true;
     // An operation may add to an interruption what it could not clean up.
     const cause = codeOf(thrown) === "interrupted" ? thrown : (this.#interruption.reason ?? thrown);
     const hint = "this is a fault in kubestow; KUBESTOW_DEBUG=1 shows where";
@@ -71,9 +80,11 @@ export class Session {
     const error = { code: known.code, message: known.message, hint: known.hint ?? "" };
     this.#log.error(error);
     if (process.env.KUBESTOW_DEBUG) writeLines(process.stderr, String((thrown as Error).stack).split("\n"));
-    const { warnings, objects } = this.#heard;
-    if (this.#isJson)
-      process.stdout.write(jsonText({ result: "failed", error, ...(objects.length > 0 ? { objects } : {}), warnings }));
+    const { warnings, objects, left } = this.#heard;
+    const { undo, held, heldInSource } = left;
+    const report = { result: "failed", error, objects: objects.size > 0 ? [...objects.values()] : undefined };
+    if (this.#isJson) process.stdout.write(jsonText({ ...report, held, heldInSource, undo, warnings }));
+    else writeLines(process.stdout, leftBehindLines(left));
     return this.exitCodeFor(thrown);
   }
 

@@ -1,12 +1,12 @@
 import pMap from "p-map";
 import { isBuiltin } from "../model/builtin-types.js";
-import { hasStatus, ignoring } from "../model/cluster.js";
+import { hasStatus, ignoring, UNREADABLE } from "../model/cluster.js";
 import type { Journal } from "../model/events.js";
 import { CRDS, formatId, NAMESPACES } from "../model/id.js";
 import type { RawObject } from "../model/object.js";
 import type { Harvest } from "./harvest.js";
 import type { Selection } from "./selection.js";
-import { type Snapshot, UNREADABLE } from "./snapshot.js";
+import type { Snapshot } from "./snapshot.js";
 
 const MAX_SINGLE_READS = 16;
 const SIDE_BY_SIDE = 8;

@@ -1,9 +1,9 @@
 import { type Archive, ObjectTable } from "../archive/archive.js";
 import type { Closing, Manifest } from "../archive/format.js";
-import { holdSchema } from "../holds/hold.js";
+import { belongsTo, type Hold, holdSchema, looksHeld } from "../holds/hold.js";
 import { HoldRecord } from "../holds/record.js";
 import { type ClusterOptions, stateNamespaceOf } from "../kube/options.js";
-import { type Cluster, ignoring } from "../model/cluster.js";
+import type { Address, Cluster } from "../model/cluster.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { checkGlobs } from "../resourceset/filter.js";
@@ -12,7 +12,7 @@ import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
 import { collect } from "./collector.js";
 import type { FollowPolicy } from "./follower.js";
-import type { Sink } from "./harvest.js";
+import type { Sink, Taken } from "./harvest.js";
 import { Selection } from "./selection.js";
 import { Snapshot } from "./snapshot.js";
 
@@ -58,19 +58,36 @@ export async function gather(
   const [snapshot, kubernetes] = await Promise.all([Snapshot.open(cluster, journal), loadKubernetesRules()]);
   const record = await recordAt(snapshot, gathering.stateNamespace);
   const selection = new Selection(gathering.set, gathering.namespaces);
-  const { leftOut, taken } = await collect({ snapshot, selection, journal, sink }, kubernetes, gathering);
+  const holds: Hold[] = [];
+  const rules = { holds: [...kubernetes.holds, ...gathering.set.restore.holds] };
+  function* notingHolds(batch: Iterable<Taken>): Iterable<Taken> {
+    for (const taken of batch) {
+      const { id, type, view } = taken;
+      const hold = record.holds.get(id);
+      if (hold && belongsTo(hold, view)) holds.push(holdSchema.parse(hold));
+      else if (looksHeld(rules, type, view)) reportUnknownHold(id, gathering.stateNamespace, journal);
+      yield taken;
+    }
+  }
+  const collector = { snapshot, selection, journal, sink: (batch: Iterable<Taken>) => sink(notingHolds(batch)) };
+  const { leftOut, taken, unlisted } = await collect(collector, kubernetes, gathering);
   if (taken.size === 0) judgeEmptiness(gathering, journal);
-
-  const holds = [...record.holds.values()].filter(({ id }) => taken.has(id)).map((hold) => holdSchema.parse(hold));
   const { result, warnings } = journal;
-  return { closing: { result, pointInTime: snapshot.pointInTime, warnings, leftOut, holds }, selection };
+  return { closing: { result, pointInTime: snapshot.pointInTime, warnings, leftOut, holds, unlisted }, selection };
 }
 
 /** At the snapshot's revision, so that it describes the very objects that are read. */
-async function recordAt(snapshot: Snapshot, namespace: string): Promise<HoldRecord> {
-  const record = new HoldRecord(namespace);
-  const type = snapshot.types.get(record.address.resource);
-  return record.adopt(type && (await snapshot.get(type, record.address).catch(ignoring(403)))?.view);
+function recordAt(snapshot: Snapshot, namespace: string): Promise<HoldRecord> {
+  const get = async (address: Address) => {
+    const type = snapshot.types.get(address.resource);
+    return type && snapshot.get(type, address);
+  };
+  return HoldRecord.loadIfAllowed({ get }, namespace);
+}
+
+function reportUnknownHold(id: string, namespace: string, journal: Journal): void {
+  const message = `kubestow holds ${id}, and its true values are in no record that can be read in ${namespace}`;
+  journal.gap("held-values-unknown", `${message}; back up again once it is released`, id);
 }
 
 function judgeEmptiness({ set, namespaces }: Gathering, journal: Journal): void {

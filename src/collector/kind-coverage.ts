@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { isBuiltin } from "../model/builtin-types.js";
-import { ignoring } from "../model/cluster.js";
+import { ignoring, UNREADABLE } from "../model/cluster.js";
 import { groupBy, unique } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { groupOf } from "../model/object.js";
@@ -10,7 +10,7 @@ import { matcherOf } from "../resourceset/selector.js";
 import type { Harvest } from "./harvest.js";
 import { isStored } from "./listings.js";
 import type { Selection } from "./selection.js";
-import { type Snapshot, UNREADABLE } from "./snapshot.js";
+import type { Snapshot } from "./snapshot.js";
 
 const MAX_PROBED_NAMESPACES = 8;
 

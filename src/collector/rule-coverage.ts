@@ -1,4 +1,4 @@
-import { ignoring } from "../model/cluster.js";
+import { ignoring, UNREADABLE } from "../model/cluster.js";
 import { unique } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { isLegalNamespace, NAMESPACES, splitResource } from "../model/id.js";
@@ -11,7 +11,7 @@ import { loadSet } from "../resourceset/load.js";
 import type { Rule } from "../resourceset/schema.js";
 import { matcherOf, resourceMatcher } from "../resourceset/selector.js";
 import type { Selection } from "./selection.js";
-import { type Snapshot, UNREADABLE } from "./snapshot.js";
+import type { Snapshot } from "./snapshot.js";
 
 /** Warns of rules that name what the cluster lacks. */
 export async function reportRuleCoverage(snapshot: Snapshot, selection: Selection, journal: Journal): Promise<void> {

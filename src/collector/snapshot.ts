@@ -8,6 +8,7 @@ import {
   ignoring,
   type ListOptions,
   listAll,
+  UNREADABLE,
 } from "../model/cluster.js";
 import { upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
@@ -18,9 +19,6 @@ import { type ServedType, TypeIndex, typeOfCrd } from "../model/resource-type.js
 const CRD_COLLECTION = { resource: CRDS, version: "v1" };
 const NAMESPACE_COLLECTION = { resource: NAMESPACES, version: "v1" };
 const SERVED_APART = "it is served apart from the other kinds";
-
-/** How a read is refused when it is forbidden, unsupported or failing. Only for reads that there is a way around. */
-export const UNREADABLE = [400, 403, 404, 405, 410, 422, 429, 500, 502, 503, 504];
 
 /** Reads a cluster as it was at one revision, as far as the server allows, and knows whether it did. */
 export class Snapshot {

@@ -1,5 +1,7 @@
 import { differences } from "./differences.js";
-import { MASK, masked, redact, showable } from "./masking.js";
+import { MASK, masked, showable } from "./masking.js";
+import { maskText } from "./masking-text.js";
+import { secretValues } from "./masking-values.js";
 
 const VALUE = 'pass"word';
 const ENCODED = Buffer.from(VALUE).toString("base64");
@@ -30,6 +32,6 @@ test("a masked copy hides the data and the annotations that repeat it", () => {
 test.each([VALUE, ENCODED, 'pass\\"word', `[${Buffer.from(VALUE).join(" ")}]`])(
   "a message loses the value spelt %s",
   (form) => {
-    expect(redact(`refused <${form}>`, undefined, secret)).toBe(`refused <${MASK}>`);
+    expect(maskText(`refused <${form}>`, secretValues(secret))).toBe(`refused <${MASK}>`);
   },
 );

@@ -40,9 +40,3 @@ export function masked(object: KubeObject): KubeObject {
   }
   return copy;
 }
-
-/** A server's or a webhook's message, without the values of the Secrets that it is about. */
-export function redact(message: string, ...objects: (KubeObject | undefined)[]): string {
-  const secrets = objects.filter((object) => object && isSecret(object));
-  return secrets.length > 0 ? maskText(message, secrets.flatMap(secretValues)) : message;
-}

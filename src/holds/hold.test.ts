@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { SEED } from "../json/json.fixture.js";
 import { cloneJson } from "../json/json.js";
-import { applyMergePatch } from "../json/merge-patch.js";
+import { applyMergePatch, hasValuesOf } from "../json/merge-patch.js";
 import { isUnfinished } from "../model/field-ownership.js";
-import { hasValuesOf, holdOn, releasePatch, unhold } from "./hold.js";
+import { holdOn, releasePatch, unhold } from "./hold.js";
 
 const maps = fc.letrec((tie) => ({
   map: fc.dictionary(

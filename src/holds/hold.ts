@@ -1,15 +1,16 @@
 import * as z from "zod";
 import { isEmpty, isMap, type JsonMap, own, sameJson } from "../json/json.js";
-import { applyMergePatch, combinePatches, inversePatch, patchedPaths } from "../json/merge-patch.js";
-import { getAt } from "../json/path.js";
+import { applyMergePatch, combinePatches, hasValuesOf, inversePatch, patchedPaths } from "../json/merge-patch.js";
+import type { Address } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
-import { claimsOn, fieldManagersOf, withClaims } from "../model/field-ownership.js";
+import { claimsOn, fieldManagersOf, isOwnEntry, withClaims } from "../model/field-ownership.js";
 import { parseId, SECRETS } from "../model/id.js";
 import type { FieldsEntry, KubeObject } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
 import type { ControllerRule, RestoreRules } from "../resourceset/restore-schema.js";
 import { rulesFor } from "../resourceset/selector.js";
 import type { Selector } from "../resourceset/selector-schema.js";
+import { isHoldMark, isMarkedHeld, withoutHoldMark } from "./mark.js";
 
 const map = z.custom<JsonMap>(isMap);
 
@@ -28,6 +29,22 @@ export const holdSchema = z.object({
 });
 export type Hold = z.infer<typeof holdSchema>;
 
+/** Which object a hold belongs to. One with neither key, as in an archive, belongs to whatever has its name. */
+export interface HoldOwner {
+  uid?: string | undefined;
+  /** It was recorded before its object was created. That object carries kubestow's marks. */
+  isNew?: boolean | undefined;
+}
+
+export function belongsTo({ uid, isNew }: HoldOwner, object: KubeObject): boolean {
+  if (uid !== undefined) return uid === object.metadata.uid;
+  return !isNew || fieldManagersOf(object).some((entry) => isOwnEntry(entry) || isHoldMark(entry));
+}
+
+export function addressOf({ id, version }: Pick<Hold, "id" | "version">): Address {
+  return { ...parseId(id), version };
+}
+
 export const SCALED_DOWN = { spec: { replicas: 0 } };
 
 export function controllerSelector({ resource, namespace, name }: ControllerRule): Selector {
@@ -35,9 +52,20 @@ export function controllerSelector({ resource, namespace, name }: ControllerRule
 }
 
 /** All that the `holds` rules set on this object. */
-export function holdPatchFor(rules: RestoreRules, type: ResourceType, object: KubeObject): JsonMap | undefined {
+export function holdPatchFor(
+  rules: Pick<RestoreRules, "holds">,
+  type: ResourceType,
+  object: KubeObject,
+): JsonMap | undefined {
   const matching = rulesFor(rules.holds, type, object);
   return matching.length > 0 ? matching.map(({ merge }) => merge).reduce(combinePatches) : undefined;
+}
+
+/** For an object that no record at hand speaks of. One that is half written, or held by an earlier release, has no mark. */
+export function looksHeld(rules: Pick<RestoreRules, "holds">, type: ResourceType, object: KubeObject): boolean {
+  if (isMarkedHeld(object)) return true;
+  const patch = fieldManagersOf(object).some(isOwnEntry) && holdPatchFor(rules, type, object);
+  return Boolean(patch && hasValuesOf(object, patch));
 }
 
 /** `truth` must have the object's true values, never held ones. */
@@ -49,12 +77,8 @@ export function holdOn(id: string, version: string, truth: KubeObject, held: Jso
   return { id, version, held, original: inversePatch(truth, held), claims, ...(generation ? { generation } : {}) };
 }
 
-export function stopsController({ held }: Hold): boolean {
+export function stopsController({ held }: Pick<Hold, "held">): boolean {
   return hasValuesOf(held, SCALED_DOWN);
-}
-
-export function hasValuesOf(object: unknown, patch: JsonMap): boolean {
-  return patchedPaths(patch).every((path) => sameJson(getAt(object, path) ?? null, getAt(patch, path)));
 }
 
 /** The patch that lifts a hold. A field that somebody has changed since is theirs, and stays. */
@@ -77,12 +101,19 @@ function nested(key: string, current: unknown, held: JsonMap, original: unknown)
   return isEmpty(patch) ? [] : [[key, patch]];
 }
 
-/** Turns a held object, in place, into what it would be without the hold. */
-export function unhold(object: KubeObject, hold: Hold): void {
+/** The field managers that an object has without its hold. */
+export function ownersWithout(hold: Hold, object: KubeObject): FieldsEntry[] {
+  return withClaims(withoutHoldMark(fieldManagersOf(object)), hold.claims);
+}
+
+/** Turns an object, in place, into what it would be without the hold, if that is a hold on it. */
+export function unhold(object: KubeObject, hold: (Hold & HoldOwner) | undefined): KubeObject {
+  if (!hold || !belongsTo(hold, object)) return object;
   const patch = releasePatch(object, hold);
   applyMergePatch(object, patch);
   const movedGeneration = Object.keys(patch).some((key) => key !== "metadata");
   if (movedGeneration && hold.generation && object.metadata.generation === hold.generation + 1)
     object.metadata.generation = hold.generation;
-  if (object.metadata.managedFields) object.metadata.managedFields = withClaims(fieldManagersOf(object), hold.claims);
+  if (object.metadata.managedFields) object.metadata.managedFields = ownersWithout(hold, object);
+  return object;
 }

@@ -6,7 +6,7 @@ import { KubestowError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { OWN_MANAGER } from "../model/field-ownership.js";
 import type { KubeObject } from "../model/object.js";
-import { STATE_LABELS } from "./record.js";
+import { STATE_LABELS } from "./state-map.js";
 
 const LEASE_SECONDS = 10;
 const RENEW_MS = 2000;

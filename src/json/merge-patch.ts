@@ -1,5 +1,5 @@
-import { cloneJson, isMap, type JsonMap, own, setOwn } from "./json.js";
-import type { Path } from "./path.js";
+import { cloneJson, isMap, type JsonMap, own, sameJson, setOwn } from "./json.js";
+import { getAt, type Path } from "./path.js";
 
 /** Applies an RFC 7386 merge patch in place. */
 export function applyMergePatch(target: JsonMap, patch: JsonMap): void {
@@ -33,6 +33,11 @@ export function patchedPaths(patch: JsonMap): Path[] {
   return Object.entries(patch).flatMap(([key, value]) =>
     isMap(value) ? patchedPaths(value).map((rest) => [key, ...rest]) : [[key]],
   );
+}
+
+/** Whether the patch would change nothing. */
+export function hasValuesOf(object: unknown, patch: JsonMap): boolean {
+  return patchedPaths(patch).every((path) => sameJson(getAt(object, path) ?? null, getAt(patch, path)));
 }
 
 /** One patch that sets the fields of both; `second` wins where they overlap. */

@@ -24,6 +24,7 @@ export const namespace: KindRule = {
 
 export const serviceAccount: KindRule = {
   resources: ["serviceaccounts"],
+  placeholderName: "default",
   isPlaceholder: ({ metadata, secrets, imagePullSecrets, automountServiceAccountToken }) =>
     metadata.name === "default" &&
     [

@@ -3,16 +3,18 @@ import { getAt, listAt, type Path, textAt } from "../json/path.js";
 import type { KubeObject } from "../model/object.js";
 import { type KindRule, keptFromTarget, type Override } from "./rule.js";
 
-export const OWN_AUTHORITY = "the target's server has its own certificate";
+const OWN_AUTHORITY = "the target's server has its own certificate";
 const PRESERVE = "x-kubernetes-preserve-unknown-fields";
+
+function ownAuthority(live: KubeObject | undefined, path: Path): Override[] {
+  return keptFromTarget(live, OWN_AUTHORITY, [path]).map((override) => ({ ...override, isAuthority: true }));
+}
 
 export const crd: KindRule = {
   resources: ["customresourcedefinitions.apiextensions.k8s.io"],
   overrides(object, live) {
     const clientConfig = ["spec", "conversion", "webhook", "clientConfig"];
-    const bundle = getAt(object, clientConfig)
-      ? keptFromTarget(live, OWN_AUTHORITY, [[...clientConfig, "caBundle"]])
-      : [];
+    const bundle = getAt(object, clientConfig) ? ownAuthority(live, [...clientConfig, "caBundle"]) : [];
     return [...bundle, ...(getAt(object, ["spec", "preserveUnknownFields"]) === true ? unpruned(object) : [])];
   },
 };
@@ -46,7 +48,7 @@ export const apiService: KindRule = {
   resources: ["apiservices.apiregistration.k8s.io"],
   role: "aggregation",
   overrides: (object, live) =>
-    getAt(object, ["spec", "insecureSkipTLSVerify"]) ? [] : keptFromTarget(live, OWN_AUTHORITY, [["spec", "caBundle"]]),
+    getAt(object, ["spec", "insecureSkipTLSVerify"]) ? [] : ownAuthority(live, ["spec", "caBundle"]),
 };
 
 export const webhooks: KindRule = {
@@ -57,7 +59,7 @@ export const webhooks: KindRule = {
       const twin = listAt(live, "webhooks").find((other) => textAt(other, "name") === textAt(webhook, "name"));
       const path: Path = ["webhooks", index, "clientConfig", "caBundle"];
       const value = textAt(twin, "clientConfig", "caBundle");
-      return value ? [{ path, value, why: OWN_AUTHORITY }] : [];
+      return value ? [{ path, value, why: OWN_AUTHORITY, isAuthority: true as const }] : [];
     }),
 };
 

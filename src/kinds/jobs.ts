@@ -10,6 +10,8 @@ const ANNOUNCED_BY: Record<string, string> = { Complete: "SuccessCriteriaMet", F
 export const job: KindRule = {
   resources: ["jobs.batch"],
   role: "workload",
+  isHistory: (object) =>
+    Boolean(object.metadata.ownerReferences) || getAt(object, ["spec", "ttlSecondsAfterFinished"]) !== undefined,
 
   skip(object) {
     const seconds = getAt(object, ["spec", "ttlSecondsAfterFinished"]);

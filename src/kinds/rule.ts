@@ -10,6 +10,8 @@ export interface Override {
   why: string;
   /** The server puts the archived value back by itself, so there is no change to report. */
   comesBack?: true;
+  /** The value is a CA bundle of the target's. */
+  isAuthority?: true;
 }
 
 /** Where in a restore an object belongs. Anything without a role is data. */
@@ -23,6 +25,8 @@ export interface KindRule {
   precedesOwner?: boolean;
   /** It is a step in its owner's rollout history. */
   isRevision?: boolean;
+  /** Its controller removes such objects as old history, so one may be gone again when the restore ends. */
+  isHistory?(object: KubeObject): boolean;
   /** The reason not to restore this object. `archived` reads another one by its ID. */
   skip?(object: KubeObject, archived: (id: string) => KubeObject | undefined): string | undefined;
   /** The IDs of objects without which it is refused or removed. */
@@ -33,6 +37,8 @@ export interface KindRule {
   fallback?(object: KubeObject, live: KubeObject | undefined, error: ApiError): Override[];
   /** The target made this one by itself, and it holds nothing that could be lost. */
   isPlaceholder?(live: KubeObject): boolean;
+  /** The target makes an object of this name in each namespace. */
+  placeholderName?: string;
   /** A status to restore, and a patch that keeps the controller away until it is. Otherwise status is Kubernetes'. */
   status?(object: KubeObject): { status: JsonMap; meanwhile: JsonMap } | undefined;
 }

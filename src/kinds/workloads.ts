@@ -1,4 +1,4 @@
-import { textAt } from "../json/path.js";
+import { getAt, textAt } from "../json/path.js";
 import type { KubeObject } from "../model/object.js";
 import { annotation, filledByTarget, type KindRule, keptFromTarget, leftToTarget } from "./rule.js";
 
@@ -58,6 +58,7 @@ export const replicaSet: KindRule = {
   role: "workload",
   precedesOwner: true,
   isRevision: true,
+  isHistory: (object) => hasController(object) && getAt(object, ["spec", "replicas"]) === 0,
   overrides(object, live) {
     if (!live || !hasController(object)) return [];
     const counts = ["revision-history", "desired-replicas", "max-replicas"].map((key) =>
@@ -71,5 +72,6 @@ export const controllerRevision: KindRule = {
   resources: ["controllerrevisions.apps"],
   precedesOwner: true,
   isRevision: true,
+  isHistory: hasController,
   overrides: (_, live) => keptFromTarget(live, COUNTED, [["revision"]]),
 };

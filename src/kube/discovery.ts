@@ -42,7 +42,7 @@ const AGGREGATED = ["v2", "v2beta1"].map(
 );
 
 /** A group version that answers so counts as unavailable. */
-const NO_ANSWER = [400, 403, 404, 429, 500, 502, 503, 504];
+const NO_ANSWER = [400, 403, 404, 429, 500, 502, 503, 504] as const;
 
 export async function discover(fetch: Fetch): Promise<Discovery> {
   const groups = (await Promise.all(["/api", "/apis"].map((path) => groupsAt(fetch, path)))).flat();

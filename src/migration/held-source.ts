@@ -1,11 +1,16 @@
 import { outwaitLock, withLock } from "../holds/locking.js";
 import { HoldRecord } from "../holds/record.js";
-import { messageOf } from "../model/errors.js";
+import type { Cluster } from "../model/cluster.js";
+import { KubestowError, messageOf } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import type { Report } from "../model/report.js";
 import { count, formatList } from "../model/words.js";
 import type { Migration } from "./migration.js";
-import { SourceHolds } from "./source-holds.js";
+import { inspectHolds, SourceHolds } from "./source-holds.js";
+
+/** After an interruption, releasing stops in time to say what is left. A pod has 30 seconds by default. */
+const RELEASE_MS = 18_000;
+const TARGET_CHECK_MS = 4000;
 
 /** Locks the source for `work` to hold, and releases it again if that ends short while nothing in the target is live. */
 export async function withHeldSource<R extends Report>(
@@ -18,34 +23,63 @@ export async function withHeldSource<R extends Report>(
   await Promise.all([source, target].map((cluster) => outwaitLock(cluster, locking, journal)));
   return withLock(source, locking, journal, async (locked, signal, lost) => {
     const record = await HoldRecord.load(locked, locking.namespace);
+    const movedHere = () => [...record.holds.values()].filter(({ movedTo }) => movedTo === targetUid);
+    record.onSave = () => journal.leave({ heldInSource: movedHere().map(({ id }) => id) });
     const holds = new SourceHolds(source.withSignal(lost), record, rules, targetUid);
+    let deadline = Number.POSITIVE_INFINITY;
+    signal.addEventListener("abort", () => {
+      deadline = source.now() + RELEASE_MS;
+    });
     let report: R | undefined;
     try {
-      const ended = await work(holds, signal);
-      if (ended.result === "complete") await holds.handOver(signal);
-      report = ended;
+      report = await work(holds, signal);
     } finally {
-      if (report?.result !== "complete") await giveUp(holds, journal);
+      if (report?.result !== "complete" && holds.holds.length > 0) {
+        const isLive = async () => holds.mayBeLive || (await hasLiveCopy(target, locking.namespace, holds));
+        await giveUp(holds, isLive, () => source.now() > deadline, journal);
+      }
+      record.onSave();
     }
     return { ...report, heldInSource: holds.holds.map(({ id }) => id) };
   });
 }
 
-async function giveUp(holds: SourceHolds, journal: Journal): Promise<void> {
-  if (holds.holds.length === 0) return;
-  const stays = (reason: string) => journal.warn("source-held", `the source stays held: ${reason}`);
-  const byHand = "run this again, or see `kubestow release --dry-run` on the source";
+async function giveUp(
+  holds: SourceHolds,
+  isLive: () => Promise<boolean>,
+  isOutOfTime: () => boolean,
+  journal: Journal,
+): Promise<void> {
+  const stays = (reason: string) => {
+    const ids = holds.holds.map(({ id }) => id);
+    journal.warn("source-held", `the source keeps ${count(ids.length, "hold")} (${formatList(ids)}): ${reason}`);
+  };
+  const byHand = "run this again, or `kubestow release --force` on the source";
   try {
-    const released = await holds.abandon();
-    if (!released) return stays("part of the target may be live; mend the cause and run this again");
-    const stuck = released.filter(({ outcome }) => outcome === "failed");
-    if (stuck[0])
-      return stays(`${formatList(stuck.map(({ id }) => id))} cannot be released: ${stuck[0].reason}; ${byHand}`);
+    if (await isLive()) return stays("part of the target may be live; mend the cause and run this again");
+    const released = await holds.abandon(isOutOfTime);
+    const stuck = released.find(({ outcome }) => outcome === "failed");
+    if (stuck) return stays(`${stuck.id} cannot be released: ${stuck.reason}; ${byHand}`);
     journal.warn(
       "source-released",
       `the migration stopped, so the source is released (${count(released.length, "hold")})`,
     );
   } catch (error) {
-    stays(`${messageOf(error)}; ${byHand}`);
+    stays(`${messageOf(error)}; run this again, or see \`kubestow release --dry-run\` on the source`);
+  }
+}
+
+/** Whether something in the target has undone the hold on a copy. A target that does not say is taken to be held. */
+async function hasLiveCopy(target: Cluster, namespace: string, source: SourceHolds): Promise<boolean> {
+  const timeout = AbortSignal.timeout(TARGET_CHECK_MS);
+  const cluster = target.withSignal(timeout);
+  const ids = new Set(source.holds.map(({ id }) => id));
+  try {
+    const { holds } = await HoldRecord.load(cluster, namespace);
+    const copies = [...holds.values()].filter(({ id, state }) => state === "arriving" && ids.has(id));
+    return (await inspectHolds(cluster, copies, false)).undone.length > 0;
+  } catch (error) {
+    if (error instanceof KubestowError || timeout.aborted) return false;
+    throw error;
   }
 }

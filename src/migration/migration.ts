@@ -5,7 +5,8 @@ import type { Cluster } from "../model/cluster.js";
 import type { Store } from "../model/store.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
 import type { ConsentOptions } from "../restorer/consent.js";
-import type { RestoreSettings } from "../restorer/planning.js";
+import type { RestoreSettings } from "../restorer/settings.js";
+import type { UndoChain } from "../undo/chain.js";
 
 /** A migration whose options have been read, and whose clusters are connected. */
 export interface Migration {
@@ -20,6 +21,7 @@ export interface Migration {
   /** The UID of the target's `kube-system`, or else its address. */
   targetUid: string;
   settings: RestoreSettings;
+  undo: UndoChain;
   /** Their `kubeconfig` and `context` name the target. */
-  options: ConsentOptions & { identityFiles: string[]; dryRun?: boolean | undefined; keepHeld?: boolean | undefined };
+  options: ConsentOptions & { identityFiles: string[] };
 }

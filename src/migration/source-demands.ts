@@ -1,8 +1,8 @@
 import type { Archive } from "../archive/archive.js";
 import { type Controller, findControllers } from "../holds/controllers.js";
-import { hasValuesOf, holdPatchFor, SCALED_DOWN } from "../holds/hold.js";
+import { holdPatchFor, SCALED_DOWN } from "../holds/hold.js";
 import type { JsonMap } from "../json/json.js";
-import { combinePatches } from "../json/merge-patch.js";
+import { combinePatches, hasValuesOf } from "../json/merge-patch.js";
 import type { Cluster } from "../model/cluster.js";
 import type { KubeObject } from "../model/object.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
@@ -12,6 +12,7 @@ import { firstMatch } from "../resourceset/selector.js";
 export interface Demand {
   id: string;
   version: string;
+  uid: string | undefined;
   patch: JsonMap;
   /** The object had these values when it was read. */
   isMet: boolean;
@@ -26,7 +27,7 @@ export async function findDemands(
   const demands = new Map<string, Demand>();
   const add = ({ id, version }: { id: string; version: string }, object: KubeObject, more: JsonMap) => {
     const patch = combinePatches(demands.get(id)?.patch ?? {}, more);
-    demands.set(id, { id, version, patch, isMet: hasValuesOf(object, patch) });
+    demands.set(id, { id, version, uid: object.metadata.uid, patch, isMet: hasValuesOf(object, patch) });
   };
   const needed = new Set(rules.controllers.filter(({ manages }) => !manages));
   for (const entry of objects.entries.values()) {

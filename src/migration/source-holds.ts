@@ -1,23 +1,22 @@
-import pMap from "p-map";
 import type { Archive } from "../archive/archive.js";
-import { addressOf, impose } from "../holds/apply.js";
+import { readEach } from "../collector/read-each.js";
 import { awaitStopped } from "../holds/controllers.js";
-import { hasValuesOf, holdOn, unhold } from "../holds/hold.js";
+import { addressOf, belongsTo } from "../holds/hold.js";
+import { placeHolds } from "../holds/place.js";
 import type { HoldRecord, RecordedHold } from "../holds/record.js";
 import { type Released, releaseHolds } from "../holds/release.js";
-import { combinePatches } from "../json/merge-patch.js";
-import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
+import { hasValuesOf } from "../json/merge-patch.js";
+import type { Cluster } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
-import { parseObject } from "../model/object.js";
 import { formatList } from "../model/words.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
-import { type Demand, findDemands } from "./source-demands.js";
+import { findDemands } from "./source-demands.js";
 
 /** The holds that one migration has on its source. The caller holds the source's lock. */
 export class SourceHolds {
+  /** Part of it has been handed over, by this run or an earlier one. Only a person may release the source then. */
+  mayBeLive = false;
   readonly #ids = new Set<string>();
-  #mayBeLive = false;
-  #isHandedOver = false;
 
   /**
    * An interruption must not abort the requests of `cluster`: one that was cut off could still arrive, and hold the
@@ -37,79 +36,69 @@ export class SourceHolds {
   /** Holds what the archive has, and the controllers of that. Returns the IDs of those that were not held in it. */
   async cover(archive: Archive, signal: AbortSignal): Promise<string[]> {
     const reader = this.cluster.withSignal(signal);
-    const parallel = { concurrency: reader.concurrency };
     const { demands, controllers } = await findDemands(reader, archive, this.rules);
-    const open = demands.filter(({ id, isMet }) => !isMet || !this.#ids.has(id));
-    const entries = (await pMap(open, (demand) => this.#entryFor(reader, demand), parallel)).flat();
-    if (entries.length === 0) return [];
+    const open = demands.filter(
+      ({ id, uid, isMet }) => !isMet || !this.#ids.has(id) || this.record.holds.get(id)?.uid !== uid,
+    );
+    if (open.length === 0) return [];
+    const earlier = open.flatMap(({ id }) => this.record.holds.get(id) ?? []);
+    for (const hold of earlier) refuseForeignHold(hold, this.target);
+    this.mayBeLive ||= earlier.some(({ state }) => state === "migrated");
+    for (const { id } of open) this.#ids.add(id);
 
-    for (const { hold } of entries) {
-      this.record.holds.set(hold.id, hold);
-      this.#ids.add(hold.id);
-      this.#mayBeLive ||= hold.state === "migrated";
-    }
-    await this.record.save(this.cluster);
-    const loose = entries.filter(({ isInForce }) => !isInForce).map(({ hold }) => hold);
-    // Every request must have ended before a failure releases the source.
-    const failures = await pMap(loose, (hold) => this.#impose(hold, signal).catch((error: unknown) => error), parallel);
-    if (failures.some(Boolean)) throw failures.find(Boolean);
-
+    const requests = open.map(({ id, version, patch }) => {
+      const state = this.record.holds.get(id)?.state ?? "migrating";
+      return { id, version, patch, state, movedTo: this.target };
+    });
+    await placeHolds(this.cluster, this.record, requests, signal);
     const [running] = await awaitStopped(reader, controllers);
     if (running)
       throw new KubestowError("hold-failed", `in the source, ${running.message}`, { hint: "see why they do not end" });
-    return entries.map(({ hold }) => hold.id);
+    return open.map(({ id }) => id);
   }
 
-  /** From here on the target may be live, and only a person may release the source. */
-  async handOver(signal: AbortSignal): Promise<void> {
-    if (this.#isHandedOver) return;
-    await this.#checkInForce(this.cluster.withSignal(signal));
-    for (const hold of this.holds) hold.state = "migrated";
-    await this.record.save(this.cluster);
-    signal.throwIfAborted();
-    this.#mayBeLive = this.#isHandedOver = true;
-  }
-
-  /** Releases the source, unless any of it has been handed over, by this run or an earlier one. */
-  async abandon(): Promise<Released[] | undefined> {
-    if (this.#mayBeLive) return undefined;
-    await this.record.checkUntouched(this.cluster);
-    return releaseHolds(this.cluster, this.record, this.holds);
-  }
-
-  async #entryFor(reader: Cluster, demand: Demand): Promise<{ hold: RecordedHold; isInForce: boolean }[]> {
-    const earlier = this.record.holds.get(demand.id);
-    if (earlier) refuseForeignHold(earlier, this.target);
-    const raw = await reader.get(addressOf(demand));
-    if (!raw) return [];
-    const truth = parseObject(raw.bytes);
-    if (earlier) unhold(truth, earlier);
-    const hold = holdOn(demand.id, demand.version, truth, combinePatches(earlier?.held ?? {}, demand.patch));
-    const state = earlier?.state ?? "migrating";
-    return [{ hold: { ...hold, state, movedTo: this.target }, isInForce: hasValuesOf(raw.view, hold.held) }];
-  }
-
-  async #impose(hold: RecordedHold, signal: AbortSignal): Promise<undefined> {
-    signal.throwIfAborted();
-    const failure = (reason: string, cause?: unknown) =>
-      new KubestowError("hold-failed", `cannot hold ${hold.id} in the source: ${reason}`, { cause });
-    const held = await impose(this.cluster, hold)
-      .catch(ignoring(404))
-      .catch((cause: unknown) => Promise.reject(hasStatus(cause) ? failure(cause.message, cause) : cause));
-    if (held && !hasValuesOf(held, hold.held)) throw failure("its schema or a webhook drops the held value");
-  }
-
-  async #checkInForce(reader: Cluster): Promise<void> {
-    const undone = async (hold: RecordedHold) => {
-      const live = await reader.get(addressOf(hold));
-      return live && !hasValuesOf(live.view, hold.held) ? [hold.id] : [];
-    };
-    const ids = (await pMap(this.holds, undone, { concurrency: reader.concurrency })).flat();
-    if (ids.length === 0) return;
-    throw new KubestowError("hold-undone", `something in the source has undone the hold on ${formatList(ids)}`, {
+  /** Fails if a hold is no longer in force. An object that has taken a held one's name counts only with `byName`. */
+  async check(signal: AbortSignal, { byName }: { byName: boolean }): Promise<void> {
+    const { present, undone } = await inspectHolds(this.cluster.withSignal(signal), this.holds, byName);
+    for (const { id } of this.holds) if (!present.has(id)) this.record.holds.delete(id);
+    if (undone.length === 0) return;
+    throw new KubestowError("hold-undone", `something in the source has undone the hold on ${formatList(undone)}`, {
       hint: "suspend the tool that manages it, or use a set that holds that tool too",
     });
   }
+
+  /** Comes before every release in the target. The check is the last that it sends. */
+  async handOver(signal: AbortSignal): Promise<void> {
+    for (const hold of this.holds) this.record.holds.set(hold.id, { ...hold, state: "migrated" });
+    await this.record.save(this.cluster);
+    await this.check(signal, { byName: true });
+    signal.throwIfAborted();
+    this.mayBeLive = true;
+  }
+
+  async abandon(isOutOfTime: () => boolean): Promise<Released[]> {
+    await this.record.checkUntouched(this.cluster);
+    return releaseHolds(this.cluster, this.record, this.holds, isOutOfTime);
+  }
+}
+
+/** Which of the held objects exist, and which of those are live. Fails if one cannot be read. */
+export async function inspectHolds(
+  cluster: Cluster,
+  holds: readonly RecordedHold[],
+  byName: boolean,
+): Promise<{ present: Set<string>; undone: string[] }> {
+  const byId = new Map(holds.map((hold) => [hold.id, hold]));
+  const present = new Set<string>();
+  const undone = new Set<string>();
+  const refusals = await readEach(cluster, holds.map(addressOf), (id, { view }) => {
+    const hold = byId.get(id) as RecordedHold;
+    present.add(id);
+    if ((byName || belongsTo(hold, view)) && !hasValuesOf(view, hold.held)) undone.add(id);
+  });
+  for (const [id, cause] of refusals)
+    throw new KubestowError("hold-failed", `cannot check the hold on ${id}: ${cause.message}`, { cause });
+  return { present, undone: [...undone] };
 }
 
 /** Only the holds of a migration to the same target, or of one that let nothing go, can be taken over. */

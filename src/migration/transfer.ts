@@ -1,39 +1,69 @@
 import type { Archive } from "../archive/archive.js";
 import { writeBackup } from "../collector/write-backup.js";
 import { KubestowError } from "../model/errors.js";
-import type { Journal } from "../model/events.js";
 import { formatList } from "../model/words.js";
-import { checkArrival } from "../restorer/check/arrival.js";
-import { applyPlan, type RestoreReport, refuseMigrationSource, withPlan } from "../restorer/restore.js";
-import type { RunControl } from "../restorer/run-plan.js";
-import { type OpenArchive, withArchive } from "../store/open-archive.js";
+import { obtainConsent } from "../restorer/consent.js";
+import type { Consent } from "../restorer/execute/context.js";
+import { withPlan } from "../restorer/planning.js";
+import { type RestoreReport, restoreReport } from "../restorer/report.js";
+import { runPlan } from "../restorer/run-plan.js";
+import { withArchive } from "../store/open-archive.js";
 import { awaitQuiet } from "./busy.js";
-import type { Migration } from "./migration.js";
-import type { SourceHolds } from "./source-holds.js";
+import { Rounds, SourceChanged, type Transfer } from "./rounds.js";
 
-/** Each round holds what appeared during the one before; a source that never settles is not worth more. */
+/** Each holds what appeared during the one before; a source that never settles is not worth more. */
 const MAX_BACKUPS = 5;
 
-interface Transfer extends Migration {
-  holds: SourceHolds;
-  signal: AbortSignal;
-  journal: Journal;
+/** Holds the source, and restores backups of it until one is still true when it has arrived. Closes the preview. */
+export async function transfer(job: Transfer, preview: Archive, first: Consent): Promise<RestoreReport> {
+  const { options, settings, undo, signal, journal } = job;
+  journal.phase("holding the source");
+  await settle(job, preview);
+  preview.objects.close();
+  const target = job.target.withSignal(signal);
+  const rounds = new Rounds(job);
+  let agreed = first.ids;
+
+  const deliver = (archive: Archive) => {
+    const isLater = rounds.number > 1;
+    const forRound = { ...settings, settled: rounds.settled, isRerun: undo.isRerun || isLater };
+    return withPlan(target, archive, forRound, journal, async (planned) => {
+      const ids = new Set([...agreed, ...rounds.ownIn(planned)]);
+      // Once it has written, a run with nobody to ask goes on, and fails the objects that nobody agreed to.
+      const cannotAsk = isLater && !options.yes && !options.confirm;
+      const consent = cannotAsk
+        ? { coversAll: false, ids }
+        : await obtainConsent(planned.plan, undo, options, journal, ids);
+      agreed = new Set([...agreed, ...[...consent.ids].filter((id) => !ids.has(id))]);
+      const run = { consent, undo, signal, source: rounds.sourceFor(archive), earlier: rounds.written };
+      return restoreReport(archive.location, await runPlan(target, planned, run, journal), journal);
+    });
+  };
+  for (;;) {
+    try {
+      return await withHeldBackup(job, deliver);
+    } catch (error) {
+      if (!(error instanceof SourceChanged)) throw error;
+      journal.note(`the source has changed (${formatList(error.ids)}); carrying that over`);
+    }
+  }
 }
 
-/** Holds the source, backs it up until a backup shows it held and quiet, and restores that. Closes the preview. */
-export async function transfer(job: Transfer, preview: Archive): Promise<RestoreReport> {
+/** Backs the source up until a backup shows it held and quiet. */
+async function withHeldBackup(
+  job: Transfer,
+  use: (archive: Archive) => Promise<RestoreReport>,
+): Promise<RestoreReport> {
   const { options, source, signal, journal } = job;
-  journal.phase("holding the source");
-  let unsettled = await settle(job, preview);
-  preview.objects.close();
-  for (let round = 1; round <= MAX_BACKUPS; round++) {
+  let unsettled: string[] = [];
+  for (let attempt = 1; attempt <= MAX_BACKUPS; attempt++) {
     const { location, summary } = await writeBackup({ ...job, cluster: source.withSignal(signal) }, journal);
     if (summary.result === "incomplete")
       throw new KubestowError("backup-incomplete", `the backup ${location} is incomplete; its warnings say why`);
     const opening = { archive: location, identityFiles: options.identityFiles, signal };
     const report = await withArchive(opening, journal, async (archive) => {
       unsettled = await settle(job, archive);
-      return unsettled.length === 0 ? deliver(job, archive) : undefined;
+      return unsettled.length === 0 ? use(archive) : undefined;
     });
     if (report) return report;
     journal.note(`the backup shows ${formatList(unsettled)} not yet at rest`);
@@ -44,29 +74,7 @@ export async function transfer(job: Transfer, preview: Archive): Promise<Restore
 }
 
 /** Returns the IDs of the objects that were not held, or not quiet, when the archive was made. */
-async function settle(job: Transfer, archive: Archive): Promise<string[]> {
-  const { holds, source, rules, signal } = job;
+async function settle({ holds, source, rules, signal, journal }: Transfer, archive: Archive): Promise<string[]> {
   const loose = await holds.cover(archive, signal);
-  return [...loose, ...(await awaitQuiet(source.withSignal(signal), archive, rules.busy, job.journal))];
-}
-
-function deliver(job: Transfer, archive: OpenArchive): Promise<RestoreReport> {
-  const { options, facts, settings, holds, signal, journal } = job;
-  const target = job.target.withSignal(signal);
-  const control: RunControl = {
-    keepHeld: options.keepHeld ?? false,
-    signal,
-    handOver: () => holds.handOver(signal),
-    async check(steps, shop) {
-      if (steps.some((step) => shop.ledger.hasFailed(step)) || journal.result === "incomplete")
-        return "the migration stopped before it released anything more";
-      const results = steps.flatMap((step) => shop.ledger.resultOf(step) ?? []);
-      const faults = await checkArrival(shop.cluster, shop, results, { withStatus: false }, journal);
-      return faults > 0 ? "the target does not match the source" : undefined;
-    },
-  };
-  return withPlan(target, archive, settings, journal, (planned) => {
-    refuseMigrationSource(planned, facts.uid);
-    return applyPlan(target, archive, planned, options, control, journal);
-  });
+  return [...loose, ...(await awaitQuiet(source.withSignal(signal), archive, rules.busy, journal))];
 }

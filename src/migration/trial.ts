@@ -1,18 +1,19 @@
 import type { Archive } from "../archive/archive.js";
 import { gatherInMemory } from "../collector/gather.js";
 import { HoldRecord } from "../holds/record.js";
-import { Journal, type PlanReport } from "../model/events.js";
+import { Journal } from "../model/events.js";
 import { count, formatList } from "../model/words.js";
 import { obtainConsent } from "../restorer/consent.js";
-import { forecast } from "../restorer/forecast.js";
-import { dryRunReport, type RestoreReport, refuseMigrationSource, withPlan } from "../restorer/restore.js";
+import type { Consent } from "../restorer/execute/context.js";
+import { withPlan } from "../restorer/planning.js";
+import { dryRunReport, type RestoreReport } from "../restorer/report.js";
 import { newManifest } from "../store/save-archive.js";
 import type { Migration } from "./migration.js";
 import { findDemands } from "./source-demands.js";
 import { refuseForeignHold } from "./source-holds.js";
 
 /** Either what the user has agreed to, or the report of a migration that is not to start. */
-export type Verdict = { agreed: PlanReport } | { report: RestoreReport & { heldInSource: string[] } };
+export type Verdict = { consent: Consent } | { report: RestoreReport & { heldInSource: string[] } };
 
 /**
  * Plans the migration from memory, so that the source is not touched for one that is known to fail. The preview is
@@ -38,20 +39,19 @@ export async function withTrial<T>(
 }
 
 async function judge(migration: Migration, preview: Archive, trial: Journal, journal: Journal): Promise<Verdict> {
-  const { options, target, facts, settings } = migration;
+  const { options, target, settings, undo } = migration;
   const { toHold, held } = await surveySource(migration, preview);
-  return withPlan(target, preview, settings, trial, async (planned) => {
-    refuseMigrationSource(planned, facts.uid);
-    const plan = await forecast(target, planned);
+  if (held.length > 0) journal.leave({ heldInSource: held });
+  return withPlan(target, preview, { ...settings, dryRun: true }, trial, async ({ plan }) => {
+    trial.leftBehind = journal.leftBehind;
     const report = dryRunReport("", plan, trial);
-    const goesAhead = !options.dryRun && report.result === "complete";
+    const goesAhead = !settings.dryRun && report.result === "complete";
     for (const { code, message, id } of trial.warnings)
       if (!goesAhead || code === "controller-missing") journal.warn(code, message, id);
     if (!goesAhead)
-      return { report: { ...report, heldInSource: options.dryRun ? toHold : held, warnings: journal.warnings } };
+      return { report: { ...report, heldInSource: settings.dryRun ? toHold : held, warnings: journal.warnings } };
     if (toHold.length > 0) journal.note(`the source gets ${count(toHold.length, "hold")}: ${formatList(toHold)}`);
-    await obtainConsent(target, planned, options, journal, plan);
-    return { agreed: plan };
+    return { consent: await obtainConsent(plan, undo, options, journal) };
   });
 }
 

@@ -115,8 +115,11 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && (statuses.length === 0 || statuses.includes(error.status));
 }
 
-/** For `.catch()`: turns the given refusals, or any refusal, into `undefined`. */
-export function ignoring(...statuses: number[]): (error: unknown) => undefined {
+/** The ways in which a server that is up declines a read: no permission, no such kind or verb, a broken or busy API. */
+export const UNREADABLE = [400, 403, 404, 405, 410, 422, 429, 500, 502, 503, 504] as const;
+
+/** For `.catch()`: turns the given refusals into `undefined`. */
+export function ignoring(...statuses: [number, ...number[]]): (error: unknown) => undefined {
   return (error) => {
     if (hasStatus(error, ...statuses)) return undefined;
     throw error;

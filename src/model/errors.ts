@@ -1,4 +1,5 @@
 import type { Code } from "./codes.js";
+import type { LeftBehind, Undo } from "./left-behind.js";
 
 interface ErrorDetails {
   /** The next step for the user. */
@@ -7,10 +8,13 @@ interface ErrorDetails {
 }
 
 /** A failure with a stable `code`, a message that names the cause and, where one exists, a next step. */
-export class KubestowError extends Error {
+export class KubestowError extends Error implements LeftBehind {
   override name = "KubestowError";
   readonly code: Code;
   readonly hint: string | undefined;
+  declare undo?: Undo;
+  declare held?: string[];
+  declare heldInSource?: string[];
 
   constructor(code: Code, message: string, details: ErrorDetails = {}) {
     super(message, { cause: details.cause });

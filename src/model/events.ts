@@ -1,4 +1,6 @@
 import type { Code } from "./codes.js";
+import { KubestowError } from "./errors.js";
+import type { LeftBehind } from "./left-behind.js";
 
 /** Something that the user should know. `code` is stable; `id` names the object, where there is one. */
 export interface Warning {
@@ -39,9 +41,10 @@ export interface PlannedObject {
   held?: true;
 }
 
-/** An object that the target has and the archive lacks. */
+/** An object that the target has and the archive lacks, or that goes with one. */
 export interface PruneResult {
   id: string;
+  /** `failed` also stands for an object that was deleted and is still there. */
   outcome: "deleted" | "kept" | "failed";
   reason?: string;
 }
@@ -61,13 +64,15 @@ export type OperationEvent =
   | { type: "note"; message: string }
   | { type: "warning"; warning: Warning }
   | { type: "plan"; plan: PlanReport }
-  | { type: "object"; result: ObjectResult };
+  | { type: "object"; result: ObjectResult }
+  | ({ type: "left-behind" } & LeftBehind);
 
 export type Listener = (event: OperationEvent) => void;
 
-/** One run's voice: passes events on, and keeps the warnings for the report. */
+/** Passes one run's events on, and keeps the warnings for the report. */
 export class Journal {
   readonly warnings: Warning[] = [];
+  leftBehind: LeftBehind = {};
   readonly #said = new Set<string>();
   #whole = true;
 
@@ -88,6 +93,16 @@ export class Journal {
   note(message: string): void {
     this.emit({ type: "note", message });
   }
+
+  leave(more: LeftBehind): void {
+    this.leftBehind = { ...this.leftBehind, ...more };
+    this.emit({ type: "left-behind", ...this.leftBehind });
+  }
+
+  /** For `.catch()`: the error that ends a run says what the run leaves behind. */
+  readonly fail = (error: unknown): never => {
+    throw error instanceof KubestowError ? Object.assign(error, this.leftBehind) : error;
+  };
 
   warn(code: Code, message: string, id?: string): void {
     const key = JSON.stringify([code, id, message]);

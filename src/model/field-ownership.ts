@@ -14,7 +14,7 @@ export function isOwnEntry({ manager, operation }: FieldsEntry): boolean {
   return manager === OWN_MANAGER && operation === "Update";
 }
 
-/** Whether a run began to write this object, and has not handed it on. To have set only `held` fields is no beginning. */
+/** Whether a run began to write this object, and did not finish. A change to only the `held` fields does not count. */
 export function isUnfinished(object: KubeObject, held: readonly Path[] = []): boolean {
   return fieldManagersOf(object).some((entry) => isOwnEntry(entry) && !ownsOnly(entry.fieldsV1 ?? {}, held));
 }
@@ -63,7 +63,6 @@ export function withClaims(entries: readonly FieldsEntry[], claims: readonly Fie
 }
 
 /** The merge patch that sets an object's managers. The server ignores an empty list, and clears it for `[{}]`. */
-export function ownershipPatch(object: KubeObject, entries: readonly FieldsEntry[]): JsonMap {
-  const { resourceVersion } = object.metadata;
-  return { metadata: { resourceVersion, managedFields: entries.length > 0 ? entries : [{}] } };
+export function ownershipPatch(entries: readonly FieldsEntry[]): JsonMap {
+  return { metadata: { managedFields: entries.length > 0 ? entries : [{}] } };
 }

@@ -11,12 +11,12 @@ import { withTrial } from "../migration/trial.js";
 import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
-import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
-import { combineRules } from "../resourceset/restore-rules.js";
-import { agreedTo, type ConsentOptions } from "../restorer/consent.js";
-import type { RestoreReport } from "../restorer/restore.js";
+import type { ConsentOptions } from "../restorer/consent.js";
+import { effectiveRules } from "../restorer/prepare/archive.js";
+import type { RestoreReport } from "../restorer/report.js";
 import { readSettings, type SettingsOptions } from "../restorer/settings.js";
 import { openStore } from "../store/open-store.js";
+import { UndoChain } from "../undo/chain.js";
 import { type BackupOptions, readArchiveKeys } from "./backup.js";
 
 type SourceOptions = Pick<
@@ -31,10 +31,6 @@ export interface MigrateOptions extends SourceOptions, Omit<SettingsOptions, "fi
   /** Default: the source's kubeconfig. */
   toKubeconfig?: string | undefined;
   toContext?: string | undefined;
-  /** Report the plan, and write nothing on either side. */
-  dryRun?: boolean | undefined;
-  /** Leave the target held too, for `release`. */
-  keepHeld?: boolean | undefined;
 }
 
 /** If nothing was backed up, `archive` is empty and `plan` says what would happen. */
@@ -50,17 +46,24 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
   if (!options.toKubeconfig && !toContext)
     throw new UsageError("usage", "a migration needs a target", { hint: "pass --to-context or --to-kubeconfig" });
   checkClusterId(options.clusterId);
-  const [gathering, settings] = [await prepareGathering(options, journal), await readSettings(options)];
-  const { holds } = await loadKubernetesRules();
-  const rules = combineRules([{ holds }, gathering.set.restore, ...settings.rulesFiles.map((file) => file.rules)]);
+  const gathering = await prepareGathering(options, journal);
+  const settings = await readSettings(options);
+  const rules = await effectiveRules(gathering.set.restore, settings);
   const keys = await keysOf(options);
   const store = await openStore(options.store ?? ".", env, options.signal);
   const targetOptions = { ...options, kubeconfig: toKubeconfig, context: toContext };
-  const prepared = { gathering, settings, rules, keys, store, options: targetOptions };
-  return withCluster(options, (source) =>
-    withCluster(targetOptions, async (target) =>
-      run({ ...prepared, source, target, ...(await identify(source, target, options)) }, journal),
-    ),
+  const connected = async (source: Cluster, target: Cluster) => {
+    const { facts, targetUid } = await identify(source, target, options);
+    const sameness = [facts.uid ?? facts.server, gathering.set.name, gathering.namespaces, [...settings.namespaces]];
+    const undo = await UndoChain.open(target, sameness, options.store ?? ".", targetOptions, journal);
+    const migration = { source, facts, gathering, rules, keys, store, target, targetUid, undo, options: targetOptions };
+    return run(
+      { ...migration, settings: { ...settings, isRerun: undo.isRerun, migration: { from: facts.uid } } },
+      journal,
+    );
+  };
+  return withCluster(options, (source) => withCluster(targetOptions, (target) => connected(source, target))).catch(
+    journal.fail,
   );
 }
 
@@ -68,9 +71,8 @@ function run(migration: Migration, journal: Journal): Promise<MigrateReport> {
   return withTrial(migration, journal, async (verdict, preview) => {
     if ("report" in verdict) return verdict.report;
     await migration.store.checkWritable();
-    const options = { ...migration.options, ...agreedTo(verdict.agreed, migration.options) };
     return withHeldSource(migration, journal, (holds, signal) =>
-      transfer({ ...migration, options, holds, signal, journal }, preview),
+      transfer({ ...migration, holds, signal, journal }, preview, verdict.consent),
     );
   });
 }

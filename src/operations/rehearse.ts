@@ -11,10 +11,10 @@ import { awaitGarbageCollection } from "../rehearsal/garbage-collector.js";
 import { combineRules } from "../resourceset/restore-rules.js";
 import { checkArrival } from "../restorer/check/arrival.js";
 import { awaitEstablished } from "../restorer/execute/definitions.js";
-import type { RestoreSettings } from "../restorer/planning.js";
-import { type RestoreReport, restoreReport, withPlan } from "../restorer/restore.js";
+import { withPlan } from "../restorer/planning.js";
+import { type RestoreReport, restoreReport } from "../restorer/report.js";
 import { runPlan } from "../restorer/run-plan.js";
-import { type RewriteOptions, readSettings } from "../restorer/settings.js";
+import { type RestoreSettings, type RewriteOptions, readSettings } from "../restorer/settings.js";
 import { type ControlPlane, findPrograms, minorOf, startControlPlane } from "../sandbox/index.js";
 import { type ArchiveOptions, type OpenArchive, withArchive } from "../store/open-archive.js";
 
@@ -85,13 +85,18 @@ async function play(
     settings,
     journal,
     async (planned) => {
-      const ran = await runPlan(cluster, planned, { keepHeld: false, signal }, journal);
+      const ran = await runPlan(
+        cluster,
+        planned,
+        { consent: { coversAll: true, ids: new Set() }, undo: undefined, signal },
+        journal,
+      );
       journal.phase("letting the garbage collector run");
       await plane.restartControllers();
       const collected = await awaitGarbageCollection(cluster).catch(ignoring(400, 403, 422, 500));
       if (!collected) notProven.push("that the objects survive the garbage collector: it could not be seen to run");
       journal.phase("comparing");
-      await checkArrival(cluster, planned.situation, ran.objects, { withStatus: true }, journal);
+      await checkArrival(cluster, planned.input, ran.objects, { withStatus: true }, journal);
       return {
         ...restoreReport(archive.location, ran, journal),
         set: `${set.name}@${set.version}`,

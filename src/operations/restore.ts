@@ -1,36 +1,48 @@
+import { basename } from "node:path";
+import type { Archive } from "../archive/archive.js";
 import { withCluster } from "../kube/options.js";
+import type { Cluster } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
-import type { ConsentOptions } from "../restorer/consent.js";
-import { forecast } from "../restorer/forecast.js";
-import { applyPlan, dryRunReport, type RestoreReport, refuseMigrationSource, withPlan } from "../restorer/restore.js";
-import { readSettings, type SettingsOptions } from "../restorer/settings.js";
+import { type ConsentOptions, obtainConsent } from "../restorer/consent.js";
+import { withPlan } from "../restorer/planning.js";
+import { dryRunReport, type RestoreReport, restoreReport } from "../restorer/report.js";
+import { runPlan } from "../restorer/run-plan.js";
+import { type RestoreSettings, readSettings, type SettingsOptions } from "../restorer/settings.js";
 import { type ArchiveOptions, withArchive } from "../store/open-archive.js";
+import { UndoChain } from "../undo/chain.js";
+import { storeBeside } from "../undo/destination.js";
+import { forgetUndone } from "../undo/record.js";
 
-export interface RestoreOptions extends ArchiveOptions, SettingsOptions, ConsentOptions {
-  /** Report the plan, and write nothing. */
-  dryRun?: boolean | undefined;
-  /** Leave the holds in force, for `release`. */
-  keepHeld?: boolean | undefined;
-}
+export interface RestoreOptions extends ArchiveOptions, SettingsOptions, ConsentOptions {}
 
 /** Replays an archive into a cluster, in dependency order. Running it again finishes an interrupted run. */
 export async function restore(options: RestoreOptions): Promise<RestoreReport> {
   const journal = new Journal(options.onEvent);
   const settings = await readSettings(options);
   return withArchive(options, journal, (archive) =>
-    withCluster(options, (cluster) =>
-      withPlan(cluster, archive, settings, journal, async (planned) => {
-        refuseMigrationSource(planned);
-        if (options.dryRun) return dryRunReport(archive.location, await forecast(cluster, planned), journal);
-        return applyPlan(
-          cluster,
-          archive,
-          planned,
-          options,
-          { keepHeld: options.keepHeld ?? false, signal: options.signal },
-          journal,
-        );
-      }),
-    ),
-  );
+    withCluster(options, (cluster) => replay(cluster, archive, settings, options, journal)),
+  ).catch(journal.fail);
+}
+
+async function replay(
+  cluster: Cluster,
+  archive: Archive,
+  settings: RestoreSettings,
+  options: RestoreOptions,
+  journal: Journal,
+): Promise<RestoreReport> {
+  const { location, digest, closing } = archive;
+  const sameness = [digest ?? basename(location), settings.filter && options.filter, [...settings.namespaces]];
+  const undo = await UndoChain.open(cluster, sameness, await storeBeside(location), options, journal);
+  const leavesCreated = !settings.prune && Boolean(closing.absent?.length);
+  if (leavesCreated)
+    journal.warn("undo-without-prune", "without --prune, the objects that the undone restore created stay");
+  return withPlan(cluster, archive, { ...settings, isRerun: undo.isRerun }, journal, async (planned) => {
+    if (settings.dryRun) return dryRunReport(location, planned.plan, journal);
+    const consent = await obtainConsent(planned.plan, undo, options, journal);
+    const ran = await runPlan(cluster, planned, { consent, undo, signal: options.signal }, journal);
+    const isWhole = !settings.filter && !leavesCreated && restoreReport(location, ran, journal).result === "complete";
+    if (isWhole) await forgetUndone(cluster, archive, settings.stateNamespace, journal);
+    return restoreReport(location, ran, journal);
+  });
 }

@@ -3,96 +3,93 @@ import { collectSelected } from "../collector/collector.js";
 import type { Taken } from "../collector/harvest.js";
 import { Selection } from "../collector/selection.js";
 import type { Snapshot } from "../collector/snapshot.js";
+import { STATE_LABEL } from "../holds/state-map.js";
 import { kindRule } from "../kinds/index.js";
 import type { Address } from "../model/cluster.js";
-import { KubestowError } from "../model/errors.js";
-import { Journal } from "../model/events.js";
+import type { Journal } from "../model/events.js";
 import { CRDS, formatId } from "../model/id.js";
 import { versionOf } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
-import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { LinkFinder } from "../resourceset/links.js";
 import { setOf } from "../resourceset/resolve.js";
-import type { RestoreRules } from "../resourceset/restore-schema.js";
-import type { ResolvedSet } from "../resourceset/schema.js";
-import { firstMatch } from "../resourceset/selector.js";
+import { firstMatch, matcherOf } from "../resourceset/selector.js";
+import { extraFinder, type PruneScope } from "./extras.js";
+import { OwnAccess } from "./own-access.js";
 
 /** An object of the target, as far as pruning needs to know it. */
 export interface PruneCandidate {
-  id: string;
-  address: Address;
-  type: ResourceType;
-  uid: string;
-  ownerUids: string[];
-  /** Set for an extra: an object that pruning is asked to delete. */
-  body?: BodyHandle;
+  readonly id: string;
+  readonly address: Address;
+  readonly type: ResourceType;
+  readonly uid: string;
+  readonly ownerUids: readonly string[];
+  /** Pruning is asked to delete it. */
+  readonly isExtra: boolean;
+  readonly isDying: boolean;
+  /** Nobody would miss it: the cluster makes it, or it is on its way out. */
+  readonly isDisposable: boolean;
   /** Why it must never be deleted, by cascade either. */
-  protection?: string;
-  /** Why it is not to be deleted directly. */
-  exemption?: string;
+  readonly protection?: string | undefined;
+  /** Why it stays, without keeping what it owns. */
+  readonly exemption?: string | undefined;
   /** What a protected extra refers to. */
-  refersTo?: string[];
-  /** Its namespace would not miss it. */
-  isDisposable: boolean;
+  readonly refersTo?: readonly string[] | undefined;
+  /** Kept for the undo, of what a deletion could reach. */
+  readonly body?: BodyHandle | undefined;
 }
 
-export interface Census {
-  snapshot: Snapshot;
-  set: ResolvedSet;
-  rules: RestoreRules;
-  kubernetes: KubernetesRules;
-  bodies: BodyStore;
-  isExtra(taken: Taken): boolean;
-}
+/** Reads the whole target: a deletion cascades to objects of any kind. What cannot be read is a gap in the journal. */
+export async function takeCensus(
+  snapshot: Snapshot,
+  scope: PruneScope,
+  bodies: BodyStore | undefined,
+  journal: Journal,
+): Promise<PruneCandidate[]> {
+  const { madeByCluster, references } = await loadKubernetesRules();
+  const { rules } = scope;
+  const { set } = scope.archive.manifest;
+  const links = new LinkFinder([...references, ...set.references], set.settings, snapshot.types);
+  const access = await OwnAccess.of(snapshot.cluster);
+  const judge = extraFinder(scope);
 
-/** Reads the whole target: a deletion cascades to objects of any kind, whether or not the set knows them. */
-export async function takeCensus(census: Census): Promise<PruneCandidate[]> {
-  const { snapshot, set, kubernetes } = census;
-  const links = new LinkFinder([...kubernetes.references, ...set.references], set.settings, snapshot.types);
-  const residents: PruneCandidate[] = [];
-  const journal = new Journal();
+  const candidateOf = (taken: Taken): PruneCandidate => {
+    const { id, type, identity, view, bytes } = taken;
+    const { uid = "", ownerReferences = [], deletionTimestamp, labels } = view.metadata;
+    const explain = (key: "preserve" | "neverPrune" | "skip" | "keepExisting") => {
+      const rule = firstMatch(rules[key], type, view);
+      return rule && `a ${key} rule matches it${rule.why ? `: ${rule.why}` : ""}`;
+    };
+    const isClusters = Boolean(firstMatch(madeByCluster, type, view) || kindRule(type.resource).isPlaceholder?.(view));
+    const isDisposable = Boolean(deletionTimestamp) || (isClusters && !labels?.[STATE_LABEL]);
+    const extra = isClusters ? undefined : judge(taken);
+    const protection = explain("preserve") ?? explain("neverPrune");
+    const crd = type.resource === CRDS ? "a CRD is never deleted" : undefined;
+    access.notice(taken);
+    return {
+      ...{ id, type, uid, isDisposable, protection },
+      address: { ...identity, version: versionOf(view.apiVersion) },
+      ownerUids: ownerReferences.map((owner) => owner.uid),
+      isExtra: extra !== undefined,
+      isDying: Boolean(deletionTimestamp),
+      exemption: crd ?? (extra && (extra.unproven ?? explain("skip") ?? explain("keepExisting"))),
+      refersTo: extra && protection ? links.linksOf(type, view).map(({ target }) => formatId(target)) : undefined,
+      body: !isDisposable && (extra || ownerReferences.length > 0) ? bodies?.put(bytes) : undefined,
+    };
+  };
+
+  const candidates: PruneCandidate[] = [];
+  // Whole kinds of the cluster's own, such as events, own nothing. Its single objects do: a pod can own a claim.
+  const unread = madeByCluster.filter((rule) => snapshot.types.all.some(matcherOf(rule).coversWholeType));
   await collectSelected({
     snapshot,
     journal,
-    selection: new Selection(setOf([{}], kubernetes.madeByCluster), undefined),
+    selection: new Selection(setOf([{}], unread), undefined),
     async sink(batch) {
-      for (const taken of batch) residents.push(residentOf(taken, census, links));
+      for (const taken of batch) candidates.push(candidateOf(taken));
     },
   });
-  const gap = journal.warnings.find(({ code }) => code === "forbidden" || code === "unreadable");
-  if (gap) {
-    const hint = "restore without --prune, or as a user who may list everything";
-    throw new KubestowError("prune-unsafe", `--prune has to see what a deletion would take along, and ${gap.message}`, {
-      hint,
-    });
-  }
-  return residents;
-}
-
-function residentOf(taken: Taken, { rules, bodies, isExtra }: Census, links: LinkFinder): PruneCandidate {
-  const { id, type, identity, view, bytes } = taken;
-  const { uid = "", ownerReferences = [], deletionTimestamp } = view.metadata;
-  const address = { ...identity, version: versionOf(view.apiVersion) };
-  const isDisposable = Boolean(deletionTimestamp || kindRule(type.resource).isPlaceholder?.(view));
-  const resident: PruneCandidate = {
-    id,
-    address,
-    type,
-    uid,
-    ownerUids: ownerReferences.map((owner) => owner.uid),
-    isDisposable,
-  };
-
-  const explain = (key: "preserve" | "neverPrune" | "skip" | "keepExisting") => {
-    const rule = firstMatch(rules[key], type, view);
-    return rule && `a ${key} rule matches it${rule.why ? `: ${rule.why}` : ""}`;
-  };
-  const protection = explain("preserve") ?? explain("neverPrune");
-  if (protection) resident.protection = protection;
-  if (isDisposable || !isExtra(taken)) return resident;
-
-  const exemption = type.resource === CRDS ? "a CRD is never deleted" : (explain("skip") ?? explain("keepExisting"));
-  if (exemption) resident.exemption = exemption;
-  if (protection) resident.refersTo = links.linksOf(type, view).map(({ target }) => formatId(target));
-  return Object.assign(resident, { body: bodies.put(bytes) });
+  const needed = access.ids();
+  const exemption = "this user's own access depends on it";
+  return candidates.map((one) => (needed.has(one.id) ? { ...one, exemption: one.exemption ?? exemption } : one));
 }

@@ -4,7 +4,7 @@ import type { Snapshot } from "../collector/snapshot.js";
 import type { JsonMap } from "../json/json.js";
 import { combinePatches, patchedPaths } from "../json/merge-patch.js";
 import { findAll, parsePathPattern } from "../json/path-pattern.js";
-import { type Address, ignoring, listAll } from "../model/cluster.js";
+import { type Address, ignoring, listAll, UNREADABLE } from "../model/cluster.js";
 import { append } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { claimsOn } from "../model/field-ownership.js";
@@ -76,8 +76,8 @@ async function addAncestors(lineage: Lineage, snapshot: Snapshot, journal: Journ
       if (seen.has(id) || !parentType) continue;
       seen.add(id);
       const raw = await snapshot.get(parentType, identity).catch((error: unknown) => {
-        ignoring()(error);
-        journal.warn(
+        ignoring(...UNREADABLE)(error);
+        journal.gap(
           "owner-unreadable",
           `${id} holds a preserved object, but cannot be read to see what manages it`,
           id,

@@ -1,4 +1,4 @@
-import { RECORD_NAME } from "../holds/record.js";
+import { RECORD_NAME } from "../holds/record-format.js";
 import { isBuiltin } from "../model/builtin-types.js";
 import { unique } from "../model/collections.js";
 import { CRDS, NAMESPACES } from "../model/id.js";

@@ -11,6 +11,7 @@ export const linksFile = z.strictObject({
   provenance: links,
   usualShapes: links,
   holds: restoreRules.shape.holds,
+  neverPrune: restoreRules.shape.neverPrune,
 });
 
 const managerSchema = z.strictObject({

@@ -13,6 +13,7 @@ export interface KubernetesRules {
   /** Guesses for kinds with no declared links. */
   usualShapes: Reference[];
   holds: RestoreRules["holds"];
+  neverPrune: Selector[];
   madeByCluster: Selector[];
 }
 

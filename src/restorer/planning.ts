@@ -1,95 +1,70 @@
 import type { Archive } from "../archive/archive.js";
-import { HoldRecord } from "../holds/record.js";
-import type { JsonMap } from "../json/json.js";
+import type { LiveObjects } from "../collector/live-objects.js";
+import { belongsTo } from "../holds/hold.js";
+import { HoldRecord, type RecordedHold } from "../holds/record.js";
+import { scheduleHolds } from "../holds/schedule.js";
+import { controllersAt } from "../holds/target.js";
 import type { Cluster, Discovery } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
-import { type PrunePlan, planPrune } from "../prune/prune.js";
-import type { ObjectFilter } from "../resourceset/filter.js";
-import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
-import { loadManagers } from "../resourceset/managers.js";
-import { combineRules, LAST_STAGE } from "../resourceset/restore-rules.js";
+import { age } from "../model/words.js";
+import { type PlannedWrites, planPrune } from "../prune/plan.js";
+import { LAST_STAGE } from "../resourceset/restore-rules.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
-import type { ExistingPolicy, Situation } from "./plan/decide.js";
-import { buildPlan, withHolds } from "./plan/plan.js";
-import type { Plan } from "./plan/step.js";
+import type { ResolvedSet } from "../resourceset/schema.js";
+import { arrange, tasksOf } from "./plan/arrange.js";
+import { decideAll, type PlanInput } from "./plan/decide.js";
+import { ownershipOf } from "./plan/dependencies.js";
+import { expectedFailures } from "./plan/forecast.js";
+import { foreseePauses } from "./plan/pauses.js";
+import { type Plan, writes } from "./plan/step.js";
 import { checkGates } from "./preflight/gates.js";
+import { preflight } from "./preflight/preflight.js";
 import { checkFields } from "./preflight/unknown-fields.js";
-import { dryRunUpdates } from "./preflight/updates.js";
+import { effectiveRules, prepareArchive } from "./prepare/archive.js";
 import { NamespaceMap } from "./prepare/namespace-map.js";
-import { Patcher } from "./prepare/patches.js";
-import { prepareItems } from "./prepare/prepare.js";
+import { refuseMigrationSource, refuseOtherCluster, refuseUnsafePrune } from "./refusals.js";
+import type { RestoreSettings } from "./settings.js";
 import { survey } from "./survey/survey.js";
 import { warnOfArchive } from "./warnings.js";
 
-export interface RestoreSettings {
-  /** The user's own rules, which apply after the archive's. */
-  rulesFiles: { path: string; rules: RestoreRules }[];
-  variables: JsonMap;
-  namespaces: ReadonlyMap<string, string>;
-  filter: ObjectFilter | undefined;
-  existing: ExistingPolicy;
-  prune: boolean;
-  until: string | undefined;
-  stateNamespace: string;
-  /** Whether stages wait for their gates. */
-  gates: boolean;
-}
-
-/** A plan, and all that it was made from. Close `situation.live` after use. */
+/** A plan, and what it was made from. */
 export interface PlannedRestore {
-  plan: Plan;
-  situation: Situation;
-  discovery: Discovery;
-  record: HoldRecord;
-  pruning: PrunePlan | undefined;
-  /** The index of the last stage to run. */
-  lastStage: number;
-  targetVersion: string;
+  readonly plan: Plan;
+  readonly input: PlanInput;
+  readonly discovery: Discovery;
+  readonly record: HoldRecord;
+  readonly set: ResolvedSet;
 }
 
 /** Works out what a restore would do. Changes nothing in the target. */
-export async function planRestore(
+export async function withPlan<T>(
   cluster: Cluster,
   archive: Archive,
   settings: RestoreSettings,
   journal: Journal,
-): Promise<PlannedRestore> {
-  const [kubernetes, managers] = await Promise.all([loadKubernetesRules(), loadManagers()]);
-  const rules = effectiveRules(archive, settings, kubernetes);
+  use: (planned: PlannedRestore) => Promise<T>,
+): Promise<T> {
+  const { createdAt, cluster: source, set, purpose } = archive.manifest;
+  if (settings.prune) refuseUnsafePrune(archive);
+  if (purpose === "undo") await refuseOtherCluster(cluster, archive);
+  journal.note(`archive: ${set.name}@${set.version}, ${age(createdAt)} old (${createdAt})`);
+  journal.note(`source:  cluster ${source.id} at ${source.server} (${source.version})`);
+  journal.note(`target:  ${cluster.server}`);
+  journal.phase("planning");
+  const rules = await effectiveRules(set.restore, settings);
   const lastStage = lastStageOf(rules, settings.until);
-  const patchers = patchersOf(archive, settings);
-  const targetVersion = await cluster.version();
   const [discovery, record] = await Promise.all([
     cluster.discover(),
     HoldRecord.loadIfAllowed(cluster, settings.stateNamespace),
   ]);
   archive.objects.adoptPlurals(discovery.types);
-  const chosen = chosenIds(archive, settings);
+  const items = await prepareArchive(archive, rules, settings, discovery.types.all, journal);
 
   const namespaces = new NamespaceMap(settings.namespaces);
-  const items = prepareItems({
-    archive,
-    rules,
-    patchers: patchers.all,
-    namespaces,
-    kubernetes,
-    managers,
-    chosen,
-    targetTypes: discovery.types.all,
-    journal,
-  });
-  const idle = patchers.own.find(({ used }) => !used);
-  if (idle)
-    throw new UsageError("patch-unused", `${idle.origin} matches nothing in the archive`, {
-      hint: "check its selector and its values",
-    });
-
-  const leftOut = archive.closing.leftOut.map(({ id, target }) => ({
-    id: namespaces.id(parseId(id)),
-    target: namespaces.id(parseId(target)),
-  }));
+  const inTarget = (id: string) => namespaces.id(parseId(id));
+  const leftOut = archive.closing.leftOut.map(({ id, target }) => ({ id: inTarget(id), target: inTarget(target) }));
   const live = await survey(
     cluster,
     discovery,
@@ -97,80 +72,77 @@ export async function planRestore(
     leftOut.map(({ target }) => target),
   );
   try {
-    const situation = { items, live, holds: record.holds, rules, existing: settings.existing };
-    const plan = buildPlan(situation, discovery);
+    const { existing, isRerun = false } = settings;
+    const input = { items, live, holds: holdsInForce(record, live), rules, existing, isRerun };
+    const plan = await buildPlan(cluster, archive, input, { ...settings, discovery, lastStage }, journal);
+    refuseMigrationSource(plan, record.holds, settings.migration?.from);
     warnOfArchive(archive, plan, leftOut, live, journal);
-    await checkFields(cluster, plan, items, isOlder(targetVersion, archive.manifest.cluster.version), journal);
-    await dryRunUpdates(cluster, [...plan.steps.values()], situation);
-    await checkGates(cluster, plan, items, discovery, journal);
-    const request = {
-      archive,
-      rules,
-      filter: settings.filter,
-      kubernetes,
-      managers: managers.managers,
-      plan,
-      stateNamespace: settings.stateNamespace,
-      bodies: live.bodies,
-    };
-    const pruning = settings.prune ? await planPrune(cluster, request, journal) : undefined;
-    return {
-      plan: withHolds(plan, situation, Boolean(pruning?.deletions.length)),
-      situation,
-      discovery,
-      record,
-      pruning,
-      lastStage,
-      targetVersion,
-    };
-  } catch (error) {
+    return await use({ plan, input, discovery, record, set });
+  } finally {
     live.close();
-    throw error;
   }
 }
 
-function effectiveRules(
-  { manifest }: Archive,
-  { rulesFiles, filter, gates }: RestoreSettings,
-  kubernetes: KubernetesRules,
-): RestoreRules {
-  const rules = combineRules([
-    { holds: kubernetes.holds },
-    manifest.set.restore,
-    ...rulesFiles.map((file) => file.rules),
-  ]);
-  const stages = gates && !filter ? rules.stages : rules.stages.map((stage) => ({ ...stage, waitFor: undefined }));
-  // Whoever brings back one object does not expect the cluster's controllers to stop for it.
-  return { ...rules, stages, controllers: filter ? [] : rules.controllers };
+async function buildPlan(
+  cluster: Cluster,
+  archive: Archive,
+  input: PlanInput,
+  settings: RestoreSettings & { discovery: Discovery; lastStage: number },
+  journal: Journal,
+): Promise<Plan> {
+  const { items, rules, holds } = input;
+  const { discovery, lastStage, filter, stateNamespace, keepHeld } = settings;
+  const isShown = settings.dryRun || settings.prune;
+  const decisions = await preflight(cluster, decideAll(input, discovery), input, { discovery, isShown }, journal);
+  const { steps, stages } = arrange(decisions, rules.stages, items);
+  await checkFields(
+    cluster,
+    { steps },
+    items,
+    isOlder(await cluster.version(), archive.manifest.cluster.version),
+    journal,
+  );
+  await checkGates(cluster, { steps, stages }, items, discovery, journal);
+
+  const isLast = lastStage === stages.length - 1;
+  const scope = { archive, rules, filter, stateNamespace };
+  const pruning = settings.prune && isLast ? await planPrune(cluster, scope, plannedWrites(steps), journal) : undefined;
+  const prunes = Boolean(pruning?.deletions.length);
+  const schedule = scheduleHolds([...steps.values()], ownershipOf(steps), rules, { recorded: holds, prunes });
+  const running = await controllersAt(cluster, discovery, schedule, [...stages.keys()].slice(0, lastStage + 1), false);
+  return {
+    ...{ steps, stages, lastStage, schedule, pruning },
+    ...foreseePauses({ steps, stages, lastStage, schedule }, running, input),
+    tasks: tasksOf(stages, { lastStage, prunes, keepHeld, compares: settings.migration !== undefined }),
+    releases: (archive.closing.undo?.held ?? []).filter((id) => !filter && holds.has(id) && !holds.get(id)?.movedTo),
+  };
+}
+
+/** A hold is not on an object that has only taken the name of the one that was held. */
+function holdsInForce({ holds }: HoldRecord, live: LiveObjects): Map<string, RecordedHold> {
+  const isInForce = (hold: RecordedHold) => {
+    const present = live.get(hold.id);
+    return !present || belongsTo(hold, live.read(present));
+  };
+  return new Map([...holds].filter(([, hold]) => isInForce(hold)));
+}
+
+function plannedWrites(steps: Plan["steps"]): PlannedWrites {
+  const written = [...steps.values()].filter(writes);
+  return {
+    updated: new Set(written.filter(({ action }) => action === "update").map(({ item }) => item.id)),
+    owners: new Set(
+      written.flatMap(({ item }) => item.uidLinks.flatMap(({ target, ownerKind }) => (ownerKind && target) || [])),
+    ),
+    willFail: expectedFailures(steps).size > 0,
+  };
 }
 
 function lastStageOf({ stages }: RestoreRules, until: string | undefined): number {
   const names = [...stages.map(({ name }) => name), LAST_STAGE];
   const index = until === undefined ? stages.length : names.lastIndexOf(until);
-  if (index < 0)
-    throw new UsageError("unknown-stage", `there is no stage "${until}"`, {
-      hint: `the stages are ${names.join(", ")}`,
-    });
-  return index;
-}
-
-function patchersOf(
-  { manifest: { set } }: Archive,
-  { rulesFiles, variables }: RestoreSettings,
-): { all: Patcher[]; own: Patcher[] } {
-  const of = (rules: RestoreRules, source: string) =>
-    rules.patches.map((patch, index) => new Patcher(patch, `patches[${index}] of ${source}`, variables));
-  const own = rulesFiles.flatMap(({ path, rules }) => of(rules, path));
-  return { all: [...of(set.restore, `the set ${set.name}`), ...own], own };
-}
-
-function chosenIds({ objects }: Archive, { filter, namespaces }: RestoreSettings): Set<string> | undefined {
-  const entries = [...objects.entries.values()];
-  for (const name of namespaces.keys()) {
-    if (entries.some((entry) => (entry.resource === "namespaces" ? entry.name : entry.namespace) === name)) continue;
-    throw new UsageError("no-match", `--map-namespace names ${name}, but the archive has nothing in that namespace`);
-  }
-  return filter && new Set(filter.choose(entries, (entry) => objects.read(entry)).map(({ id }) => id));
+  if (index >= 0) return index;
+  throw new UsageError("unknown-stage", `there is no stage "${until}"`, { hint: `the stages are ${names.join(", ")}` });
 }
 
 /** A version that is not known, as in another tool's archive, counts as the newest. */

@@ -6,7 +6,8 @@ import { readTextFile } from "../model/text-file.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { loadRules } from "../resourceset/load.js";
 import { YamlFile } from "../resourceset/yaml-file.js";
-import type { RestoreSettings } from "./planning.js";
+import type { ExistingPolicy } from "./plan/decide.js";
+import type { ArchiveSettings } from "./prepare/archive.js";
 
 /** How objects are changed on their way into a cluster. */
 export interface RewriteOptions {
@@ -28,11 +29,28 @@ export interface SettingsOptions extends RewriteOptions, ClusterOptions {
   prune?: boolean | undefined;
   /** The last stage to restore. */
   until?: string | undefined;
+  /** Report the plan, and write nothing. */
+  dryRun?: boolean | undefined;
+  /** Leave the holds in the target in force, for `release`. */
+  keepHeld?: boolean | undefined;
+}
+
+export interface RestoreSettings extends ArchiveSettings {
+  existing: ExistingPolicy;
+  prune: boolean;
+  until: string | undefined;
+  dryRun: boolean;
+  keepHeld: boolean;
+  stateNamespace: string;
+  /** An earlier run of this restore did not finish. */
+  isRerun?: boolean;
+  /** Set in a migration, with the UID of the source's `kube-system`. */
+  migration?: { from: string | undefined };
 }
 
 /** Reads and checks all that the user gave, with no archive and no cluster. */
 export async function readSettings(options: SettingsOptions): Promise<RestoreSettings> {
-  const { existing = "update", prune = false, until } = options;
+  const { existing = "update", prune = false, dryRun = false, keepHeld = false, until } = options;
   if (!["update", "skip", "fail"].includes(existing))
     throw new UsageError("usage", "existing must be update, skip or fail");
   const namespaces = new Map(Object.entries(options.mapNamespaces ?? {}));
@@ -59,6 +77,8 @@ export async function readSettings(options: SettingsOptions): Promise<RestoreSet
     existing,
     prune,
     until,
+    dryRun,
+    keepHeld,
     stateNamespace: stateNamespaceOf(options),
     gates: true,
   };

@@ -8,7 +8,7 @@ import type { Plan } from "./plan/step.js";
 /** What stays untrue of the target however well the restore goes. */
 export function warnOfArchive(
   archive: Archive,
-  { steps }: Plan,
+  { steps }: Pick<Plan, "steps">,
   leftOut: readonly { id: string; target: string }[],
   live: LiveObjects,
   journal: Journal,

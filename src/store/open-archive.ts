@@ -2,10 +2,12 @@ import { stat } from "node:fs/promises";
 import { env } from "node:process";
 import type { Archive } from "../archive/archive.js";
 import { withRulesOf } from "../archive/foreign/rules.js";
+import type { PartName } from "../archive/format.js";
 import { readIdentities } from "../archive/keys.js";
 import { type ReadKeys, readArchive, readFolder } from "../archive/reader.js";
 import { readTrustedKeys } from "../archive/signature.js";
-import { UsageError } from "../model/errors.js";
+import { withEarlierParts } from "../archive/undo-chain.js";
+import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import type { RunOptions } from "../model/report.js";
 import { digestOf } from "../resourceset/load.js";
@@ -38,7 +40,8 @@ export async function withArchive<T>(
   const providerKeys = await readEncryptionConfig(options.encryptionConfigFile);
   const location = await locateArchive(options, journal);
   journal.phase(`checking ${location}`);
-  const archive = await readAt(location, { identities, trusted, providerKeys }, options.signal);
+  const read = (at: string) => readAt(at, { identities, trusted, providerKeys }, options.signal);
+  const archive = await withEarlierParts(await read(location), (part) => readPart(part, location, read), journal);
   try {
     confirmChoice(options, archive);
     if (archive.format !== "kubestow") {
@@ -66,6 +69,25 @@ async function readAt(location: string, keys: ReadKeys, signal: AbortSignal | un
   const { store, name } = splitLocation(location);
   const source = await (await openStore(store, env, signal)).read(name);
   return readArchive(source, location, { ...keys, modifiedAt: local?.mtime }, signal);
+}
+
+/** Looks beside the newest part first, since the store may have been moved or copied. Returns why not, if it cannot. */
+async function readPart(
+  part: PartName,
+  newest: string,
+  read: (at: string) => Promise<Archive>,
+): Promise<Archive | string> {
+  const beside = newest.slice(0, -splitLocation(newest).name.length) + splitLocation(part.location).name;
+  let problem = `${part.location} is not the archive that was written there`;
+  for (const location of new Set([beside, part.location])) {
+    const found = await read(location).catch((error: unknown) => {
+      if (!(error instanceof KubestowError) || error.code === "interrupted") throw error;
+      problem = error.message;
+    });
+    if (found?.digest === part.digest) return found;
+    found?.objects.close();
+  }
+  return problem;
 }
 
 function requireSelection({ location, manifest }: Archive): void {

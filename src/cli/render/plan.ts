@@ -14,7 +14,7 @@ const LOOKS: Record<PlannedObject["action"], { sign: string; tone: Tone; word: s
 };
 const MAX_VALUE_LENGTH = 160;
 
-/** `inFull` lists every object that is not unchanged; otherwise only those that are at risk. */
+/** `inFull` lists every object that is written or skipped, besides those that are at risk. */
 export function* planLines({ stages, controllers, pruned }: PlanReport, inFull: boolean): Iterable<Line> {
   for (const id of controllers) yield `Scaled to 0 meanwhile: ${id}`;
   for (const { name, waitFor, objects } of stages.filter((stage) => stage.objects.length > 0)) {
@@ -25,7 +25,8 @@ export function* planLines({ stages, controllers, pruned }: PlanReport, inFull: 
       tone: "bold",
     };
     for (const { id, action, reason, differences, held } of objects) {
-      if (action === "unchanged" || (!inFull && !["update", "fail", "block"].includes(action))) continue;
+      const isAtRisk = ["update", "fail", "block"].includes(action) || (held && action !== "create");
+      if (!isAtRisk && (!inFull || action === "unchanged")) continue;
       yield {
         text: `  ${LOOKS[action].sign} ${id}${held ? " (held)" : ""}${reason ? `: ${reason}` : ""}`,
         tone: LOOKS[action].tone,
@@ -36,8 +37,10 @@ export function* planLines({ stages, controllers, pruned }: PlanReport, inFull: 
   const deleted = pruned.filter(({ outcome }) => outcome === "deleted");
   if (pruned.length > 0)
     yield { text: `Prune: ${deleted.length} to delete, ${pruned.length - deleted.length} kept`, tone: "bold" };
-  for (const { id, reason } of pruned)
-    yield reason ? { text: `  . ${id}: ${reason}`, tone: "dim" } : { text: `  - ${id}`, tone: "red" };
+  for (const { id, outcome, reason } of pruned) {
+    const text = `${id}${reason ? `: ${reason}` : ""}`;
+    yield outcome === "deleted" ? { text: `  - ${text}`, tone: "red" } : { text: `  . ${text}`, tone: "dim" };
+  }
 }
 
 export function* differenceLines(differences: readonly FieldDifference[], indent: string): Iterable<Line> {

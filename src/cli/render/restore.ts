@@ -1,9 +1,9 @@
 import { groupBy } from "../../model/collections.js";
-import type { ObjectResult } from "../../model/events.js";
+import type { ObjectResult, PruneResult } from "../../model/events.js";
 import { formatList } from "../../model/words.js";
-import type { RestoreReport } from "../../restorer/restore.js";
+import type { RestoreReport } from "../../restorer/report.js";
 import { planLines } from "./plan.js";
-import { tally, verdict } from "./summary.js";
+import { leftBehindLines, tally, verdict } from "./summary.js";
 import type { Line } from "./terminal.js";
 
 const MAX_GROUPS = 50;
@@ -15,13 +15,11 @@ export function* restoreLines(what: string, report: RestoreReport, until?: strin
     return;
   }
   yield* outcomeLines(report.objects);
-  const deleted = (report.pruned ?? []).filter(({ outcome }) => outcome === "deleted");
-  if (deleted.length > 0)
-    yield `deleted: ${formatList(
-      deleted.map(({ id }) => id),
-      10,
-    )}`;
-  if (report.undo) yield `To undo: ${report.undo.command}`;
+  const pruned = (outcome: PruneResult["outcome"]) => (report.pruned ?? []).filter((one) => one.outcome === outcome);
+  const deleted = pruned("deleted").map(({ id }) => id);
+  if (deleted.length > 0) yield `deleted: ${formatList(deleted, 10)}`;
+  yield* grouped("not deleted", pruned("failed"), "red");
+  yield* leftBehindLines({ ...report, heldInSource: [] });
   yield verdict(until ? `${what} up to the stage ${until}` : what, report, tally(report.counts));
 }
 

@@ -1,5 +1,6 @@
+import type { LeftBehind } from "../../model/left-behind.js";
 import type { Report } from "../../model/report.js";
-import { count } from "../../model/words.js";
+import { count, formatList } from "../../model/words.js";
 import type { Line } from "./terminal.js";
 
 /** The last line of a summary. */
@@ -9,9 +10,16 @@ export function verdict(what: string, { result, warnings }: Report, details: str
 }
 
 /** `3 objects (2 created, 1 failed)` */
-export function tally({ objects, ...outcomes }: Record<string, number>): string {
+export function tally({ objects, deleted, ...outcomes }: Record<string, number>): string {
   const parts = Object.entries(outcomes)
     .filter(([, number]) => number > 0)
     .map(([outcome, number]) => `${number} ${outcome}`);
-  return `${count(objects ?? 0, "object")}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}`;
+  return `${count(objects ?? 0, "object")}${parts.length > 0 ? ` (${parts.join(", ")})` : ""}${deleted ? `, ${deleted} deleted` : ""}`;
+}
+
+export function* leftBehindLines({ undo, held = [], heldInSource = [] }: LeftBehind): Iterable<Line> {
+  const holds = (ids: string[]) => `${count(ids.length, "object")}: ${formatList(ids, 10)}`;
+  if (heldInSource.length > 0) yield `Still held in the source: ${holds(heldInSource)}`;
+  if (held.length > 0) yield `Still held: ${holds(held)}`;
+  if (undo) yield `To undo: ${undo.command}`;
 }

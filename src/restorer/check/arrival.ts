@@ -3,8 +3,9 @@ import { type Hold, unhold } from "../../holds/hold.js";
 import { formatPath } from "../../json/path.js";
 import { type Cluster, isUnavailable } from "../../model/cluster.js";
 import type { Journal, ObjectResult } from "../../model/events.js";
+import type { KubeObject } from "../../model/object.js";
 import { formatList } from "../../model/words.js";
-import type { Situation } from "../plan/decide.js";
+import type { PlanInput } from "../plan/decide.js";
 import { survey } from "../survey/survey.js";
 import { itemDifferences, type Side } from "./comparison.js";
 
@@ -12,25 +13,24 @@ export function clusterSide(live: LiveObjects, holds: ReadonlyMap<string, Hold>)
   return {
     uidOf: (id) => live.get(id)?.uid,
     read(id) {
-      const [present, hold] = [live.get(id), holds.get(id)];
-      const object = present && !present.isDying ? live.read(present) : undefined;
-      if (object && hold) unhold(object, hold);
-      return object;
+      const present = live.get(id);
+      return present && !present.isDying ? unhold(live.read(present), holds.get(id)) : undefined;
     },
   };
 }
 
 /**
  * Reads restored objects back, and leaves a gap for each that is gone or has lost something that its outcome does not
- * account for. What the target has added is its own affair. Returns the number of such objects.
+ * account for. What the target has added is no fault. `onExact` hears of each object that has nothing added either.
+ * Returns whether all have arrived.
  */
 export async function checkArrival(
   cluster: Cluster,
-  { items, holds, rules }: Situation,
+  { items, holds, rules }: Pick<PlanInput, "items" | "holds" | "rules">,
   results: readonly ObjectResult[],
-  { withStatus }: { withStatus: boolean },
+  { withStatus, onExact }: { withStatus: boolean; onExact?(id: string, object: KubeObject): void },
   journal: Journal,
-): Promise<number> {
+): Promise<boolean> {
   const restored = results.flatMap(({ id, outcome, changes = [] }) => {
     const item = items.byId.get(id);
     return item && (outcome === "created" || outcome === "updated") ? { item, changes } : [];
@@ -46,10 +46,11 @@ export async function checkArrival(
   try {
     for (const { item, changes } of restored) {
       const object = side.read(item.id);
-      const lost = (object ? itemDifferences(items, item, object, side, rules) : [])
-        .filter(({ path, from }) => from !== undefined && (withStatus || path[0] !== "status"))
-        .map(({ path }) => formatPath(path))
-        .filter((path) => !changes.some((change) => isWithin(path, change.path)));
+      const unexplained = (object ? itemDifferences(items, item, object, side, rules) : [])
+        .filter(({ path }) => withStatus || path[0] !== "status")
+        .filter(({ path }) => !changes.some((change) => isWithin(formatPath(path), change.path)));
+      const lost = unexplained.filter(({ from }) => from !== undefined).map(({ path }) => formatPath(path));
+      if (object && unexplained.length === 0) onExact?.(item.id, object);
       const isUnreadable = live.unreadable.has(item.id) || isUnavailable(discovery, item);
       const absence = isUnreadable ? "cannot be read back" : "is gone from the target";
       if (!object) journal.gap("missing-after-restore", `${item.id} was restored, but ${absence}`, item.id);
@@ -61,7 +62,7 @@ export async function checkArrival(
         );
       if (!object || lost.length > 0) faults++;
     }
-    return faults;
+    return faults === 0;
   } finally {
     live.close();
   }

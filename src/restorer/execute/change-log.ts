@@ -1,4 +1,5 @@
 import { differences } from "../../compare/differences.js";
+import { checkStored } from "../../compare/fidelity.js";
 import { type JsonMap, sameJson } from "../../json/json.js";
 import { formatPath, getAt, type Path } from "../../json/path.js";
 import type { Override } from "../../kinds/rule.js";
@@ -7,7 +8,6 @@ import { fieldManagersOf, isSameManager } from "../../model/field-ownership.js";
 import type { FieldsEntry, KubeObject } from "../../model/object.js";
 import type { Item, UidLink } from "../prepare/item.js";
 import type { Draft } from "./draft.js";
-import { checkStored } from "./fidelity.js";
 
 /** Every way in which one object arrives other than it was archived. */
 export class ChangeLog {

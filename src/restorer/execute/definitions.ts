@@ -12,8 +12,8 @@ export async function awaitEstablished(cluster: Cluster, crd: Address): Promise<
     const names = conditionOf(stored?.view, "NamesAccepted");
     if (conditionOf(stored?.view, "Established")?.status === "True") return true;
     if (names?.status !== "False") return false;
-    throw new Failure(`the target does not accept its names: ${names.message}`, false);
+    throw new Failure(`the target does not accept its names: ${names.message}`);
   };
   if (!(await pollUntil(cluster, TIMEOUT_MS, isEstablished)))
-    throw new Failure(`the target did not establish it within ${TIMEOUT_MS / 1000} seconds`, false);
+    throw new Failure(`the target did not establish it within ${TIMEOUT_MS / 1000} seconds`);
 }

@@ -3,7 +3,7 @@ import { applyMergePatch } from "../../json/merge-patch.js";
 import { kindRule, overridesFor } from "../../kinds/index.js";
 import type { Override } from "../../kinds/rule.js";
 import type { FieldsEntry, KubeObject } from "../../model/object.js";
-import type { Situation } from "../plan/decide.js";
+import type { PlanInput } from "../plan/decide.js";
 import { statusFor } from "../plan/status.js";
 import type { Step } from "../plan/step.js";
 import { bodyOf, relink } from "../plan/wanted.js";
@@ -18,10 +18,10 @@ export class Draft {
 
   constructor(
     private readonly step: Step,
-    private readonly situation: Situation,
+    private readonly input: Pick<PlanInput, "items" | "rules">,
     uidOf: (id: string) => string | undefined,
   ) {
-    this.wanted = situation.items.read(step.item);
+    this.wanted = input.items.read(step.item);
     this.unresolved = relink(this.wanted, step.item.uidLinks, uidOf);
   }
 
@@ -33,7 +33,7 @@ export class Draft {
   ): { body: KubeObject; overrides: Override[] } {
     const overrides = [...overridesFor(this.step.item.resource, this.wanted, live), ...fallbacks];
     const generation = (live?.metadata.generation ?? 0) + 1;
-    const body = bodyOf(this.wanted, overrides, this.step.hasStatus ? undefined : this.status(generation));
+    const body = bodyOf(this.wanted, overrides, this.step.serving.hasStatus ? undefined : this.status(generation));
     const patches = [hold, this.meanwhile(live)].filter((patch) => patch !== undefined);
     if (patches.length === 0) return { body, overrides };
     const held = cloneJson(body);
@@ -42,7 +42,7 @@ export class Draft {
   }
 
   status(generation = 1): JsonMap | undefined {
-    return statusFor(this.step, this.wanted, generation, this.situation.rules);
+    return statusFor(this.step, this.wanted, generation, this.input.rules);
   }
 
   /** The patch that keeps Kubernetes' controller away until the status is written, unless `live` has that already. */

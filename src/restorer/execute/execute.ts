@@ -1,101 +1,174 @@
-import type { HoldRecord } from "../../holds/record.js";
-import type { Discovery } from "../../model/cluster.js";
+import type { RecordedHold } from "../../holds/record.js";
 import { durationMs } from "../../model/duration.js";
+import { KubestowError } from "../../model/errors.js";
+import { Failure, failureOf } from "../../model/failure.js";
+import type { KubeObject } from "../../model/object.js";
 import { count, formatList } from "../../model/words.js";
-import { FIRST_LATE_PHASE, type Stage, type Step } from "../plan/step.js";
+import { Pruning } from "../../prune/delete.js";
+import { NOT_ALL_RESTORED } from "../../prune/plan.js";
+import { gatedSteps, notWhole } from "../plan/forecast.js";
+import { unreached } from "../plan/outcome.js";
+import { type Step, type Task, writes } from "../plan/step.js";
+import type { ExecutionContext } from "./context.js";
+import { Draft } from "./draft.js";
 import { awaitReady } from "./gate.js";
-import { Holder } from "./holder.js";
-import type { Workshop } from "./object-writer.js";
+import { Overwrites } from "./overwrites.js";
 import { Passes } from "./passes.js";
+import { wholenessJudge } from "./wholeness.js";
 
-export interface Control {
-  /** The index of the last stage to run. */
-  lastStage: number;
-  keepHeld: boolean;
-  signal: AbortSignal | undefined;
-  /** Runs when a stage's objects are written and still held. Returns the reason to stop there, if there is one. */
-  whileHeld?(steps: readonly Step[], isLast: boolean): Promise<string | undefined>;
-  /** Set in a migration. Runs before anything is let go, or left for `release`. */
-  handOver?(): Promise<void>;
+/** The other cluster of a migration. */
+export interface Source {
+  /** Checks the written steps against the archive, and the archive against the source. Returns the reason to stop. */
+  compare(steps: readonly Step[], context: ExecutionContext): Promise<string | undefined>;
+  /** Fails unless the source is held. From then on the target may be live. */
+  handOver(): Promise<void>;
+  /** Names what the source has and the target lacks, now that the run is over. */
+  lookAgain(context: ExecutionContext): Promise<void>;
 }
 
 const DEFAULT_GATE_TIMEOUT = "10m";
 
-/** Runs a plan. Afterwards the ledger has an outcome for every step. */
-export async function executePlan(
-  shop: Workshop,
-  record: HoldRecord,
-  discovery: Discovery,
-  control: Control,
-): Promise<void> {
-  const { plan, ledger, journal } = shop;
-  const holder = new Holder(shop, record, discovery, control);
-  const passes = new Passes(shop, holder.patchFor);
-  let obstacle: string | undefined;
-  journal.phase("restoring", plan.steps.size);
-  try {
-    for (const [index, stage] of plan.stages.entries()) {
-      if (!obstacle && index <= control.lastStage)
-        obstacle = await runStage(stage, index, { shop, holder, passes, control });
-      for (const step of stage.steps.filter((one) => !ledger.resultOf(one))) {
-        if (step.action === "skip") ledger.settle(step, "skipped", step.reason);
-        else if (obstacle && index <= control.lastStage) ledger.settle(step, "blocked", obstacle);
-        else ledger.settle(step, "skipped", `It belongs to the stage ${stage.name}, which comes after --until`);
-      }
+/** Carries out a plan's tasks. */
+export class Execution {
+  readonly pruning: Pruning | undefined;
+  readonly #overwrites: Overwrites;
+  readonly #passes: Passes;
+  #hasPassedGate = false;
+  /** Why the run cannot go on. */
+  #obstacle: string | undefined;
+
+  constructor(
+    private readonly context: ExecutionContext,
+    private readonly source: Source | undefined,
+  ) {
+    const { cluster, plan, targetHolds, undo, journal } = context;
+    this.#overwrites = new Overwrites(context);
+    this.#passes = new Passes(context, this.#overwrites);
+    this.pruning = plan.pruning && new Pruning(cluster, plan.pruning, targetHolds.record.holds, undo, journal);
+  }
+
+  /** Afterwards the ledger has an outcome for every step. */
+  async run(): Promise<void> {
+    const { plan, ledger, targetHolds, journal } = this.context;
+    journal.phase("restoring", plan.steps.size);
+    for (const id of plan.releases) targetHolds.endAt(plan.lastStage, id);
+    for (const task of plan.tasks) if (!this.#obstacle) await this.#carryOut(task);
+    const obstacle = this.#obstacle;
+    for (const step of plan.steps.values())
+      if (!ledger.resultOf(step)) ledger.settle(step, unreached(plan, step, obstacle));
+    this.pruning?.keepRest(obstacle ?? NOT_ALL_RESTORED);
+  }
+
+  async #carryOut(task: Task): Promise<void> {
+    switch (task.type) {
+      case "hold":
+        return this.#hold(task.stage);
+      case "write":
+        return this.#passes.run(task.steps);
+      case "prune":
+        return this.context.ledger.hasFailures ? undefined : this.pruning?.run();
+      case "compare":
+        this.#obstacle = await this.source?.compare(task.steps, this.context);
+        return;
+      case "release":
+        return this.#release(await this.#due(task.stage));
+      case "keep":
+        return this.#keep(await this.#due(task.stage));
+      case "gate":
+        this.#obstacle = await this.#passGate(task.stage);
     }
-    if (control.keepHeld && !obstacle) await holder.keep(control.lastStage);
-  } finally {
-    ledger.publish();
-  }
-}
-
-interface Crew {
-  shop: Workshop;
-  holder: Holder;
-  passes: Passes;
-  control: Control;
-}
-
-/** Returns the reason why the later stages cannot run, if there is one. */
-async function runStage(stage: Stage, index: number, crew: Crew): Promise<string | undefined> {
-  const { shop, holder, passes, control } = crew;
-  if (stage.rule) shop.journal.note(`stage ${stage.name}: ${count(stage.steps.length, "object")}`);
-  const early = stage.steps.filter(({ phase }) => phase < FIRST_LATE_PHASE);
-  await holder.begin(index);
-  await passes.run(early);
-  const objection = await control.whileHeld?.(early, index === shop.plan.stages.length - 1);
-  if (objection) return objection;
-
-  if (!control.keepHeld) await holder.release(index);
-  await passes.run(stage.steps.filter(({ phase }) => phase >= FIRST_LATE_PHASE));
-  if (!control.keepHeld) await holder.release(index);
-  if (!stage.rule?.waitFor) return undefined;
-  if (!control.keepHeld) return passGate(stage, index, crew);
-  shop.journal.warn(
-    "gate-skipped",
-    `the stage ${stage.name} was not awaited, since --keep-held keeps it from becoming ready`,
-  );
-  return undefined;
-}
-
-async function passGate({ name, rule }: Stage, index: number, crew: Crew): Promise<string | undefined> {
-  const { cluster, plan, ledger, journal } = crew.shop;
-  const matched = [...plan.steps.values()].filter(({ item }) => item.stage === index && !item.skip);
-  const broken = matched.filter(
-    (step) => ledger.hasFailed(step) || (step.awaited && crew.holder.isOverdue(step.item.id, index)),
-  );
-  if (broken.length > 0) {
-    const reason = `the stage ${name} is not whole: ${formatList(broken.map(({ item }) => item.id))} failed or is still held`;
-    journal.gap("gate-failed", reason);
-    return reason;
   }
 
-  const awaited = matched.filter(({ awaited }) => awaited).map(({ item }) => item);
-  const timeout = rule?.timeout ?? DEFAULT_GATE_TIMEOUT;
-  if (awaited.length > 0)
-    journal.note(`stage ${name}: waiting up to ${timeout} for ${formatList(awaited.map(({ id }) => id))}`);
-  const unready = await awaitReady(cluster, awaited, durationMs(timeout));
-  for (const [{ id }, reason] of unready)
-    journal.gap("gate-timeout", `stage ${name}: ${id} is not ready after ${timeout}: ${reason}`, id);
-  return unready.size > 0 ? `the stage ${name} did not become ready` : undefined;
+  #hold(stage: number): Promise<void> {
+    const { plan, items, discovery, targetHolds, journal } = this.context;
+    const { name, rule, steps = [] } = plan.stages[stage] ?? {};
+    if (rule) journal.note(`stage ${name}: ${count(steps.length, "object")}`);
+    return targetHolds.begin(stage, {
+      steps,
+      discovery,
+      read: ({ item }) => items.read(item),
+      admit: async (id, live, step) => (step ? this.#mayHoldForWrite(step, live) : this.#mayPause(id)),
+    });
+  }
+
+  /** The hold covers up values of the object, so from here on it counts as written. */
+  async #mayHoldForWrite(step: Step, live: KubeObject): Promise<boolean> {
+    const { ledger, undo } = this.context;
+    const { wanted } = new Draft(step, this.context, ledger.uidOf);
+    const objection = await this.#overwrites.check(step, live, wanted).catch(failureOf);
+    if (objection === undefined) {
+      undo?.touch(step.item.id);
+      return true;
+    }
+    // Not skipped, since its dependents must not be written while it is live. A controller has more than dependents.
+    const failure = objection instanceof Failure ? objection : new Failure(objection);
+    if (step.item.controls.length > 0) throw failure;
+    ledger.settle(step, { type: "refused", failure });
+    return false;
+  }
+
+  #mayPause(id: string): true {
+    const { consent, holds, plan, ledger } = this.context;
+    const step = plan.steps.get(id);
+    const isOwn = step !== undefined && ledger.resultOf(step)?.outcome === "created";
+    // A gate waits for operators, and these install further controllers.
+    const isInstalled = this.#hasPassedGate && !step?.live && !plan.controllers.includes(id);
+    if (consent.coversAll || consent.ids.has(id) || holds.has(id) || isOwn || isInstalled) return true;
+    throw new KubestowError("confirmation-needed", `${id} has to be held, which the plan did not show`, {
+      hint: "run again to see the new plan, or pass --yes",
+    });
+  }
+
+  /** The holds that end with this stage, and whose objects are whole. A migration hands them over first. */
+  async #due(stage: number): Promise<RecordedHold[]> {
+    const ending = this.context.targetHolds.endingBy(stage);
+    if (ending.length === 0) return [];
+    const isWhole = await wholenessJudge(this.context, stage);
+    const due = ending.filter(({ hold, controls }) => isWhole(hold.id, controls)).map(({ hold }) => hold);
+    if (due.length > 0) await this.source?.handOver();
+    return due;
+  }
+
+  async #release(due: readonly RecordedHold[]): Promise<void> {
+    const { plan, ledger, targetHolds, journal } = this.context;
+    for (const { id, outcome, reason } of await targetHolds.release(due)) {
+      const step = plan.steps.get(id);
+      if (outcome === "released") continue;
+      if (step && writes(step))
+        ledger.settle(step, { type: "refused", failure: new Failure(`it cannot be released: ${reason}`) });
+      else journal.gap("release-failed", `${id} cannot be released: ${reason}`, id);
+    }
+  }
+
+  async #keep(due: readonly RecordedHold[]): Promise<void> {
+    const { plan, targetHolds, journal } = this.context;
+    for (const { name } of plan.stages.slice(0, plan.lastStage + 1).filter(({ rule }) => rule?.waitFor))
+      journal.warn("gate-skipped", `the stage ${name} was not awaited, since --keep-held keeps it from becoming ready`);
+    if (due.length > 0) await targetHolds.keep(due);
+  }
+
+  /** Returns the reason why the gate stays shut, if it does. */
+  async #passGate(stage: number): Promise<string | undefined> {
+    const { cluster, plan, ledger, targetHolds, journal } = this.context;
+    const { name, rule } = plan.stages[stage] ?? {};
+    const steps = gatedSteps(plan, stage);
+    const broken = steps.filter(
+      (step) => ledger.hasFailed(step) || (step.awaited && targetHolds.isOverdue(step.item.id, stage)),
+    );
+    if (broken.length > 0) {
+      const ids = formatList(broken.map(({ item }) => item.id));
+      journal.gap("gate-failed", `${notWhole(plan, stage)}: ${ids} failed or is still held`);
+      return notWhole(plan, stage);
+    }
+
+    const awaited = steps.filter((step) => step.awaited).map(({ item }) => item);
+    const timeout = rule?.timeout ?? DEFAULT_GATE_TIMEOUT;
+    if (awaited.length > 0)
+      journal.note(`stage ${name}: waiting up to ${timeout} for ${formatList(awaited.map(({ id }) => id))}`);
+    const unready = await awaitReady(cluster, awaited, durationMs(timeout));
+    for (const [{ id }, reason] of unready)
+      journal.gap("gate-timeout", `stage ${name}: ${id} is not ready after ${timeout}: ${reason}`, id);
+    this.#hasPassedGate = true;
+    return unready.size > 0 ? `the stage ${name} did not become ready` : undefined;
+  }
 }

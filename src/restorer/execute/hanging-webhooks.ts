@@ -12,7 +12,10 @@ export class HangingWebhooks {
   /** The webhook that each step's own last attempt hung on. */
   readonly #hungOn = new Map<Step, string>();
 
-  constructor(private readonly onFound: (failure: Failure) => void) {}
+  constructor(
+    private readonly now: () => number,
+    private readonly onFound: (failure: Failure) => void,
+  ) {}
 
   get wereMet(): boolean {
     return this.#slowFailures.size > 0;
@@ -30,13 +33,13 @@ export class HangingWebhooks {
       if (earlier.length >= MAX_SLOW_FAILURES) throw earlier[0];
     }
     this.#hungOn.delete(step);
-    const startedAt = performance.now();
+    const startedAt = this.now();
     try {
       await write();
     } catch (error) {
       // A slow denial is about its own object, and says nothing of the next.
-      if (error instanceof Failure && error.webhook?.denied === false && performance.now() - startedAt > SLOW_MS) {
-        const { name } = error.webhook;
+      if (error instanceof Failure && error.cause.webhook?.denied === false && this.now() - startedAt > SLOW_MS) {
+        const { name } = error.cause.webhook;
         if (!this.#slowFailures.has(name)) this.onFound(error);
         for (const key of [place, name]) append(this.#slowFailures, key, error);
         this.#hungOn.set(step, name);

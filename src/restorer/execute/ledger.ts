@@ -1,17 +1,21 @@
 import type { LiveObjects } from "../../collector/live-objects.js";
-import type { Change, Journal, ObjectResult, Outcome } from "../../model/events.js";
-import type { Plan, Step } from "../plan/step.js";
+import type { Change, Journal, ObjectResult } from "../../model/events.js";
+import { type Answer, isFailure, outcomeOf } from "../plan/outcome.js";
+import { type Plan, type Step, writes } from "../plan/step.js";
+import type { UidLink } from "../prepare/item.js";
 
 /** What has become of each object so far. */
 export class Ledger {
   readonly #results = new Map<Step, ObjectResult>();
+  /** Of the objects whose body this run has written, or found in place. */
   readonly #uids = new Map<Step, string>();
-  readonly #told = new Set<Step>();
 
+  /** `earlier` has what a migration's earlier rounds have created or updated. */
   constructor(
     private readonly plan: Plan,
     private readonly live: LiveObjects,
     private readonly journal: Journal,
+    private readonly earlier: ReadonlyMap<string, ObjectResult> = new Map(),
   ) {}
 
   /** In the plan's order. */
@@ -21,13 +25,21 @@ export class Ledger {
     );
   }
 
+  get hasFailures(): boolean {
+    for (const result of this.#results.values()) if (isFailure(result)) return true;
+    return false;
+  }
+
   resultOf(step: Step): ObjectResult | undefined {
     return this.#results.get(step);
   }
 
   hasFailed(step: Step): boolean {
-    const outcome = this.#results.get(step)?.outcome;
-    return outcome === "failed" || outcome === "blocked";
+    return isFailure(this.#results.get(step));
+  }
+
+  hasArrived(step: Step): boolean {
+    return this.#uids.has(step);
   }
 
   /** The UID of an object in the target, if it is there by now. */
@@ -37,31 +49,39 @@ export class Ledger {
     return (step && this.#uids.get(step)) ?? (present?.isDying ? undefined : present?.uid);
   };
 
-  /** Whether an object that is not there yet may still come. */
-  isComing(id: string | undefined): boolean {
-    const step = this.plan.steps.get(id ?? "");
-    return step !== undefined && !step.item.skip && step.action !== "skip" && !this.#results.has(step);
+  /** Whether a link's target is still to be created or, if it is an owner, to be written. */
+  isAwaited = ({ target = "", ownerKind }: UidLink): boolean => {
+    const step = this.plan.steps.get(target);
+    if (!step || step.action === "skip" || this.#results.has(step) || this.hasArrived(step)) return false;
+    return !step.live || (ownerKind !== undefined && writes(step));
+  };
+
+  arrived(step: Step, uid = ""): void {
+    this.#uids.set(step, uid);
   }
 
-  arrived(step: Step, uid: string | undefined): void {
-    if (uid) this.#uids.set(step, uid);
+  /** The UIDs of the objects that the plan was to create, and that are the run's own. */
+  createdUids(): string[] {
+    const isOwn = (step: Step) =>
+      !step.live && !["updated", "skipped"].includes(this.#results.get(step)?.outcome ?? "");
+    return [...this.#uids].flatMap(([step, uid]) => (isOwn(step) ? uid : []));
   }
 
-  settle(step: Step, outcome: Outcome, reason?: string, changes: readonly Change[] = []): void {
-    const result: ObjectResult = { id: step.item.id, outcome };
-    if (reason) result.reason = reason;
+  settle(step: Step, answer: Answer, changes: readonly Change[] = []): void {
+    const result = outcomeOf(step, answer);
+    const { id, outcome, reason } = result;
+    if (answer.type === "refused" && outcome === "skipped")
+      this.journal.warn("denial-tolerated", `${id} is not restored: ${reason}`, id);
     if (changes.length > 0) result.changes = [...changes];
-    this.#results.set(step, result);
+    this.#results.set(step, (!isFailure(result) && this.earlier.get(id)) || result);
     this.journal.progress(this.#results.size);
   }
 
-  /** Tells the listener of the outcomes that it has not heard yet. */
+  /** Tells the listener, once the outcomes are final. */
   publish(): void {
-    for (const [step, result] of this.#results) {
-      if (this.#told.has(step)) continue;
-      this.#told.add(step);
-      if (!step.item.isStandIn) this.journal.emit({ type: "object", result });
-      else if (this.hasFailed(step))
+    for (const [{ item }, result] of this.#results) {
+      if (!item.isStandIn) this.journal.emit({ type: "object", result });
+      else if (isFailure(result))
         this.journal.gap("namespace-missing", `cannot create ${result.id}: ${result.reason}`, result.id);
     }
   }

@@ -1,33 +1,24 @@
-import { contentOf } from "../../compare/content.js";
-import type { Difference } from "../../compare/differences.js";
 import { contentDifferences } from "../../compare/same-object.js";
-import { setOwnership, withFreshCopy } from "../../holds/apply.js";
 import { cloneJson, type JsonMap, sameJson } from "../../json/json.js";
 import { inversePatch } from "../../json/merge-patch.js";
 import { getAt, setAt } from "../../json/path.js";
 import { kindRule } from "../../kinds/index.js";
 import type { Override } from "../../kinds/rule.js";
-import { type Cluster, hasStatus, ignoring } from "../../model/cluster.js";
-import type { Journal, Outcome } from "../../model/events.js";
+import { hasStatus, ignoring } from "../../model/cluster.js";
 import { Failure, failureOf } from "../../model/failure.js";
 import { isUnfinished, OWN_MANAGER } from "../../model/field-ownership.js";
-import type { KubeObject } from "../../model/object.js";
-import { onDifference, type Situation } from "../plan/decide.js";
+import { patchSeen, readObject, setOwnership, withFreshCopy, withSameObject } from "../../model/guarded-write.js";
+import type { KubeObject, OwnerReference } from "../../model/object.js";
+import type { Answer } from "../plan/outcome.js";
 import { lacksStatus } from "../plan/status.js";
-import type { Plan, Step } from "../plan/step.js";
-import { linkedFields } from "../plan/wanted.js";
+import type { Step } from "../plan/step.js";
 import type { UidLink } from "../prepare/item.js";
 import { ChangeLog } from "./change-log.js";
+import type { ExecutionContext } from "./context.js";
 import { Draft } from "./draft.js";
-import type { Ledger } from "./ledger.js";
+import type { Overwrites } from "./overwrites.js";
 import { finalOwners, managerNames } from "./ownership.js";
-
-export interface Workshop extends Situation {
-  cluster: Cluster;
-  plan: Plan;
-  ledger: Ledger;
-  journal: Journal;
-}
+import { ensureRequired } from "./required.js";
 
 const AS_KUBESTOW = { manager: OWN_MANAGER };
 const DELETED = "it was deleted from the target meanwhile";
@@ -37,57 +28,76 @@ const DELETED = "it was deleted from the target meanwhile";
  * got, so a failed attempt can be taken up again.
  */
 export class ObjectWriter {
-  outcome: Outcome = "unchanged";
-  reason: string | undefined;
   /** Links to objects that had not arrived when it was written. */
   waitingFor: UidLink[] = [];
-  /** The body is in the target. */
-  isWritten = false;
+  /** The next attempt will send something else. */
+  hasFallback = false;
   readonly changes: ChangeLog;
   readonly #fallbacks: Override[] = [];
   #statusManager = OWN_MANAGER;
   #getsStatus = false;
+  #hasChangedIt = false;
+  #reasonToLeave: string | undefined;
 
   constructor(
     readonly step: Step,
-    private readonly hold: JsonMap | undefined,
-    private readonly shop: Workshop,
+    private readonly overwrites: Overwrites,
+    private readonly context: ExecutionContext,
   ) {
-    this.changes = new ChangeLog(step.item, shop.journal);
+    this.changes = new ChangeLog(step.item, context.journal);
+  }
+
+  get answer(): Answer {
+    const { action } = this.step;
+    if (this.#reasonToLeave !== undefined) return { type: "left", reason: this.#reasonToLeave };
+    if (this.overwrites.hasReplacedNewer(this.step))
+      return { type: "written", effect: "updated", reason: "it changed after the plan; the undo has the newer value" };
+    if (action === "create") return { type: "written", effect: "created" };
+    return { type: "written", effect: action === "update" || this.#hasChangedIt ? "updated" : "unchanged" };
   }
 
   /** Does all that can be done now. While `waitingFor` is not empty, call it again later. Throws a `Failure`. */
   async advance(): Promise<void> {
-    const { ledger } = this.shop;
-    const draft = new Draft(this.step, this.shop, ledger.uidOf);
-    this.waitingFor = draft.unresolved.filter(({ target }) => ledger.isComing(target));
+    const { step, context } = this;
+    const draft = new Draft(step, context, context.ledger.uidOf);
+    this.waitingFor = step.item.uidLinks.filter(context.ledger.isAwaited);
+    this.hasFallback = false;
     try {
-      const stored = this.isWritten ? await this.#writeLinks(draft) : await this.#writeBody(draft);
-      if (this.outcome === "skipped") this.waitingFor = [];
+      const stored = context.ledger.hasArrived(step) ? await this.#writeLinks(draft) : await this.#writeBody(draft);
+      if (this.#reasonToLeave !== undefined) this.waitingFor = [];
       else if (this.waitingFor.length === 0) await this.#finish(draft, stored);
     } catch (error) {
-      throw this.#failure(error, draft);
+      this.#addFallbacks(error, draft);
+      throw failureOf(error);
     }
   }
 
+  get #held(): JsonMap | undefined {
+    return this.context.targetHolds.record.holds.get(this.step.item.id)?.held;
+  }
+
   async #writeBody(draft: Draft): Promise<KubeObject> {
-    const { step, shop } = this;
-    const created = step.live ? undefined : await this.#create(draft).catch(ignoring(409));
-    const known = step.live && shop.live.read(step.live);
-    const stored =
-      created ?? (await withFreshCopy(shop.cluster, step.item, known, (live) => this.#update(draft, live)));
-    if (!stored) throw new Failure(DELETED, true);
-    this.isWritten = true;
-    shop.ledger.arrived(step, stored.metadata.uid);
+    const { cluster, ledger, live, holds, targetHolds, undo } = this.context;
+    const { item, live: planned } = this.step;
+    const created = planned ? undefined : await this.#create(draft).catch(ignoring(409));
+    // A hold or a release has outdated the copy that the plan saw.
+    const known = planned && !this.#held && !holds.has(item.id) ? live.read(planned) : undefined;
+    const stored = created ?? (await withFreshCopy(cluster, item, known, (one) => this.#update(draft, one)));
+    if (!stored) throw new Failure(DELETED, { isPassing: !planned });
+    ledger.arrived(this.step, stored.metadata.uid);
+    if (this.#reasonToLeave !== undefined) return stored;
+    undo?.touch(item.id);
+    targetHolds.attach(item.id, stored.metadata.uid);
     return stored;
   }
 
   async #create(draft: Draft): Promise<KubeObject> {
-    const isSimple = !this.hold && this.waitingFor.length === 0 && !draft.meanwhile();
+    const { item } = this.step;
+    if (item.requires.length > 0) await ensureRequired(item, this.context);
+    const isSimple = !this.#held && this.waitingFor.length === 0 && !draft.meanwhile();
     const names = managerNames(draft.owners(true), isSimple);
-    const { body, overrides } = draft.body(undefined, this.#fallbacks, this.hold);
-    const { object } = await this.shop.cluster.create(this.step.item, body, { manager: names.body });
-    this.outcome = "created";
+    const { body, overrides } = draft.body(undefined, this.#fallbacks, this.#held);
+    const { object } = await this.#send(() => this.context.cluster.create(item, body, { manager: names.body }));
     this.#getsStatus = true;
     this.#statusManager = names.status;
     this.changes.overridden(draft.wanted, overrides);
@@ -98,92 +108,104 @@ export class ObjectWriter {
   async #update(draft: Draft, live: KubeObject): Promise<KubeObject> {
     const { item, action } = this.step;
     const { resourceVersion = "", uid = "", generation, deletionTimestamp } = live.metadata;
-    if (deletionTimestamp) throw new Failure("the target is still deleting its own; a finalizer may be stuck", true);
-    const { body, overrides } = draft.body(live, this.#fallbacks, this.hold);
-    const found = contentDifferences(item.resource, live, body);
-    // A create whose answer was lost, too, comes back as a conflict.
-    if (action === "create") this.outcome = this.#mayTakeOver(draft, live, found) ? "created" : "skipped";
-    if (this.outcome === "skipped") return live;
+    if (deletionTimestamp)
+      throw new Failure("the target is still deleting its own; a finalizer may be stuck", { isPassing: true });
+    this.#reasonToLeave = await this.overwrites.check(this.step, live, draft.wanted);
+    if (this.#reasonToLeave !== undefined) return live;
 
+    const { body, overrides } = draft.body(live, this.#fallbacks, this.#held);
     this.changes.overridden(draft.wanted, overrides);
     this.#getsStatus ||=
       action !== "finish" || isUnfinished(live) || lacksStatus(live, draft.wanted, draft.status(generation));
-    if (found.length === 0) return live;
+    if (contentDifferences(item.resource, live, body).length === 0) return live;
 
     const guarded = { ...body, metadata: { ...body.metadata, resourceVersion, uid } };
-    const { object } = await this.shop.cluster.replace(item, guarded, AS_KUBESTOW);
+    const { object } = await this.#send(() => this.context.cluster.replace(item, guarded, AS_KUBESTOW));
     this.changes.stored(body, object, overrides);
-    return this.#written(live, object);
+    return this.#noteWrite(live, object);
   }
 
-  /** For an object that has appeared since the plan was made. */
-  #mayTakeOver({ wanted }: Draft, live: KubeObject, found: Difference[]): boolean {
-    const { item } = this.step;
-    if (found.length === 0 || isUnfinished(live) || kindRule(item.resource).isPlaceholder?.(live)) return true;
-    // Nobody agreed to replace it, and the undo archive does not have it.
-    if (this.shop.live.unreadable.has(item.id))
-      throw new Failure("it exists and differs, but could not be read when the plan was made", false);
-    const { action, reason = "" } = onDifference(item, live, wanted, found, this.shop.existing);
-    if (action === "fail") throw new Failure(reason, false);
-    this.reason = action === "skip" ? reason : "the target had made its own meanwhile, which was replaced";
-    return action !== "skip";
+  #send<T>(write: () => Promise<T>): Promise<T> {
+    return this.context.undo?.writing(this.step.item.id, write) ?? write();
   }
 
+  /** Adds the links, and keeps whatever others have done to the object since its body was written. */
   async #writeLinks({ wanted }: Draft): Promise<KubeObject> {
+    const { cluster, ledger } = this.context;
     const { item } = this.step;
-    const content = contentOf(wanted);
-    const stored = await withFreshCopy(this.shop.cluster, item, undefined, async (live) => {
+    const known = await readObject(cluster, item);
+    if (!known || known.metadata.uid !== ledger.uidOf(item.id)) throw new Failure(DELETED);
+    return this.#whileThere(known, async (live) => {
       const linked = cloneJson(live);
-      for (const path of linkedFields(item.uidLinks)) setAt(linked, path, getAt(content, path));
+      const owners = withOwners(live.metadata.ownerReferences, wanted.metadata.ownerReferences);
+      if (owners.length > 0) linked.metadata.ownerReferences = owners;
+      for (const { path, ownerKind, oldUid } of item.uidLinks)
+        if (!ownerKind && path[0] !== "status" && getAt(live, path) === oldUid)
+          setAt(linked, path, getAt(wanted, path));
       if (sameJson(linked, live)) return live;
-      return this.#written(live, (await this.shop.cluster.replace(item, linked, AS_KUBESTOW)).object);
+      return this.#noteWrite(live, (await cluster.replace(item, linked, AS_KUBESTOW)).object);
     });
-    if (!stored) throw new Failure(DELETED, false);
-    return stored;
   }
 
   /** The field managers come last: while kubestow is one of them, a later run knows that there is work left. */
   async #finish(draft: Draft, written: KubeObject): Promise<void> {
-    const { cluster } = this.shop;
+    const { cluster } = this.context;
     const { item } = this.step;
     let stored = this.#getsStatus ? await this.#writeStatus(draft, written) : written;
     const meanwhile = draft.meanwhile();
-    if (meanwhile) stored = (await cluster.patch(item, inversePatch(draft.wanted, meanwhile), AS_KUBESTOW)).object;
+    if (meanwhile)
+      stored = await this.#whileThere(stored, (live) =>
+        patchSeen(cluster, item, live, inversePatch(draft.wanted, meanwhile)),
+      );
     const owners = draft.owners(this.#getsStatus);
-    const mended = await setOwnership(cluster, item, stored, (live) => finalOwners(owners, live));
-    this.#written(written, mended ?? stored);
+    const mended = await setOwnership(cluster, item, stored, (live) => finalOwners(owners, live, this.#held));
+    this.#noteWrite(written, mended ?? stored);
     if (mended && mended !== stored) this.changes.managed(owners, mended);
     this.changes.linked(draft);
   }
 
   async #writeStatus(draft: Draft, stored: KubeObject): Promise<KubeObject> {
-    const { item, hasStatus: isApart } = this.step;
+    const { item, serving } = this.step;
     const status = draft.status(stored.metadata.generation);
     if (status === undefined) return stored;
     this.changes.statusAdapted(draft.wanted, status);
     if (sameJson(status, stored.status)) return stored;
-    const patch = [{ op: "add", path: "/status", value: status }];
-    const options = { manager: this.#statusManager, ...(isApart ? { subresource: "status" as const } : {}) };
-    const { object } = await this.shop.cluster.patch(item, patch, options).catch((error: unknown) => {
-      const { message, isPassing, webhook } = failureOf(error, draft.wanted);
-      throw new Failure(`its status was refused: ${message}`, isPassing, webhook);
+    const options = { manager: this.#statusManager, ...(serving.hasStatus ? { subresource: "status" as const } : {}) };
+    const object = await this.#whileThere(stored, async ({ metadata }) => {
+      const seen = { op: "replace", path: "/metadata/resourceVersion", value: metadata.resourceVersion };
+      return (await this.context.cluster.patch(item, [seen, { op: "add", path: "/status", value: status }], options))
+        .object;
+    }).catch((error: unknown) => {
+      if (error instanceof Failure) throw error;
+      const { message, cause } = failureOf(error);
+      throw new Failure(`its status was refused: ${message}`, cause);
     });
     this.changes.stored({ status }, object);
     return object;
   }
 
-  #written(before: KubeObject, after: KubeObject): KubeObject {
-    if (this.outcome === "unchanged" && before.metadata.resourceVersion !== after.metadata.resourceVersion)
-      this.outcome = "updated";
+  async #whileThere(known: KubeObject, write: (live: KubeObject) => Promise<KubeObject>): Promise<KubeObject> {
+    const written = await withSameObject(this.context.cluster, this.step.item, known, write);
+    if (!written) throw new Failure(DELETED);
+    return written;
+  }
+
+  #noteWrite(before: KubeObject, after: KubeObject): KubeObject {
+    this.#hasChangedIt ||= before.metadata.resourceVersion !== after.metadata.resourceVersion;
     return after;
   }
 
-  #failure(error: unknown, { wanted }: Draft): Failure {
+  #addFallbacks(error: unknown, { wanted }: Draft): void {
     const { item, live } = this.step;
-    const present = live && this.shop.live.read(live);
-    const fallbacks = hasStatus(error) ? (kindRule(item.resource).fallback?.(wanted, present, error) ?? []) : [];
+    if (!hasStatus(error)) return;
+    const fallbacks = kindRule(item.resource).fallback?.(wanted, live && this.context.live.read(live), error) ?? [];
     const fresh = fallbacks.filter(({ path }) => !this.#fallbacks.some((known) => sameJson(known.path, path)));
     this.#fallbacks.push(...fresh);
-    return Object.assign(failureOf(error, wanted, present), { hasFallback: fresh.length > 0 });
+    this.hasFallback = fresh.length > 0;
   }
+}
+
+function withOwners(present: readonly OwnerReference[] = [], wanted: readonly OwnerReference[] = []): OwnerReference[] {
+  const isWanted = ({ kind, name }: OwnerReference) => wanted.some((one) => one.kind === kind && one.name === name);
+  return [...wanted, ...present.filter((one) => !isWanted(one))];
 }

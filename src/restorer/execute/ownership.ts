@@ -1,4 +1,5 @@
-import { isEmpty } from "../../json/json.js";
+import { isHoldMark, withHoldMark } from "../../holds/mark.js";
+import { isEmpty, type JsonMap } from "../../json/json.js";
 import { fieldManagersOf, isOwnEntry, isSameManager, OWN_MANAGER } from "../../model/field-ownership.js";
 import type { FieldsEntry, KubeObject } from "../../model/object.js";
 
@@ -7,7 +8,8 @@ const isForStatus = ({ subresource }: FieldsEntry) => subresource === "status";
 /** The archived managers that should own the object in the target. */
 export function archivedOwners(wanted: KubeObject, withStatus: boolean): FieldsEntry[] {
   return fieldManagersOf(wanted).filter(
-    (entry) => !isOwnEntry(entry) && !isEmpty(entry.fieldsV1) && (withStatus || !isForStatus(entry)),
+    (entry) =>
+      !isOwnEntry(entry) && !isHoldMark(entry) && !isEmpty(entry.fieldsV1) && (withStatus || !isForStatus(entry)),
   );
 }
 
@@ -25,7 +27,11 @@ export function managerNames(owners: readonly FieldsEntry[], isSimple: boolean):
 }
 
 /** The archived managers, and those of the target that have come since. */
-export function finalOwners(owners: readonly FieldsEntry[], live: KubeObject): FieldsEntry[] {
+export function finalOwners(
+  owners: readonly FieldsEntry[],
+  live: KubeObject,
+  held: JsonMap | undefined,
+): FieldsEntry[] {
   const isNew = (entry: FieldsEntry) => !isOwnEntry(entry) && !owners.some((other) => isSameManager(entry, other));
-  return [...owners, ...fieldManagersOf(live).filter(isNew)];
+  return withHoldMark([...owners, ...fieldManagersOf(live).filter(isNew)], live.apiVersion, held);
 }

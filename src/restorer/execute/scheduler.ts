@@ -14,15 +14,23 @@ const MAX_BYTES_IN_FLIGHT = 6 * 1024 * 1024;
 /** Runs each task after its dependencies, many at once. After an error it starts no more, and waits for the rest. */
 export function runInOrder<T>(tasks: readonly T[], concurrency: number, work: Work<T>): Promise<void> {
   const { ready, done } = tracker(tasks, work.after);
-  let [next, running, busy, bytes] = [0, 0, 0, 0];
+  let next = 0;
+  let running = 0;
+  let busy = 0;
+  let bytes = 0;
   let failure: { error: unknown } | undefined;
 
   return new Promise((resolve, reject) => {
     const start = async (task: T) => {
       let size: number | undefined = work.bytes(task);
-      [running, busy, bytes] = [running + 1, busy + 1, bytes + size];
+      running++;
+      busy++;
+      bytes += size;
       const free = () => {
-        if (size !== undefined) [busy, bytes, size] = [busy - 1, bytes - size, undefined];
+        if (size === undefined) return;
+        busy--;
+        bytes -= size;
+        size = undefined;
       };
       try {
         await work.run(task, () => {

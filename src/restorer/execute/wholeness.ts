@@ -1,37 +1,37 @@
-import { ignoring } from "../../model/cluster.js";
-import { reachable, upsert } from "../../model/collections.js";
+import { reachable } from "../../model/collections.js";
 import { loadManagers, managersOf } from "../../resourceset/managers.js";
 import type { ControllerRule } from "../../resourceset/restore-schema.js";
 import { dependentsFinder } from "../plan/dependencies.js";
-import { managedSteps } from "../plan/holding.js";
 import type { Step } from "../plan/step.js";
-import type { Workshop } from "./object-writer.js";
+import type { ExecutionContext } from "./context.js";
 
-/** `controls` are the rules by which the object is a controller. */
-type Judge = (id: string, controls: ReadonlySet<ControllerRule>) => Promise<boolean>;
+type Facts = Pick<ExecutionContext, "plan" | "ledger" | "items">;
 
-/** Tells whether a held object may go live, now that the objects of this stage are written. */
-export async function wholenessJudge(shop: Workshop, stage: number): Promise<Judge> {
-  const { cluster, plan, ledger } = shop;
-  const broken = await brokenSteps(shop);
-  const judged = new Map<ControllerRule, boolean>();
-  const hasLostWard = (rule: ControllerRule) =>
-    broken.size > 0 && upsert(judged, rule, () => managedSteps(rule, plan.steps).some((step) => broken.has(step)));
-  return async (id, controls) => {
+/** Tells whether a held object may go live, now that this stage is written. `controls` makes it a controller. */
+export async function wholenessJudge(
+  facts: Facts,
+  stage: number,
+): Promise<(id: string, controls: ReadonlySet<ControllerRule>) => boolean> {
+  const { plan, ledger } = facts;
+  const broken = await brokenSteps(facts);
+  const lacking = plan.schedule.windows.filter(
+    ({ managed }) => broken.size > 0 && managed.some((step) => broken.has(step as Step)),
+  );
+  return (id, controls) => {
     const step = plan.steps.get(id);
-    if (step && step.stage <= stage && !ledger.resultOf(step)) return false;
-    if (!step || !broken.has(step)) return ![...controls].some(hasLostWard);
-    // One that never arrived has nothing to keep held. A create can succeed and still be reported as failed.
-    if (ledger.uidOf(id) !== undefined) return false;
-    return (await cluster.get(step.item).then((raw) => raw === undefined, ignoring())) ?? false;
+    if (step && (broken.has(step) || (step.stage <= stage && !ledger.resultOf(step)))) return false;
+    // Nothing says what such an object depends on.
+    if (!step && controls.size === 0) return broken.size === 0;
+    return !lacking.some(({ rule }) => controls.has(rule));
   };
 }
 
 /** The failed steps, and those that own, refer to or manage one that is broken. */
-async function brokenSteps({ plan, ledger, items }: Workshop): Promise<Set<Step>> {
+async function brokenSteps({ plan, ledger, items }: Facts): Promise<Set<Step>> {
+  if (!ledger.hasFailures) return new Set();
   const failed = [...plan.steps.values()].filter((step) => ledger.hasFailed(step));
-  if (failed.length === 0) return new Set();
-  const [dependents, { managers }] = [dependentsFinder(plan.steps), await loadManagers()];
+  const dependents = dependentsFinder(plan.steps);
+  const { managers } = await loadManagers();
   const managing = ({ item }: Step) =>
     managersOf(items.read(item), managers).flatMap(({ id }) => plan.steps.get(id) ?? []);
   return reachable(failed, (step) => [...dependents(step), ...managing(step)]);

@@ -1,27 +1,26 @@
 import { textAt } from "../../json/path.js";
-import { OWN_AUTHORITY } from "../../kinds/extensions.js";
 import { kindRule } from "../../kinds/index.js";
 import { SECRETS } from "../../model/id.js";
-import type { Situation } from "./decide.js";
-import type { Step } from "./step.js";
+import type { PlanInput } from "./decide.js";
+import type { Decision, Finding } from "./step.js";
 
 /** The target keeps its CA bundles, so it must keep the certificates that they vouch for. */
-export function keepServingCertificates(steps: readonly Step[], { items, live }: Situation): void {
-  const certificates = steps.filter(({ item, action }) => action === "update" && item.resource === SECRETS);
-  if (certificates.length === 0) return;
-  const bundles = steps.flatMap(({ item, live: present }) => {
+export function servingCertificates(decisions: readonly Decision[], { items, live }: PlanInput): Finding[] {
+  const certificates = decisions.filter(({ item, action }) => action === "update" && item.resource === SECRETS);
+  if (certificates.length === 0) return [];
+  const bundles = decisions.flatMap(({ item, live: present }) => {
     const { overrides } = kindRule(item.resource);
     const kept = present && !item.namespace && overrides ? overrides(items.read(item), live.read(present)) : [];
-    return kept.filter(({ why }) => why === OWN_AUTHORITY).map(({ value }) => decoded(String(value)));
+    return kept.filter(({ isAuthority }) => isAuthority).map(({ value }) => decoded(String(value)));
   });
 
-  for (const step of certificates) {
-    const secret = step.live && live.read(step.live);
+  return certificates.flatMap(({ item, live: present }) => {
+    const secret = present && live.read(present);
     const authority = decoded(textAt(secret, "data", "ca.crt") ?? textAt(secret, "data", "tls.crt") ?? "");
-    if (authority === "" || !bundles.some((bundle) => bundle.includes(authority))) continue;
-    step.action = "skip";
-    step.reason = "The target keeps its own: one of its webhooks is trusted by this certificate";
-  }
+    if (authority === "" || !bundles.some((bundle) => bundle.includes(authority))) return [];
+    const reason = "The target keeps its own: one of its webhooks is trusted by this certificate";
+    return { id: item.id, action: "skip", reason };
+  });
 }
 
 function decoded(base64: string): string {

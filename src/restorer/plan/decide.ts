@@ -3,54 +3,83 @@ import type { Difference } from "../../compare/differences.js";
 import { showable } from "../../compare/masking.js";
 import { contentDifferences } from "../../compare/same-object.js";
 import { unhold } from "../../holds/hold.js";
+import { isMarkedHeld } from "../../holds/mark.js";
 import type { RecordedHold } from "../../holds/record.js";
 import { patchedPaths } from "../../json/merge-patch.js";
 import { formatPath, type Path, startsWith } from "../../json/path.js";
 import { kindRule } from "../../kinds/index.js";
+import type { Discovery } from "../../model/cluster.js";
 import { fieldManagersOf, isUnfinished } from "../../model/field-ownership.js";
-import { CRDS, crdId, namespaceId } from "../../model/id.js";
+import { API_SERVICES, CRDS, crdId, namespaceId, parseId } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import { formatList } from "../../model/words.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import type { Item, Items } from "../prepare/item.js";
-import { lostVersions, type Serving } from "./serving.js";
+import { lostVersions, type Serving, servingFinder } from "./serving.js";
 import { lacksStatus, statusFor } from "./status.js";
-import type { Action, Step } from "./step.js";
+import type { Action, Decision } from "./step.js";
 import { linkedFields, relink } from "./wanted.js";
 
 /** What to do about an object that exists and differs. */
 export type ExistingPolicy = "update" | "skip" | "fail";
 
-export interface Situation {
-  items: Items;
-  live: LiveObjects;
-  /** The holds that are in force in the target. */
-  holds: ReadonlyMap<string, RecordedHold>;
-  rules: RestoreRules;
-  existing: ExistingPolicy;
+/** What a plan is made from. */
+export interface PlanInput {
+  readonly items: Items;
+  readonly live: LiveObjects;
+  /** The holds that were in force in the target. */
+  readonly holds: ReadonlyMap<string, RecordedHold>;
+  readonly rules: RestoreRules;
+  readonly existing: ExistingPolicy;
+  /** An earlier run of this restore did not finish. */
+  readonly isRerun: boolean;
 }
 
-export type Decision = Pick<Step, "action" | "reason" | "differences" | "live">;
+type Verdict = Pick<Decision, "action" | "reason" | "differences" | "live" | "fillsPlaceholder">;
 
 /** Stands for the UID of an object that has yet to be created. */
 export const NEW_UID = "(new)";
 
 /** The UIDs that are known before the first write. */
-export function plannedUid({ items, live }: Pick<Situation, "items" | "live">, id: string): string | undefined {
+export function plannedUid({ items, live }: Pick<PlanInput, "items" | "live">, id: string): string | undefined {
   const present = live.get(id);
   if (present && !present.isDying) return present.uid;
   const item = items.byId.get(id);
   return item && !item.skip ? NEW_UID : undefined;
 }
 
-export function decide(item: Item, serving: Serving, situation: Situation): Decision {
+/** A first decision on each item, by ID, from the archive and the survey alone. */
+export function decideAll(input: PlanInput, discovery: Discovery): Map<string, Decision> {
+  const decisions = new Map<string, Decision>();
+  const servingOf = servingFinder(input.items, decisions, input.live, discovery);
+  const definesKinds = ({ resource }: Item) => resource === CRDS || resource === API_SERVICES;
+  const all = [...input.items.all];
+  for (const item of [...all.filter(definesKinds), ...all.filter((one) => !definesKinds(one))]) {
+    const serving = servingOf(item);
+    decisions.set(item.id, { item, serving, ...decide(item, serving, input) });
+  }
+  return decisions;
+}
+
+function decide(item: Item, serving: Serving, input: PlanInput): Verdict {
   if (item.skip) return { action: "skip", reason: item.skip };
-  const live = surviving(item, situation.live);
-  if (item.isStandIn && (live || situation.live.unreadable.has(item.id))) return { action: "unchanged", live };
-  if (item.keepExisting && !live && situation.live.unreadable.has(item.id))
+  const live = surviving(item, input.live);
+  if (item.isStandIn && (live || input.live.unreadable.has(item.id))) return { action: "unchanged", live };
+  if (item.keepExisting && !live && input.live.unreadable.has(item.id))
     return { action: "skip", reason: "It cannot be read in the target" };
   if (serving.refusal) return { action: live && item.keepExisting ? "skip" : "fail", reason: serving.refusal, live };
-  return live ? { ...compareWith(live, item, situation), live } : { action: "create" };
+  if (live) return { ...compareSides(item, sidesOf(live, item, input), input), live };
+  const lacking = item.requires.find((id) => isMissing(id, input));
+  if (!lacking) return { action: "create" };
+  return {
+    action: "fail",
+    reason: `the target would delete it at once, since ${lacking} is neither there nor restored`,
+  };
+}
+
+function isMissing(id: string, input: PlanInput): boolean {
+  const { resource, name } = parseId(id);
+  return !plannedUid(input, id) && !input.live.unreadable.has(id) && kindRule(resource).placeholderName !== name;
 }
 
 /** What is being deleted, or lies in something that is, will have to be made again. */
@@ -61,37 +90,62 @@ function surviving({ id, resource, namespace }: Item, live: LiveObjects): LiveOb
 }
 
 /** The two sides of a step, comparable: the target's without its hold, the archived one with the target's UIDs. */
-export function sidesOf(present: LiveObject, item: Item, situation: Situation) {
-  const [live, wanted] = [situation.live.read(present), situation.items.read(item)];
-  const hold = situation.holds.get(item.id);
-  // What was migrated away has lived on elsewhere, so there the hold does count: the status here is out of date.
-  const isMarked = isUnfinished(live, hold && hold.state !== "migrated" ? patchedPaths(hold.held) : []);
-  if (hold) unhold(live, hold);
-  relink(wanted, item.uidLinks, (id) => plannedUid(situation, id));
-  return { live, wanted, isMarked };
+export interface Sides {
+  live: KubeObject;
+  wanted: KubeObject;
+  /** A run began to write the target's object, and did not finish. */
+  isUnfinished: boolean;
+  /** It is held according to a record that this run does not see. */
+  isHeldElsewhere: boolean;
+}
+
+export function sidesOf(present: LiveObject, item: Item, input: PlanInput): Sides {
+  const live = input.live.read(present);
+  const wanted = input.items.read(item);
+  const hold = input.holds.get(item.id);
+  relink(wanted, item.uidLinks, (id) => plannedUid(input, id));
+  return {
+    // What was migrated away has lived on elsewhere, so there the hold does count: the status here is out of date.
+    isUnfinished: isUnfinished(live, hold && hold.state !== "migrated" ? patchedPaths(hold.held) : []),
+    isHeldElsewhere: !hold && isMarkedHeld(live),
+    live: unhold(live, hold),
+    wanted,
+  };
 }
 
 /** What is left to do for an object whose content is as archived. */
-export function remainingAction(item: Item, sides: ReturnType<typeof sidesOf>, rules: RestoreRules): Action {
-  const { live, wanted, isMarked } = sides;
-  if (isMarked) return "finish";
+export function remainingAction(item: Item, { live, wanted, isUnfinished }: Sides, rules: RestoreRules): Action {
+  if (isUnfinished) return "finish";
   const status = item.keepExisting ? undefined : statusFor({ item }, wanted, live.metadata.generation ?? 1, rules);
   return lacksStatus(live, wanted, status) ? "finish" : "unchanged";
 }
 
-function compareWith(present: LiveObject, item: Item, situation: Situation): Decision {
-  const sides = sidesOf(present, item, situation);
-  const { live, wanted, isMarked } = sides;
+/** What to do about an object that exists. The run asks again for one that has changed since the plan. */
+export function compareSides(
+  item: Item,
+  sides: Sides,
+  { rules, existing, isRerun }: Pick<PlanInput, "rules" | "existing" | "isRerun">,
+): Verdict {
+  const { live, wanted } = sides;
   const found = contentDifferences(item.resource, live, wanted);
-  if (found.length === 0) return { action: remainingAction(item, sides, situation.rules) };
+  if (found.length === 0) return { action: remainingAction(item, sides, rules) };
 
   // An object without content has no field for kubestow to own, and so cannot be marked.
-  const isBlank = fieldManagersOf(live).length === 0 && found.every(({ from }) => from === undefined);
+  const isBlank = isRerun && fieldManagersOf(live).length === 0;
+  if ((sides.isUnfinished || isBlank) && lacksOnlyLateFields(item, sides, found)) return { action: "finish" };
+  const differences = showable(wanted, found);
+  if (kindRule(item.resource).isPlaceholder?.(live) && !item.keepExisting)
+    return { action: "finish", fillsPlaceholder: true };
+  const verdict = onDifference(item, sides, found, existing);
+  if (verdict.action !== "update" || !sides.isHeldElsewhere) return { ...verdict, differences };
+  return { action: "fail", reason: "kubestow holds it, by a record that is not readable in this --state-namespace" };
+}
+
+function lacksOnlyLateFields(item: Item, { live, wanted }: Sides, found: readonly Difference[]): boolean {
   const late = lateFields(item, wanted);
-  if ((isMarked || isBlank) && found.every(({ path }) => late.some((field) => startsWith(path, field))))
-    return { action: "finish" };
-  if (kindRule(item.resource).isPlaceholder?.(live) && !item.keepExisting) return { action: "finish" };
-  return { ...onDifference(item, live, wanted, found, situation.existing), differences: showable(wanted, found) };
+  const owners = new Set(wanted.metadata.ownerReferences?.map(({ uid }) => uid));
+  const hasOtherOwner = live.metadata.ownerReferences?.some(({ uid }) => !owners.has(uid));
+  return !hasOtherOwner && found.every(({ path }) => late.some((field) => startsWith(path, field)));
 }
 
 /** The fields that a restore sets after the first write. */
@@ -102,11 +156,10 @@ function lateFields(item: Item, wanted: KubeObject): Path[] {
 
 export function onDifference(
   item: Item,
-  live: KubeObject,
-  wanted: KubeObject,
+  { live, wanted }: Sides,
   found: readonly Difference[],
   policy: ExistingPolicy,
-): Decision {
+): Verdict {
   if (item.keepExisting) return { action: "skip", reason: `The target keeps its own: ${item.keepExisting}` };
   const lost = item.resource === CRDS ? lostVersions(live, wanted) : [];
   if (lost.length > 0) {

@@ -1,55 +1,73 @@
+import type { Ownership } from "../../holds/schedule.js";
 import { kindRule } from "../../kinds/index.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import { append } from "../../model/collections.js";
 import { crdId, namespaceId } from "../../model/id.js";
+import type { Item } from "../prepare/item.js";
 import { apiServiceId } from "./serving.js";
-import type { Dependency, Step } from "./step.js";
+import type { Decision, Decisions, Dependency } from "./step.js";
 
 const PREFERRED = 0;
 const OWNERSHIP = 1;
 export const REQUIRED = 2;
 
-type Steps = ReadonlyMap<string, Step>;
-
-/** Every reason for one step to come after another. The result may have cycles. */
-export function findDependencies(steps: Steps): Map<Step, Dependency[]> {
-  const edges = new Map<Step, Dependency[]>();
-  for (const step of steps.values()) {
-    if (step.item.skip) continue;
-    const add = (from: Step | undefined, on: Step | undefined, strength: number, blocks: boolean) => {
-      if (from && on && from !== on && !from.item.skip && !on.item.skip) append(edges, from, { on, strength, blocks });
-    };
-    for (const id of prerequisites(step)) {
-      const on = steps.get(id);
+/** Every reason for one object to come after another. The result may have cycles. */
+export function findDependencies(decisions: Decisions): Map<Decision, Dependency<Decision>[]> {
+  const edges = new Map<Decision, Dependency<Decision>[]>();
+  const add = (from: Decision, on: Decision | undefined, strength: number, blocks: boolean) => {
+    if (on && from !== on && !from.item.skip && !on.item.skip) append(edges, from, { on, strength, blocks });
+  };
+  for (const decision of decisions.values()) {
+    const { item } = decision;
+    for (const id of prerequisites(item)) {
+      const on = decisions.get(id);
       // A Namespace or CRD that could not be updated still does its job.
-      add(step, on, REQUIRED, !on?.live);
+      add(decision, on, REQUIRED, !on?.live);
     }
-    for (const owner of ownersOf(step, steps)) {
-      if (kindRule(step.item.resource).precedesOwner) add(owner, step, OWNERSHIP, false);
-      else if (!owner.item.outputs.includes(step.item.id)) add(step, owner, OWNERSHIP, true);
+    const { precedesOwner, isRevision } = kindRule(item.resource);
+    for (const owner of ownersOf(decision, decisions)) {
+      if (precedesOwner) add(owner, decision, OWNERSHIP, false);
+      else if (!owner.item.outputs.includes(item.id)) add(decision, owner, OWNERSHIP, true);
+      // A revision starts pods, so it also waits for what could block its owner.
+      if (isRevision) for (const above of ownersOf(owner, decisions)) add(decision, above, OWNERSHIP, true);
     }
-    for (const id of step.item.outputs) add(step, steps.get(id), OWNERSHIP, true);
-    for (const { target, ownerKind } of step.item.uidLinks)
-      if (target && !ownerKind) add(step, steps.get(target), PREFERRED, false);
-    for (const id of step.item.refersTo) add(step, steps.get(id), PREFERRED, false);
+    for (const id of item.outputs) add(decision, decisions.get(id), OWNERSHIP, true);
+    for (const { target, ownerKind } of item.uidLinks)
+      if (target && !ownerKind) add(decision, decisions.get(target), PREFERRED, false);
+    for (const id of item.refersTo) add(decision, decisions.get(id), PREFERRED, false);
   }
   return edges;
 }
 
-function prerequisites({ item }: Step): string[] {
+function prerequisites(item: Item): string[] {
   const definitions = isBuiltin(item.resource) ? [] : [crdId(item.resource), apiServiceId(item)];
   return [...(item.namespace ? [namespaceId(item.namespace)] : []), ...definitions, ...item.requires];
 }
 
-export function ownersOf({ item }: Step, steps: Steps): Step[] {
-  return item.uidLinks.flatMap(({ target, ownerKind }) => (ownerKind && target && steps.get(target)) || []);
+export function ownersOf<T extends Decision>({ item }: Decision, all: ReadonlyMap<string, T>): T[] {
+  return item.uidLinks.flatMap(({ target, ownerKind }) => (ownerKind && target && all.get(target)) || []);
 }
 
-/** The steps whose objects are not whole without one of the given ones: their owners and their referrers. */
-export function dependentsFinder(steps: Steps): (step: Step) => Step[] {
-  const referrers = new Map<string, Step[]>();
-  for (const step of steps.values()) {
-    for (const id of [...step.item.refersTo, ...step.item.outputs]) append(referrers, id, step);
-  }
-  return (step) => [...ownersOf(step, steps), ...(referrers.get(step.item.id) ?? [])];
+export function ownershipOf<T extends Decision>(all: ReadonlyMap<string, T>): Ownership<T> {
+  let owned: Map<T, T[]> | undefined;
+  const index = () => {
+    const byOwner = new Map<T, T[]>();
+    for (const one of all.values()) for (const owner of ownersOf(one, all)) append(byOwner, owner, one);
+    return byOwner;
+  };
+  return {
+    ownersOf: (one) => ownersOf(one, all),
+    ownedBy(owner) {
+      owned ??= index();
+      return owned.get(owner) ?? [];
+    },
+  };
+}
+
+/** Finds the objects that are not whole without a given one: its owners and its referrers. */
+export function dependentsFinder<T extends Decision>(all: ReadonlyMap<string, T>): (one: T) => T[] {
+  const referrers = new Map<string, T[]>();
+  for (const one of all.values())
+    for (const id of [...one.item.refersTo, ...one.item.outputs]) append(referrers, id, one);
+  return (one) => [...ownersOf(one, all), ...(referrers.get(one.item.id) ?? [])];
 }

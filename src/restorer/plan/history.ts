@@ -1,14 +1,21 @@
 import { kindRule } from "../../kinds/index.js";
 import { ownersOf } from "./dependencies.js";
-import type { Step } from "./step.js";
+import type { Decision, Decisions, Finding } from "./step.js";
 
 /** A workload that stays as the target has it must not be given the source's revisions, which would start its pods. */
-export function keepRolloutHistories(steps: ReadonlyMap<string, Step>): void {
-  for (const step of steps.values()) {
-    if (step.action !== "create" || !kindRule(step.item.resource).isRevision) continue;
-    const kept = ownersOf(step, steps).find(({ action, live }) => live && (action === "skip" || action === "fail"));
-    if (!kept) continue;
-    step.action = "skip";
-    step.reason = `The target keeps its own ${kept.item.id}, of which this is a revision`;
-  }
+export function unwantedRevisions(decisions: Decisions): Finding[] {
+  return [...decisions.values()].flatMap((decision) => {
+    const reason = whyUnwanted(decision, decisions, ({ action, item }) => action === "skip" && !item.skip);
+    return reason ? { id: decision.item.id, action: "skip", reason } : [];
+  });
+}
+
+export function whyUnwanted<T extends Decision>(
+  decision: Decision,
+  all: ReadonlyMap<string, T>,
+  isSkipped: (owner: T) => boolean,
+): string | undefined {
+  if (decision.action !== "create" || !kindRule(decision.item.resource).isRevision) return undefined;
+  const owner = ownersOf(decision, all).find(isSkipped);
+  return owner && `It is a revision of ${owner.item.id}, which is not restored`;
 }

@@ -4,8 +4,9 @@ import { reachable } from "../../model/collections.js";
 import { TypeIndex } from "../../model/resource-type.js";
 import { combineRules } from "../../resourceset/restore-rules.js";
 import { bareItem, Items } from "../prepare/item.js";
+import { arrange } from "./arrange.js";
+import { decideAll } from "./decide.js";
 import { dependencyOrder } from "./order.js";
-import { buildPlan } from "./plan.js";
 
 test("in a cycle, the weakest edge gives way", () => {
   const edges = { a: [{ on: "b", strength: 2 }], b: [{ on: "c", strength: 1 }], c: [{ on: "a", strength: 0 }] };
@@ -43,10 +44,9 @@ describe("the plan for any owner graph", () => {
       item.uidLinks = owners.map((owner) => ({ target: idIn(graph, owner), ownerKind: "Any", path: [] }));
       items.byId.set(id, item);
     }
-    const situation = { items, live, holds: new Map(), rules: combineRules([]), existing: "update" };
-    return buildPlan(situation, { types: new TypeIndex(types), unavailableGroups: [] }).stages.flatMap(
-      ({ steps }) => steps,
-    );
+    const input = { items, live, holds: new Map(), rules: combineRules([]), existing: "update" };
+    const decisions = decideAll(input, { types: new TypeIndex(types), unavailableGroups: [] });
+    return arrange(decisions, [], items).stages.flatMap(({ steps }) => steps);
   }
 
   test("has every object exactly once, each after all that it waits for", () => {

@@ -7,7 +7,6 @@ import { API_SERVICES, crdId, formatId, splitResource } from "../../model/id.js"
 import { apiVersionOf, type KubeObject } from "../../model/object.js";
 import { typeOfCrd } from "../../model/resource-type.js";
 import type { Item, Items } from "../prepare/item.js";
-import type { Step } from "./step.js";
 
 /** How the target will serve a kind at one version, once the CRDs are restored. */
 export interface Serving {
@@ -30,10 +29,10 @@ export function lostVersions(live: KubeObject, archived: KubeObject): string[] {
     .filter((version) => !kept.includes(version));
 }
 
-/** Answers only after the steps of CRDs and APIServices are decided. */
+/** Answers only after the CRDs and APIServices are decided. */
 export function servingFinder(
   items: Items,
-  steps: ReadonlyMap<string, Step>,
+  decisions: ReadonlyMap<string, { item: Item; action: string }>,
   live: LiveObjects,
   discovery: Discovery,
 ): (item: Item) => Serving {
@@ -41,7 +40,8 @@ export function servingFinder(
 
   const crdFor = (resource: string): KubeObject | undefined => {
     if (isBuiltin(resource)) return undefined;
-    const [step, present] = [steps.get(crdId(resource)), live.get(crdId(resource))];
+    const step = decisions.get(crdId(resource));
+    const present = live.get(crdId(resource));
     if (step && (step.action === "create" || step.action === "update")) return items.read(step.item);
     return present && live.read(present);
   };
@@ -51,7 +51,7 @@ export function servingFinder(
     const versions = crd ? typeOfCrd(crd).versions : (discovery.types.get(item.resource)?.versions ?? []);
     const version = versions.find(({ name }) => name === item.version);
     if (version) return { hasStatus: version.hasStatus, crd };
-    const aggregator = steps.get(apiServiceId(item));
+    const aggregator = decisions.get(apiServiceId(item));
     if (aggregator && aggregator.action !== "skip") return { hasStatus: true };
 
     const { group } = splitResource(item.resource);

@@ -1,68 +1,96 @@
 import type { LiveObject } from "../../collector/live-objects.js";
-import type { Path } from "../../json/path.js";
+import type { HoldSchedule, PlannedWrite } from "../../holds/schedule.js";
 import type { FieldDifference } from "../../model/events.js";
-import type { ControllerRule, StageRule } from "../../resourceset/restore-schema.js";
+import type { Failure } from "../../model/failure.js";
+import type { PrunePlan } from "../../prune/plan.js";
+import type { StageRule } from "../../resourceset/restore-schema.js";
 import type { Item } from "../prepare/item.js";
 import type { Edge } from "./order.js";
+import type { Serving } from "./serving.js";
+
+export { writes } from "../../holds/schedule.js";
 
 /** `finish` completes what an earlier run began, or fills a placeholder: nothing of the target's own is lost. */
-export type Action = "create" | "update" | "finish" | "unchanged" | "skip" | "fail";
+export type Action = PlannedWrite["action"];
 
 /** The order within a stage. Holds are released before `aggregation`. */
 export const PHASES = ["data", "pod", "limit", "workload", "exceeded limit", "aggregation", "admission"] as const;
 export type Phase = (typeof PHASES)[number];
-export const FIRST_LATE_PHASE = PHASES.indexOf("aggregation");
-
-export interface Dependency extends Edge<Step> {
-  /** If `on` fails, this one is not tried. */
-  blocks: boolean;
-}
 
 /** What will happen to one object. */
-export interface Step {
-  item: Item;
-  action: Action;
-  reason?: string;
-  /** The write is expected to fail for this reason, but will be tried. */
-  predictedFailure?: string;
-  live?: LiveObject | undefined;
-  differences?: FieldDifference[];
-  /** The archived fields that an otherwise unchanged object lacks, and that the target would drop again. */
-  dropped?: Path[];
-  /** In the target, status is written apart from the object. */
-  hasStatus: boolean;
+export interface Decision {
+  readonly item: Item;
+  readonly serving: Readonly<Serving>;
+  readonly action: Action;
+  readonly reason?: string | undefined;
+  readonly live?: LiveObject | undefined;
+  readonly differences?: readonly FieldDifference[] | undefined;
+  readonly fillsPlaceholder?: boolean;
+  /** The write is expected to fail like this, but will be tried. */
+  readonly predictedFailure?: Failure;
+}
+
+/** By ID. */
+export type Decisions = ReadonlyMap<string, Decision>;
+
+/** What a closer look has shown about one decision. */
+export type Finding = { readonly id: string } & Partial<Omit<Decision, "item">>;
+
+export function withFindings(decisions: Decisions, findings: readonly Finding[]): Decisions {
+  if (findings.length === 0) return decisions;
+  const revised = new Map(decisions);
+  for (const { id, ...found } of findings) revised.set(id, { ...(revised.get(id) as Decision), ...found });
+  return revised;
+}
+
+export interface Dependency<T = Step> extends Readonly<Edge<T>> {
+  /** If `on` fails, this one is not tried. */
+  readonly blocks: boolean;
+}
+
+/** A decision, with its place in the order. */
+export interface Step extends Decision {
   /** Only steps that come earlier in the plan. */
-  after: readonly Dependency[];
-  stage: number;
-  phase: number;
+  readonly after: readonly Dependency[];
+  readonly stage: number;
+  readonly phase: number;
   /** Its stage's gate waits for it. */
-  awaited?: boolean;
-  /** Set if it is held while it or its dependents are written: the stage that releases it. */
-  heldUntil?: number;
+  readonly awaited?: boolean;
 }
 
 export interface Stage {
-  name: string;
-  rule: StageRule | undefined;
+  readonly name: string;
+  readonly rule: StageRule | undefined;
   /** Dependencies first. */
-  steps: Step[];
+  readonly steps: readonly Step[];
 }
 
-/** The stages during which a rule's controllers are stopped. */
-export interface ControllerWindow {
-  rule: ControllerRule;
-  /** `undefined` if nothing that they manage is written. */
-  from: number | undefined;
-  until: number;
-}
+/**
+ * - `hold`: the stage's holds begin.
+ * - `write`: these steps are carried out.
+ * - `prune`: the deletions.
+ * - `compare`: a migration compares the target with the archive, and the archive with the source.
+ * - `release`: the holds that are due end; `keep` leaves them for `kubestow release` instead.
+ * - `gate`: waits for the stage to become ready.
+ */
+export type Task =
+  | { readonly type: "hold" | "prune" | "release" | "keep" | "gate"; readonly stage: number }
+  | { readonly type: "write" | "compare"; readonly stage: number; readonly steps: readonly Step[] };
 
+/** All that a restore will do. The dry run, the question to the user, the undo and the run read this one value. */
 export interface Plan {
   /** By ID. */
-  steps: Map<string, Step>;
-  stages: Stage[];
-  controllers: ControllerWindow[];
-}
-
-export function writes({ action }: Step): boolean {
-  return action === "create" || action === "update" || action === "finish";
+  readonly steps: ReadonlyMap<string, Step>;
+  readonly stages: readonly Stage[];
+  /** The index of the last stage to run. */
+  readonly lastStage: number;
+  readonly tasks: readonly Task[];
+  readonly schedule: HoldSchedule;
+  /** The IDs of the target's workloads that are at 0 meanwhile. */
+  readonly controllers: readonly string[];
+  /** The IDs of the target's objects that a hold changes. */
+  readonly pauses: readonly string[];
+  /** For an undo: the IDs of the holds that the undone restore put on the target's own objects. */
+  readonly releases: readonly string[];
+  readonly pruning: PrunePlan | undefined;
 }

@@ -1,5 +1,5 @@
 import { isBuiltin } from "../../model/builtin-types.js";
-import { type Cluster, type Discovery, ignoring, listAll } from "../../model/cluster.js";
+import { type Cluster, type Discovery, ignoring, listAll, UNREADABLE } from "../../model/cluster.js";
 import { unique } from "../../model/collections.js";
 import type { Journal } from "../../model/events.js";
 import { formatList } from "../../model/words.js";
@@ -13,7 +13,7 @@ const CONTROLLER_KINDS = ["deployments.apps", "statefulsets.apps", "daemonsets.a
 /** Warns of a gate that nothing seems able to open. Only a warning, since a controller can run outside the cluster. */
 export async function checkGates(
   cluster: Cluster,
-  plan: Plan,
+  plan: Pick<Plan, "steps" | "stages">,
   items: Items,
   discovery: Discovery,
   journal: Journal,
@@ -49,7 +49,7 @@ async function runsInTarget(cluster: Cluster, { types }: Discovery, need: Select
       cluster,
       { resource: type.resource, version: "v1" },
       { labels: matcher.narrowing.labels },
-    ).catch(ignoring());
+    ).catch(ignoring(...UNREADABLE));
     if (!objects || objects.some(({ view }) => matcher.matches(type, view))) return true;
   }
   return false;

@@ -1,15 +1,14 @@
 import { contentOf } from "../../compare/content.js";
+import { reportDropped } from "../../compare/fidelity.js";
 import { isEmpty, isMap, type JsonMap, own } from "../../json/json.js";
 import { getAt, listAt, type Path, textAt } from "../../json/path.js";
 import { isBuiltin } from "../../model/builtin-types.js";
-import { type Cluster, ignoring } from "../../model/cluster.js";
+import { type Cluster, ignoring, UNREADABLE } from "../../model/cluster.js";
 import { groupBy } from "../../model/collections.js";
 import type { Journal } from "../../model/events.js";
 import { CRDS, crdId, splitResource } from "../../model/id.js";
 import { apiVersionOf } from "../../model/object.js";
 import { schemaOfCrd } from "../../model/resource-type.js";
-import { reportDropped } from "../execute/fidelity.js";
-import type { Serving } from "../plan/serving.js";
 import { type Plan, type Step, writes } from "../plan/step.js";
 import type { Item, Items } from "../prepare/item.js";
 
@@ -22,16 +21,16 @@ interface Schemas {
 /** Names the fields that the target's schemas lack, where these may not be the source's. */
 export async function checkFields(
   cluster: Cluster,
-  plan: Plan & { servingOf(item: Item): Serving },
+  plan: Pick<Plan, "steps">,
   items: Items,
   isOlderTarget: boolean,
   journal: Journal,
 ): Promise<void> {
   const written = [...plan.steps.values()].filter(writes);
   for (const steps of groupBy(written, ({ item }) => `${item.resource}/${item.version}`).values()) {
-    const { item } = steps[0] as Step;
+    const { item, serving } = steps[0] as Step;
     const crdAction = plan.steps.get(crdId(item.resource))?.action ?? "skip";
-    const { crd } = plan.servingOf(item);
+    const { crd } = serving;
     const custom = crd && crdAction === "skip" ? { root: schemaOfCrd(crd, item.version), named: {} } : undefined;
     const schemas =
       isOlderTarget && isBuiltin(item.resource) && item.resource !== CRDS
@@ -47,7 +46,7 @@ export async function checkFields(
 
 async function builtinSchemas(cluster: Cluster, { resource, version, type }: Item): Promise<Schemas | undefined> {
   const { group } = splitResource(resource);
-  const named = await cluster.schemas(apiVersionOf(group, version)).catch(ignoring());
+  const named = await cluster.schemas(apiVersionOf(group, version)).catch(ignoring(...UNREADABLE));
   const isIt = (one: unknown) =>
     textAt(one, "kind") === type.kind && textAt(one, "group") === group && textAt(one, "version") === version;
   const root = Object.values(named ?? {}).find((schema) =>

@@ -21,7 +21,9 @@ export interface UidLink {
 }
 
 /** An archived object as it should arrive: under its ID in the target, with every rule applied to its body. */
-export interface Item extends Entry {
+export type Item = Readonly<NewItem>;
+
+export interface NewItem extends Entry {
   /** The reason to leave it out. */
   skip?: string;
   /** The reason to leave the target's own alone, if it has one. */
@@ -41,6 +43,8 @@ export interface Item extends Entry {
   managedBy: readonly ControllerRule[];
   /** The rules that name it as a controller. */
   controls: readonly ControllerRule[];
+  /** Globs of the webhooks whose denial of it is expected. */
+  tolerates?: readonly string[];
   /** For a quota: the kinds of which its namespace already has too many. */
   exceeds?: readonly string[];
 }
@@ -77,7 +81,7 @@ export class Items {
   }
 }
 
-export function bareItem({ id, resource, namespace, name, type, version, uid, body }: Entry): Item {
+export function bareItem({ id, resource, namespace, name, type, version, uid, body }: Entry): NewItem {
   const lists = {
     changes: NONE,
     uidLinks: NONE,

@@ -15,9 +15,9 @@ import type { Managers } from "../../resourceset/builtin-schemas.js";
 import type { KubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { type Link, LinkFinder } from "../../resourceset/links.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
-import { firstMatch, matches } from "../../resourceset/selector.js";
+import { firstMatch, matches, rulesFor } from "../../resourceset/selector.js";
 import { warnOfRewrite } from "./cautions.js";
-import { bareItem, compact, type Item, Items } from "./item.js";
+import { bareItem, compact, Items, type NewItem } from "./item.js";
 import type { NamespaceMap } from "./namespace-map.js";
 import type { Patcher } from "./patches.js";
 import { UidLinkFinder } from "./uid-links.js";
@@ -31,6 +31,8 @@ export interface Preparation {
   managers: Managers;
   /** The IDs that a filter chose, if there is one. */
   chosen: ReadonlySet<string> | undefined;
+  /** IDs in the target whose objects stay as they are, if they exist. */
+  settled?: ReadonlySet<string> | undefined;
   /** The kinds that the target serves, which owners and references outside the archive may have. */
   targetTypes: readonly ResourceType[];
   journal: Journal;
@@ -52,6 +54,7 @@ export function prepareItems(preparation: Preparation): Items {
     }
     const item = preparer.prepare(entry);
     if (chosen && !chosen.has(entry.id)) item.keepExisting = "Only what the filter names is changed";
+    if (preparation.settled?.has(item.id)) item.keepExisting ??= "It was carried over earlier in this migration";
     const rival = items.byId.get(item.id);
     if (rival && !rival.skip && !item.skip && item.resource !== NAMESPACES) {
       throw new UsageError("namespace-clash", `--map-namespace would put two objects at ${item.id}`);
@@ -87,7 +90,7 @@ class Preparer {
     this.#controllers = rules.controllers.map((rule) => ({ rule, selector: controllerSelector(rule) }));
   }
 
-  prepare(entry: Entry): Item {
+  prepare(entry: Entry): NewItem {
     const { archive, namespaces } = this.given;
     const text = archive.objects.bodies.get(entry.body).toString();
     const archived = parseJson(text) as KubeObject;
@@ -150,7 +153,7 @@ class Preparer {
     return { object, changes };
   }
 
-  #classify(item: Item, object: KubeObject): void {
+  #classify(item: NewItem, object: KubeObject): void {
     const { rules } = this.given;
     const { type } = item;
     const keep = firstMatch(rules.keepExisting, type, object);
@@ -163,10 +166,12 @@ class Preparer {
     item.controls = compact(
       this.#controllers.filter(({ selector }) => matches(selector, type, object)).map(({ rule }) => rule),
     );
+    const tolerated = rulesFor(rules.tolerateDenials, type, object);
+    if (tolerated.length > 0) item.tolerates = tolerated.map(({ webhook }) => webhook);
     if (item.resource === "resourcequotas") item.exceeds = exceededKinds(object);
   }
 
-  #connect(item: Item, entry: Entry, object: KubeObject, links: readonly Link[], text: string): void {
+  #connect(item: NewItem, entry: Entry, object: KubeObject, links: readonly Link[], text: string): void {
     const named = links.filter(({ labels }) => labels === undefined);
     const ids = (output: boolean) =>
       named.filter((link) => link.output === output).map(({ target }) => this.given.namespaces.id(target));

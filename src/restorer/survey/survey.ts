@@ -18,6 +18,7 @@ export async function survey(
     wanted.set(item.id, item);
     if (item.namespace) related.add(namespaceId(item.namespace));
     if (!isBuiltin(item.resource)) related.add(crdId(item.resource));
+    for (const id of item.requires) related.add(id);
     for (const { target } of item.uidLinks) if (target) related.add(target);
   }
   for (const id of related) if (!wanted.has(id)) wanted.set(id, parseId(id));

@@ -1,14 +1,13 @@
-import { contentOf } from "../../compare/content.js";
-import { type Difference, differences } from "../../compare/differences.js";
-import { isServerSpelling } from "../../compare/same-object.js";
-import { isEmpty, type JsonMap } from "../../json/json.js";
-import { formatPath, listAt, type Path, startsWith } from "../../json/path.js";
-import type { Override } from "../../kinds/rule.js";
-import { isBuiltin } from "../../model/builtin-types.js";
-import type { Change, Journal } from "../../model/events.js";
-import type { KubeObject } from "../../model/object.js";
-import { formatList } from "../../model/words.js";
-import type { Item } from "../prepare/item.js";
+import { isEmpty, type JsonMap } from "../json/json.js";
+import { formatPath, listAt, type Path, startsWith } from "../json/path.js";
+import type { Override } from "../kinds/rule.js";
+import { isBuiltin } from "../model/builtin-types.js";
+import type { Change, Journal } from "../model/events.js";
+import type { KubeObject } from "../model/object.js";
+import { formatList } from "../model/words.js";
+import { contentOf } from "./content.js";
+import { type Difference, differences } from "./differences.js";
+import { isServerSpelling } from "./same-object.js";
 
 const named = (paths: readonly Path[]) => formatList(paths.map(formatPath).sort(), 10);
 
@@ -18,7 +17,7 @@ export function reportDropped(id: string, paths: readonly Path[], journal: Journ
 
 /** Compares the server's answer with what was sent: admission and older servers change objects without a word. */
 export function checkStored(
-  { id, resource }: Item,
+  { id, resource }: { id: string; resource: string },
   sent: JsonMap,
   stored: KubeObject,
   overrides: readonly Override[],

@@ -1,0 +1,103 @@
+import { createHash } from "node:crypto";
+import { canonicalJson, stringifyJson } from "../json/json.js";
+import { getAt, type Path, setAt } from "../json/path.js";
+import { append } from "../model/collections.js";
+import type { Journal } from "../model/events.js";
+import type { KubeObject } from "../model/object.js";
+import { type Archive, type Entry, ObjectTable } from "./archive.js";
+import type { FieldWrites, PartName } from "./format.js";
+
+/**
+ * Joins an undo archive and the parts that it names into one, and closes them. `read` gives the reason in place of a
+ * part that it cannot give. Any other archive is returned as it is.
+ */
+export async function withEarlierParts(
+  newest: Archive,
+  read: (part: PartName) => Promise<Archive | string>,
+  journal: Journal,
+): Promise<Archive> {
+  const { undo } = newest.closing;
+  if (!undo || undo.earlier.length === 0) return newest;
+  const parts: (Archive | undefined)[] = [];
+  try {
+    for (const name of undo.earlier) {
+      const part = await read(name);
+      if (typeof part === "string") journal.gap("undo-part-missing", `a part of this undo is missing: ${part}`);
+      parts.push(typeof part === "string" ? undefined : part);
+    }
+    const { objects, absent, held } = join([...parts, newest]);
+    return { ...newest, objects, closing: { ...newest.closing, absent, undo: { ...undo, held } } };
+  } finally {
+    for (const part of [...parts, newest]) part?.objects.close();
+  }
+}
+
+/** One saved value of an object, and the one that was saved before it. */
+interface Saved {
+  part: Archive;
+  entry: Entry;
+  run: string;
+  writes: FieldWrites;
+  earlier: Saved | undefined;
+}
+
+function join(parts: readonly (Archive | undefined)[]): { objects: ObjectTable; absent: string[]; held: string[] } {
+  const facts = parts.flatMap((part) => part?.closing.undo ?? []);
+  const created = new Set(facts.flatMap((undo) => undo.created ?? []));
+  const ended = new Set(facts.filter((undo) => undo.created).map(({ run }) => run));
+  const byRun = new Map<string, string[]>();
+  for (const { run, untouched } of facts) for (const id of untouched) append(byRun, run, id);
+  const untouchedBy = new Map([...byRun].map(([run, ids]) => [run, new Set(ids)]));
+
+  const saved = new Map<string, Saved>();
+  /** With each: whether the restore is known to have created it, which a killed run leaves open. */
+  const absent = new Map<string, boolean>();
+  for (const part of parts) {
+    // It may have said that one of these is somebody else's.
+    if (!part) absent.clear();
+    if (!part?.closing.undo) continue;
+    const { run, untouched } = part.closing.undo;
+    const writes = new Map(part.closing.undo.writes);
+    const superseded = new Set(part.closing.undo.superseded);
+    const isLeft = (id: string) => untouchedBy.get(run)?.has(id);
+    for (const id of untouched) if (absent.get(id) === false) absent.delete(id);
+    for (const id of part.closing.absent ?? []) if (!isLeft(id) && !saved.has(id)) absent.set(id, ended.has(run));
+    for (const entry of part.objects.entries.values()) {
+      if (isLeft(entry.id) || created.has(entry.uid ?? "")) continue;
+      absent.delete(entry.id);
+      let earlier = saved.get(entry.id);
+      if (superseded.has(entry.id) && earlier?.run === run) earlier = earlier.earlier;
+      saved.set(entry.id, { part, entry, run, writes: writes.get(entry.id) ?? [], earlier });
+    }
+  }
+  const held = facts.flatMap((undo) => undo.held).filter((id) => !absent.has(id));
+  return { objects: tableOf(saved.values()), absent: [...absent.keys()], held };
+}
+
+/** The newest saved value, without what the restore had written into it by then. What others did to it stays. */
+function withoutWrites({ part, entry, earlier }: Saved): KubeObject {
+  const object = part.objects.read(entry);
+  if (!earlier || earlier.entry.uid !== entry.uid) return object;
+  const before = withoutWrites(earlier);
+  for (let one: Saved | undefined = earlier; one; one = one.earlier)
+    for (const [path, digest] of one.writes)
+      if (digestAt(object, path) === digest) setAt(object, path, getAt(before, path));
+  return object;
+}
+
+export function digestAt(object: KubeObject, path: Path): string {
+  return createHash("sha256")
+    .update(canonicalJson([getAt(object, path)]))
+    .digest("base64url")
+    .slice(0, 16);
+}
+
+function tableOf(all: Iterable<Saved>): ObjectTable {
+  const objects = new ObjectTable();
+  for (const saved of all) {
+    const { part, entry, earlier } = saved;
+    const bytes = earlier ? Buffer.from(stringifyJson(withoutWrites(saved))) : part.objects.bodies.get(entry.body);
+    Object.assign(objects.add(entry.id, entry.resource, bytes).type, entry.type);
+  }
+  return objects;
+}

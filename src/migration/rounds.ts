@@ -1,0 +1,165 @@
+import { createHash } from "node:crypto";
+import type { Archive } from "../archive/archive.js";
+import { readEach } from "../collector/read-each.js";
+import { contentOf } from "../compare/content.js";
+import { canonicalJson } from "../json/json.js";
+import { kindRule } from "../kinds/index.js";
+import type { Journal, ObjectResult } from "../model/events.js";
+import { parseId } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { checkArrival } from "../restorer/check/arrival.js";
+import type { ExecutionContext } from "../restorer/execute/context.js";
+import type { Source } from "../restorer/execute/execute.js";
+import { sidesOf } from "../restorer/plan/decide.js";
+import type { Step } from "../restorer/plan/step.js";
+import type { PlannedRestore } from "../restorer/planning.js";
+import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
+import { type LateChange, lateChanges } from "./late-changes.js";
+import type { Migration } from "./migration.js";
+import type { SourceHolds } from "./source-holds.js";
+
+const MAX_ROUNDS = 3;
+
+export interface Transfer extends Migration {
+  holds: SourceHolds;
+  signal: AbortSignal;
+  journal: Journal;
+}
+
+/** Ends a round, so that the next can carry these objects over. */
+export class SourceChanged extends Error {
+  constructor(readonly ids: string[]) {
+    super("the source has changed");
+  }
+}
+
+/** A migration restores in rounds: if the source changes during one, the next restores a new backup. IDs are the target's. */
+export class Rounds {
+  number = 1;
+  /** What the rounds so far have created or updated. */
+  readonly written = new Map<string, ObjectResult>();
+  /** What the next round leaves as it is. */
+  readonly settled = new Set<string>();
+  /** Of the stages that have been let go. From then on, the target's copy is the one that counts. */
+  readonly #live = new Set<string>();
+  /** A digest of each object that was found just as it was written. */
+  readonly #exact = new Map<string, string>();
+  readonly #carried = new Set<string>();
+  /** Changed in the source when their stage had been let go. A later backup has the change, and the target does not. */
+  readonly #missed = new Set<string>();
+
+  constructor(private readonly job: Transfer) {}
+
+  /** What this round may change unasked, since it holds nothing but what the earlier ones wrote. */
+  ownIn({ plan, input }: PlannedRestore): string[] {
+    const isOwn = ({ item, live }: Step) =>
+      this.settled.has(item.id)
+        ? this.written.get(item.id)?.outcome === "created"
+        : live && this.#exact.has(item.id) && this.#exact.get(item.id) === digestOf(sidesOf(live, item, input).live);
+    return [...plan.steps.values()].filter(isOwn).map(({ item }) => item.id);
+  }
+
+  sourceFor(archive: Archive): Source {
+    return {
+      compare: (steps, context) => this.#compare(archive, steps, context),
+      handOver: () => this.job.holds.handOver(this.job.signal),
+      lookAgain: (context) => this.#lookAgain(archive, context),
+    };
+  }
+
+  async #compare(archive: Archive, steps: readonly Step[], context: ExecutionContext): Promise<string | undefined> {
+    const { cluster, ledger, targetHolds, journal } = context;
+    if (ledger.hasFailures || journal.result === "incomplete")
+      return "the migration stopped before it released anything more";
+    const results = steps.flatMap((step) => (this.#live.has(step.item.id) ? [] : (ledger.resultOf(step) ?? [])));
+    const onExact = (id: string, object: KubeObject) => this.#exact.set(id, digestOf(object));
+    const target = { ...context, holds: targetHolds.record.holds };
+    if (!(await checkArrival(cluster, target, results, { withStatus: false, onExact }, journal)))
+      return "the target does not match the source";
+
+    await this.job.holds.check(this.job.signal, { byName: false });
+    const changes = await this.#changes(archive, context);
+    const open = [...changes.keys()].filter((id) => !this.#live.has(id));
+    if (open.length > 0 && this.number < MAX_ROUNDS) throw this.#nextRound(open, context);
+    for (const id of open) if (changes.get(id) === "deleted") targetHolds.leaveHeld(id);
+    for (const { item } of steps) this.#live.add(item.id);
+    return undefined;
+  }
+
+  #nextRound(changed: string[], { plan, ledger }: ExecutionContext): SourceChanged {
+    this.number++;
+    for (const step of plan.steps.values()) {
+      const result = ledger.resultOf(step);
+      if (!result || result.outcome === "skipped" || step.item.isStandIn) continue;
+      this.#carried.add(result.id);
+      this.settled.add(result.id);
+      if (result.outcome !== "unchanged") this.written.set(result.id, result);
+    }
+    for (const id of changed) this.settled.delete(id);
+    return new SourceChanged(changed);
+  }
+
+  async #lookAgain(archive: Archive, context: ExecutionContext): Promise<void> {
+    const { plan, ledger, journal } = context;
+    if (ledger.hasFailures || journal.result === "incomplete") return;
+    const changes = await this.#changes(archive, context);
+    const isLast = plan.lastStage === plan.stages.length - 1;
+    for (const id of this.#missed) if (!changes.has(id)) changes.set(id, "changed");
+    for (const [id, change] of changes) {
+      // The run that goes on after --until carries new objects over.
+      if (change === "deleted" || (change === "created" && !isLast)) continue;
+      journal.gap(
+        "source-changed",
+        `${id} was ${change} in the source too late to be carried over; run this again`,
+        id,
+      );
+    }
+    const earlier = this.job.undo.isRerun ? await this.job.undo.created() : [];
+    const dropped = [...this.#carried, ...earlier].filter((id) => !plan.steps.has(id) || plan.steps.get(id)?.item.skip);
+    const deleted = [...changes].flatMap(([id, change]) => (change === "deleted" ? id : []));
+    await reportLeftovers([...dropped, ...deleted], context);
+    if (journal.result === "complete") await this.job.holds.handOver(this.job.signal);
+  }
+
+  async #changes(archive: Archive, { plan, rules }: ExecutionContext): Promise<Map<string, LateChange["change"]>> {
+    const { source, signal, gathering, settings } = this.job;
+    const namespaces = new NamespaceMap(settings.namespaces);
+    const changes = new Map<string, LateChange["change"]>();
+    for (const { identity, change } of await lateChanges(source.withSignal(signal), gathering, archive, rules.skip)) {
+      const id = namespaces.id(identity);
+      const step = plan.steps.get(id);
+      const isLeftOut = step?.action === "skip" && !this.settled.has(id);
+      if (isLeftOut || (step?.stage ?? 0) > plan.lastStage) continue;
+      changes.set(id, change);
+      if (this.#live.has(id) && change === "changed") this.#missed.add(id);
+    }
+    return changes;
+  }
+}
+
+/** kubestow deletes no copy by itself: its finalizers could destroy what the original stood for. */
+async function reportLeftovers(
+  ids: readonly string[],
+  { cluster, discovery, journal }: ExecutionContext,
+): Promise<void> {
+  const addresses = ids.map(parseId).flatMap((identity) => {
+    const version = discovery.types.get(identity.resource)?.versions[0].name;
+    return version ? { ...identity, version } : [];
+  });
+  const report = (id: string) =>
+    journal.gap(
+      "source-changed",
+      `${id} was deleted in the source, and the target still has its copy; delete that, and run this again`,
+      id,
+    );
+  const refusals = await readEach(cluster, addresses, (id, { view }) => {
+    if (!view.metadata.deletionTimestamp && !kindRule(parseId(id).resource).isHistory?.(view)) report(id);
+  });
+  for (const id of refusals.keys()) report(id);
+}
+
+function digestOf(object: KubeObject): string {
+  return createHash("sha256")
+    .update(canonicalJson(contentOf(object)))
+    .digest("base64url");
+}

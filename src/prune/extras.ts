@@ -1,0 +1,42 @@
+import type { Archive } from "../archive/archive.js";
+import type { Taken } from "../collector/harvest.js";
+import { Selection } from "../collector/selection.js";
+import { namespaceId } from "../model/id.js";
+import { groupOfType } from "../model/resource-type.js";
+import type { ObjectFilter } from "../resourceset/filter.js";
+import type { RestoreRules } from "../resourceset/restore-schema.js";
+
+/** What `--prune` compares the target with. */
+export interface PruneScope {
+  readonly archive: Archive;
+  readonly rules: RestoreRules;
+  readonly filter: ObjectFilter | undefined;
+  /** It has the lock and the records, and is never an extra. */
+  readonly stateNamespace: string;
+}
+
+/** Finds what the archived set selects and the archive lacks. `unproven` says why that absence is no evidence. */
+export function extraFinder({
+  archive,
+  filter,
+  stateNamespace,
+}: PruneScope): (taken: Taken) => { unproven?: string } | undefined {
+  const { manifest, closing, objects } = archive;
+  const selection = new Selection(manifest.set, manifest.namespaces);
+  const asBackedUp = new Selection(manifest.set, manifest.namespaces);
+  const absent = new Set(closing.absent);
+  const unlisted = closing.unlisted && new Set(closing.unlisted);
+  const wasListed = ({ type, view }: Taken) => {
+    if (unlisted) return !unlisted.has(type.resource) && !unlisted.has(`*.${groupOfType(type)}`);
+    // Format 1 has no such list, but says which labels the backup saw on the CRDs of its kinds.
+    return asBackedUp.selects({ ...type, crdLabels: objects.types.get(type.resource)?.crdLabels }, view);
+  };
+  return (taken) => {
+    const { id, type, view } = taken;
+    if (objects.entries.has(id) || id === namespaceId(stateNamespace) || filter?.matches(type, view) === false)
+      return undefined;
+    if (absent.has(id)) return {};
+    if (!selection.selects(type, view)) return undefined;
+    return wasListed(taken) ? {} : { unproven: "the backup did not list its kind" };
+  };
+}

@@ -1,0 +1,36 @@
+import { stringifyJson } from "../json/json.js";
+import { combineRules } from "../resourceset/restore-rules.js";
+import type { RestoreRules } from "../resourceset/restore-schema.js";
+import type { ResolvedSet } from "../resourceset/schema.js";
+import type { UndoContent } from "../undo/chain.js";
+import { earlierValue } from "./execute/overwrites.js";
+import { type PlanInput, sidesOf } from "./plan/decide.js";
+import type { Plan } from "./plan/step.js";
+
+/** The set of an undo. It has no patches, skips or stages: the objects go back as they were. */
+export function undoSet(
+  restored: ResolvedSet,
+  { preserve, neverPrune, holds, controllers, generations }: RestoreRules,
+): ResolvedSet {
+  const restore = combineRules([{ preserve, neverPrune, holds, controllers, generations }]);
+  return { ...restored, include: [], dependents: [], exclude: [], restore };
+}
+
+/** What the undo must have before the first write, or `undefined` if that is nothing. Pruning saves its own. */
+export function earlierState(plan: Plan, input: PlanInput, followsKill: boolean): UndoContent | undefined {
+  const steps = [...plan.steps.values()].filter(({ stage }) => stage <= plan.lastStage);
+  const values = steps.flatMap(({ item, live, action, fillsPlaceholder }) => {
+    if (!live || (action !== "update" && !fillsPlaceholder)) return [];
+    const sides = () => sidesOf(live, item, input);
+    const bytes = () =>
+      input.holds.has(item.id) ? Buffer.from(stringifyJson(sides().live)) : input.live.bodies.get(live.body);
+    return earlierValue(item, sides(), bytes);
+  });
+  const absent = steps.filter(({ action }) => action === "create").map(({ item }) => item.id);
+  // A killed run may have meant to create these, and somebody else has.
+  const others = steps.filter(
+    ({ action, differences }) => followsKill && differences && ["skip", "fail"].includes(action),
+  );
+  const content = { values, absent, held: [...plan.pauses], untouched: others.map(({ item }) => item.id) };
+  return Object.values(content).some(({ length }) => length > 0) ? content : undefined;
+}

@@ -1,0 +1,26 @@
+import type { TargetHolds } from "../../holds/target.js";
+import type { Cluster, Discovery } from "../../model/cluster.js";
+import type { Journal } from "../../model/events.js";
+import type { UndoChain } from "../../undo/chain.js";
+import type { PlanInput } from "../plan/decide.js";
+import type { Plan } from "../plan/step.js";
+import type { Ledger } from "./ledger.js";
+
+/** What the user has agreed to have changed. */
+export interface Consent {
+  /** With `--yes`: also whatever turns up after the plan. */
+  readonly coversAll: boolean;
+  readonly ids: ReadonlySet<string>;
+}
+
+export interface ExecutionContext extends PlanInput {
+  readonly cluster: Cluster;
+  readonly discovery: Discovery;
+  readonly plan: Plan;
+  readonly consent: Consent;
+  /** A rehearsal has none. */
+  readonly undo: UndoChain | undefined;
+  readonly targetHolds: TargetHolds;
+  readonly ledger: Ledger;
+  readonly journal: Journal;
+}

@@ -1,0 +1,75 @@
+import { LAST_STAGE } from "../../resourceset/restore-rules.js";
+import type { StageRule } from "../../resourceset/restore-schema.js";
+import { compact, type Items, NONE } from "../prepare/item.js";
+import { findDependencies, REQUIRED } from "./dependencies.js";
+import { dependencyOrder } from "./order.js";
+import { assignPhases, assignStages, canBeReady } from "./stages.js";
+import { type Decision, type Decisions, PHASES, type Plan, type Stage, type Step, type Task } from "./step.js";
+
+/** Gives each decision its dependencies, its stage and its phase. */
+export function arrange(
+  decisions: Decisions,
+  rules: readonly StageRule[],
+  items: Items,
+): Pick<Plan, "steps" | "stages"> {
+  const edges = findDependencies(decisions);
+  const edgesOf = (decision: Decision) => edges.get(decision) ?? NONE;
+  const ordered = dependencyOrder([...decisions.values()], edgesOf, REQUIRED);
+  const staged = assignStages(decisions, edges, rules);
+  const stageOf = (decision: Decision) => staged.get(decision) ?? rules.length;
+  const phaseOf = assignPhases(ordered, (decision) =>
+    edgesOf(decision).flatMap(({ on, blocks }) => (blocks && stageOf(on) === stageOf(decision) ? [on] : [])),
+  );
+
+  const steps = new Map<string, Step>();
+  for (const decision of ordered) {
+    const { item } = decision;
+    // An edge to a later step is one that a cycle has broken.
+    const after = edgesOf(decision).flatMap(({ on: earlier, strength, blocks }) => {
+      const on = steps.get(earlier.item.id);
+      return on ? { on, strength, blocks } : [];
+    });
+    const awaited = Boolean(rules[item.stage ?? -1]?.waitFor) && canBeReady(decision, items.read(item));
+    steps.set(item.id, {
+      after: compact(after),
+      stage: stageOf(decision),
+      phase: phaseOf(decision),
+      awaited,
+      ...decision,
+    });
+  }
+  const all = [...steps.values()];
+  const stages = [...rules, undefined].map((rule, index) => ({
+    name: rule?.name ?? LAST_STAGE,
+    rule,
+    steps: all.filter(({ stage }) => stage === index),
+  }));
+  return { steps, stages };
+}
+
+export interface TaskOptions {
+  lastStage: number;
+  prunes: boolean;
+  compares: boolean;
+  keepHeld: boolean;
+}
+
+/** The order of a run. Webhooks and APIServices come after the release, since their servers may be among what is held. */
+export function tasksOf(stages: readonly Stage[], { lastStage, prunes, compares, keepHeld }: TaskOptions): Task[] {
+  const isLate = ({ phase }: Step) => phase >= PHASES.indexOf("aggregation");
+  const tasks = stages.slice(0, lastStage + 1).flatMap(({ rule, steps }, stage): (Task | false)[] => {
+    const early = steps.filter((step) => !isLate(step));
+    return [
+      { type: "hold", stage },
+      { type: "write", stage, steps: early },
+      prunes && stage === stages.length - 1 && { type: "prune", stage },
+      compares && { type: "compare", stage, steps: early },
+      !keepHeld && { type: "release", stage },
+      { type: "write", stage, steps: steps.filter(isLate) },
+      !keepHeld && { type: "release", stage },
+      !keepHeld && rule?.waitFor !== undefined && { type: "gate", stage },
+      keepHeld && stage === lastStage && { type: "keep", stage },
+    ];
+  });
+  return tasks.filter((task) => task !== false);
+}

@@ -1,0 +1,28 @@
+import type { Controller } from "../../holds/controllers.js";
+import { stopsController } from "../../holds/hold.js";
+import { holdsOfStage } from "../../holds/schedule.js";
+import { hasValuesOf } from "../../json/merge-patch.js";
+import type { PlanInput } from "./decide.js";
+import type { Plan, Step } from "./step.js";
+
+/** What the schedule does to the objects that the target has now. */
+export function foreseePauses(
+  { steps, stages, lastStage, schedule }: Pick<Plan, "steps" | "stages" | "lastStage" | "schedule">,
+  running: readonly Controller[],
+  { items, live, holds }: PlanInput,
+): Pick<Plan, "controllers" | "pauses"> {
+  const controllers = new Set<string>();
+  const pauses = new Set<string>();
+  const objects = new Map(running.map(({ id, object }) => [id, object]));
+  const facts = { controllers: running, recorded: holds, inherited: holds, read: ({ item }: Step) => items.read(item) };
+  for (const [index, stage] of stages.slice(0, lastStage + 1).entries()) {
+    for (const { id, patch } of holdsOfStage(schedule, index, { ...facts, steps: stage.steps })) {
+      const present = steps.get(id)?.live;
+      const object = objects.get(id) ?? (present && live.read(present));
+      if (!patch || !object) continue;
+      if (stopsController({ held: patch })) controllers.add(id);
+      if (!hasValuesOf(object, patch)) pauses.add(id);
+    }
+  }
+  return { controllers: [...controllers], pauses: [...pauses] };
+}

@@ -1,0 +1,75 @@
+import type { Archive } from "../../archive/archive.js";
+import type { JsonMap } from "../../json/json.js";
+import { UsageError } from "../../model/errors.js";
+import type { Journal } from "../../model/events.js";
+import type { ResourceType } from "../../model/resource-type.js";
+import type { ObjectFilter } from "../../resourceset/filter.js";
+import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
+import { loadManagers } from "../../resourceset/managers.js";
+import { combineRules } from "../../resourceset/restore-rules.js";
+import type { RestoreRules } from "../../resourceset/restore-schema.js";
+import type { Items } from "./item.js";
+import { NamespaceMap } from "./namespace-map.js";
+import { Patcher } from "./patches.js";
+import { prepareItems } from "./prepare.js";
+
+/** What the user has said about the archive's objects. */
+export interface ArchiveSettings {
+  /** The user's own rules, which apply after the archive's. */
+  rulesFiles: { path: string; rules: RestoreRules }[];
+  variables: JsonMap;
+  namespaces: ReadonlyMap<string, string>;
+  filter: ObjectFilter | undefined;
+  /** Whether stages wait for their gates. */
+  gates: boolean;
+  /** IDs in the target that a migration's earlier rounds are done with. */
+  settled?: ReadonlySet<string>;
+}
+
+export async function effectiveRules(
+  own: RestoreRules,
+  { rulesFiles, filter, gates }: ArchiveSettings,
+): Promise<RestoreRules> {
+  const { holds, neverPrune } = await loadKubernetesRules();
+  const rules = combineRules([{ holds, neverPrune }, own, ...rulesFiles.map((file) => file.rules)]);
+  const stages = gates && !filter ? rules.stages : rules.stages.map((stage) => ({ ...stage, waitFor: undefined }));
+  // Whoever brings back one object does not expect the cluster's controllers to stop for it.
+  return { ...rules, stages, controllers: filter ? [] : rules.controllers };
+}
+
+/** The archive's objects as they should arrive. Fails for a setting that matches nothing. */
+export async function prepareArchive(
+  archive: Archive,
+  rules: RestoreRules,
+  settings: ArchiveSettings,
+  targetTypes: readonly ResourceType[],
+  journal: Journal,
+): Promise<Items> {
+  const { set } = archive.manifest;
+  const patchersOf = ({ patches }: RestoreRules, source: string) =>
+    patches.map((patch, index) => new Patcher(patch, `patches[${index}] of ${source}`, settings.variables));
+  const own = settings.rulesFiles.flatMap((file) => patchersOf(file.rules, file.path));
+  const items = prepareItems({
+    ...{ archive, rules, targetTypes, journal },
+    patchers: [...patchersOf(set.restore, `the set ${set.name}`), ...own],
+    namespaces: new NamespaceMap(settings.namespaces),
+    kubernetes: await loadKubernetesRules(),
+    managers: await loadManagers(),
+    chosen: chosenIds(archive, settings),
+    settled: settings.settled,
+  });
+  const idle = own.find(({ used }) => !used);
+  if (!idle) return items;
+  throw new UsageError("patch-unused", `${idle.origin} matches nothing in the archive`, {
+    hint: "check its selector and its values",
+  });
+}
+
+function chosenIds({ objects }: Archive, { filter, namespaces }: ArchiveSettings): Set<string> | undefined {
+  const entries = [...objects.entries.values()];
+  for (const name of namespaces.keys()) {
+    if (entries.some((entry) => (entry.resource === "namespaces" ? entry.name : entry.namespace) === name)) continue;
+    throw new UsageError("no-match", `--map-namespace names ${name}, but the archive has nothing in that namespace`);
+  }
+  return filter && new Set(filter.choose(entries, (entry) => objects.read(entry)).map(({ id }) => id));
+}

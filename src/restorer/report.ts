@@ -1,0 +1,42 @@
+import type { Journal, ObjectResult, Outcome, PlanReport, PruneResult } from "../model/events.js";
+import type { Undo } from "../model/left-behind.js";
+import { countOutcomes, type Report } from "../model/report.js";
+import { expectedResults, showPlan } from "./plan/forecast.js";
+import type { Plan } from "./plan/step.js";
+import type { Ran } from "./run-plan.js";
+
+export interface RestoreReport extends Report {
+  archive: string;
+  /** `deleted` is there with `prune`, and is not among `objects`. */
+  counts: Record<Outcome | "objects", number> & { deleted?: number };
+  /** One for each archived object that the filter passes. In a dry run, the outcomes to expect. */
+  objects: ObjectResult[];
+  /** With `prune`: the objects that the target has and the archive lacks, and those that go with them. */
+  pruned?: PruneResult[];
+  /** The IDs of the objects that are still held. */
+  held?: string[];
+  undo?: Undo;
+  /** Only in a dry run. */
+  plan?: PlanReport;
+}
+
+export function restoreReport(archive: string, { objects, pruned }: Ran, journal: Journal): RestoreReport {
+  const counts = countOutcomes(objects, ["created", "updated", "unchanged", "skipped", "failed", "blocked"]);
+  const { held, undo } = journal.leftBehind;
+  return {
+    result: counts.failed + counts.blocked > 0 ? "incomplete" : journal.result,
+    archive,
+    counts: pruned ? { ...counts, deleted: pruned.filter(({ outcome }) => outcome === "deleted").length } : counts,
+    objects,
+    ...(pruned?.length ? { pruned } : {}),
+    ...(held?.length ? { held } : {}),
+    ...(undo ? { undo } : {}),
+    warnings: journal.warnings,
+  };
+}
+
+export function dryRunReport(archive: string, plan: Plan, journal: Journal): RestoreReport {
+  const shown = showPlan(plan);
+  const expected = { objects: expectedResults(plan), pruned: plan.pruning && shown.pruned };
+  return { ...restoreReport(archive, expected, journal), plan: shown };
+}

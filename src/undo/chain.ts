@@ -1,0 +1,228 @@
+import { createHash, randomUUID } from "node:crypto";
+import type { Closing, FieldWrites, Manifest, UndoPart } from "../archive/format.js";
+import type { ObjectToArchive } from "../archive/writer.js";
+import { readClusterFacts } from "../collector/cluster-facts.js";
+import { stateNamespaceOf } from "../kube/options.js";
+import { type Cluster, hasStatus } from "../model/cluster.js";
+import { KubestowError, messageOf } from "../model/errors.js";
+import { Journal } from "../model/events.js";
+import type { ResolvedSet } from "../resourceset/schema.js";
+import { withArchive } from "../store/open-archive.js";
+import { newManifest } from "../store/save-archive.js";
+import { UndoDestination, type UndoOptions } from "./destination.js";
+import { reportKilledRuns, type UndoEntry, UndoRecord } from "./record.js";
+
+/** An object as the target has it, without any hold. */
+export interface EarlierValue extends Omit<ObjectToArchive, "bytes"> {
+  id: string;
+  bytes(): Buffer;
+  writes?: FieldWrites;
+  /** The run has announced the object before: it has not written it since, or it may have. */
+  again?: "unwritten" | "written";
+}
+
+/** What a run is about to do, or has done. */
+export interface UndoContent extends Partial<Pick<UndoPart, "held" | "untouched" | "created">> {
+  values?: readonly EarlierValue[];
+  absent?: string[];
+}
+
+/** What fits into the summary of one archive, with the longest names. */
+const IDS_PER_PART = 50_000;
+const VALUES_PER_PART = 5000;
+const CLOSING_MS = 4000;
+
+/** Parts are named by their time. */
+let lastTime = 0;
+
+/** The undo of one restore, across its runs. Whatever a write replaces is saved here before the write is sent. */
+export class UndoChain {
+  /** An earlier run of this restore did not finish, and did not get to say what it had done. */
+  readonly followsKill: boolean;
+  readonly isRerun: boolean;
+  #run: { id: string; cluster: Cluster; set: ResolvedSet; facts?: Manifest["cluster"] } | undefined;
+  /** What this run has announced, and not written so far. */
+  readonly #untouched = new Set<string>();
+  #parts: UndoEntry["parts"];
+  #waiting: UndoContent[] = [];
+  #nextPart: Promise<void> | undefined;
+  #lastPart: Promise<unknown> = Promise.resolve();
+
+  private constructor(
+    private readonly restore: string,
+    private entry: UndoEntry | undefined,
+    private readonly record: UndoRecord,
+    readonly destination: UndoDestination,
+    private readonly journal: Journal,
+  ) {
+    this.#parts = entry?.parts ?? [];
+    this.isRerun = entry !== undefined;
+    this.followsKill = entry?.isRunning === true;
+  }
+
+  /** Reads only. Runs with the same `sameness` are one restore until one of them completes. */
+  static async open(
+    cluster: Cluster,
+    sameness: unknown,
+    beside: string | undefined,
+    options: UndoOptions,
+    journal: Journal,
+  ) {
+    const destination = await UndoDestination.from(options, beside);
+    const restore = createHash("sha256").update(JSON.stringify(sameness)).digest("hex").slice(0, 16);
+    const record = new UndoRecord(cluster.server, stateNamespaceOf(options));
+    const { [restore]: entry, ...others } = await record.read(cluster);
+    reportKilledRuns(others, journal);
+    const chain = new UndoChain(restore, entry, record, destination, journal);
+    chain.#announce("an earlier run of this restore did not finish");
+    return chain;
+  }
+
+  /** The IDs of what the runs so far have created, as far as the undo can be opened here. */
+  async created(): Promise<Set<string>> {
+    const archive = this.#parts.at(-1)?.location;
+    if (!archive) return new Set();
+    const opening = { archive, identityFiles: [...this.destination.identityFiles] };
+    return withArchive(opening, new Journal(), async ({ closing }) => new Set(closing.absent)).catch((error) => {
+      if (!(error instanceof KubestowError)) throw error;
+      this.journal.note(`what the earlier runs created is not known: ${error.message}`);
+      return new Set();
+    });
+  }
+
+  /** `set` has the rules by which the undo is to be restored. The caller holds the lock until `end`. */
+  begin(cluster: Cluster, set: ResolvedSet): void {
+    this.#run = { id: randomUUID(), cluster, set };
+  }
+
+  /** Resolves once the content is stored and on record. What is asked for meanwhile shares the next part. */
+  save(content: UndoContent): Promise<void> {
+    this.#waiting.push(content);
+    this.#nextPart ??= this.#lastPart.then(async () => {
+      this.#nextPart = undefined;
+      await this.#store(this.#waiting.splice(0));
+      this.#announce("saved the earlier state");
+      await this.#enter(this.#run?.cluster as Cluster, { parts: this.#parts, isRunning: true });
+    });
+    this.#lastPart = Promise.allSettled([this.#nextPart]);
+    return this.#nextPart;
+  }
+
+  /** Sends a write. Only a refusal shows that it changed nothing; a conflict may be with its own first attempt. */
+  async writing<T>(id: string, send: () => Promise<T>): Promise<T> {
+    const wasUntouched = this.touch(id);
+    try {
+      return await send();
+    } catch (error) {
+      const isRefusal =
+        hasStatus(error) && error.status !== 409 && (error.status < 500 || /webhook/.test(error.message));
+      if (wasUntouched && isRefusal) this.leave(id);
+      throw error;
+    }
+  }
+
+  /** Returns whether the object was untouched until now. */
+  touch(id: string): boolean {
+    return this.#untouched.delete(id);
+  }
+
+  /** The object is somebody else's, and the undo must leave it alone. */
+  leave(id: string): void {
+    this.#untouched.add(id);
+  }
+
+  /** Says what the run did not do after all, and takes a finished restore off the record. `created` are UIDs. */
+  async end(cluster: Cluster, isFinished: boolean, created: () => string[]): Promise<void> {
+    await this.#lastPart;
+    const hasSaved = this.#run?.facts !== undefined;
+    try {
+      if (hasSaved && (!isFinished || this.#untouched.size > 0)) {
+        await this.#store([{ untouched: [...this.#untouched], created: created() }]);
+        this.#announce("saved what this run did");
+      }
+      const closing = cluster.withSignal(AbortSignal.timeout(CLOSING_MS), true);
+      if (isFinished && this.#parts.length > 0) await this.#enter(closing, undefined);
+      else if (hasSaved) await this.#enter(closing, { parts: this.#parts, isRunning: false });
+    } catch (error) {
+      this.journal.gap("undo-not-closed", `cannot record the end of this run in its undo: ${messageOf(error)}`);
+    }
+    this.#untouched.clear();
+    this.#run = undefined;
+  }
+
+  #announce(occasion: string): void {
+    const newest = this.#parts.at(-1);
+    if (!newest) return;
+    const undo = this.destination.undoAt(newest.location);
+    this.journal.leave({ undo });
+    this.journal.note(`${occasion}; to undo: ${undo.command}`);
+  }
+
+  async #enter(cluster: Cluster, entry: UndoEntry | undefined): Promise<void> {
+    await this.record.write(cluster, this.restore, this.entry, entry);
+    this.entry = entry;
+  }
+
+  async #store(contents: readonly UndoContent[]): Promise<void> {
+    const run = this.#run;
+    if (!run) throw new Error("the undo is written outside a run");
+    run.facts ??= await readClusterFacts(run.cluster, undefined).catch((error: unknown) => {
+      if (!(error instanceof KubestowError) || error.code !== "forbidden") throw error;
+      return readClusterFacts(run.cluster, "unknown");
+    });
+    const { id, set, facts } = run;
+    const values = contents.flatMap((content) => content.values ?? []);
+    const listOf = (key: "absent" | "held" | "untouched" | "created") => contents.flatMap((one) => one[key] ?? []);
+    const lists = {
+      absent: listOf("absent"),
+      held: listOf("held"),
+      untouched: listOf("untouched"),
+      created: listOf("created"),
+    };
+    const isEnd = contents.some(({ created }) => created);
+    const sizes = Object.values(lists).map(({ length }) => length / IDS_PER_PART);
+    for (let index = 0; index < Math.max(1, values.length / VALUES_PER_PART, ...sizes); index++) {
+      const share = <T>(list: T[], size = IDS_PER_PART) => list.slice(index * size, (index + 1) * size);
+      const saved = share(values, VALUES_PER_PART);
+      const undo: UndoPart = {
+        ...{ restore: this.restore, run: id, earlier: this.#parts },
+        writes: saved.flatMap((one): UndoPart["writes"] => (one.writes ? [[one.id, one.writes]] : [])),
+        superseded: saved.filter(({ again }) => again === "unwritten").map((one) => one.id),
+        held: share(lists.held),
+        untouched: share(lists.untouched),
+        ...(isEnd && { created: share(lists.created) }),
+      };
+      await this.#storePart({ purpose: "undo", cluster: facts, set }, saved, { absent: share(lists.absent), undo });
+    }
+    for (const one of lists.absent) this.#untouched.add(one);
+    for (const value of values) if (!value.again) this.#untouched.add(value.id);
+  }
+
+  async #storePart(
+    facts: Parameters<typeof newManifest>[0],
+    values: readonly EarlierValue[],
+    more: Pick<Closing, "absent" | "undo">,
+  ): Promise<void> {
+    lastTime = Math.max(Date.now(), lastTime + 1);
+    const manifest = { ...newManifest(facts), createdAt: new Date(lastTime).toISOString() };
+    function* objects(): Iterable<ObjectToArchive> {
+      for (const { type, identity, bytes } of values) yield { type, identity, bytes: bytes() };
+    }
+    async function* batches() {
+      yield objects();
+    }
+    const close = (): Closing => ({
+      result: "complete",
+      pointInTime: false,
+      warnings: [],
+      leftOut: [],
+      holds: [],
+      ...more,
+    });
+    const { location, summary } = await this.destination.save(
+      () => ({ manifest, batches: batches(), close }),
+      this.journal,
+    );
+    this.#parts = [...this.#parts, { location, digest: summary.digest }];
+  }
+}

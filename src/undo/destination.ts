@@ -1,0 +1,98 @@
+import { stat } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { env } from "node:process";
+import { type RecipientOptions, readIdentities, readRecipients, recipientsOf } from "../archive/keys.js";
+import type { ArchiveContent } from "../archive/writer.js";
+import type { ClusterOptions } from "../kube/options.js";
+import { KubestowError, UsageError } from "../model/errors.js";
+import type { Journal } from "../model/events.js";
+import type { Undo } from "../model/left-behind.js";
+import type { Store } from "../model/store.js";
+import { shellWord } from "../model/words.js";
+import { openStore, splitLocation } from "../store/open-store.js";
+import { isS3Location } from "../store/s3/location.js";
+import { type SavedArchive, saveArchive } from "../store/save-archive.js";
+import { ensureStateKey, stateFolder, stateKeyFile } from "./state-folder.js";
+
+/** The recipients are those of the undo. */
+export interface UndoOptions extends RecipientOptions, ClusterOptions {
+  /** Where the undo is saved. Default: beside the archive or, if that fails, in the user's state folder. */
+  undoStore?: string | undefined;
+  identityFiles?: string[] | undefined;
+  /** Go ahead without asking. */
+  yes?: boolean | undefined;
+}
+
+/** The store that an archive is in, if an undo may go there. */
+export async function storeBeside(archive: string): Promise<string | undefined> {
+  if (isS3Location(archive)) return splitLocation(archive).store;
+  const folder = dirname(resolve(archive));
+  const [file, { mode }] = await Promise.all([stat(archive), stat(folder)]);
+  // Root could write to a folder that is marked read-only, or beside a pipe in /dev.
+  return (file.isFile() || file.isDirectory()) && mode & 0o222 ? folder : undefined;
+}
+
+/** Where the parts of an undo go, and who can open them. */
+export class UndoDestination {
+  #store: Store | undefined;
+
+  private constructor(
+    private location: string,
+    private recipients: readonly string[],
+    /** The files that open it, if any are known. */
+    readonly identityFiles: readonly string[],
+    private readonly options: UndoOptions,
+  ) {}
+
+  static async from(options: UndoOptions, beside: string | undefined): Promise<UndoDestination> {
+    const given = await readRecipients(options.recipients ?? [], options.recipientsFiles ?? []);
+    const own = await recipientsOf(await readIdentities(options.identityFiles ?? []));
+    const recipients = given.length > 0 ? given : own;
+    const opening = own.some((key) => recipients.includes(key)) ? (options.identityFiles ?? []) : [];
+    const identityFiles = recipients.length > 0 ? opening : [stateKeyFile()];
+    return new UndoDestination(options.undoStore ?? beside ?? stateFolder(), recipients, identityFiles, options);
+  }
+
+  /** Values must not depend on a key that the user does not know of, and would not keep. */
+  requireOwnKey(): void {
+    if (this.recipients.length > 0) return;
+    const message = "the earlier state of what this changes is saved first, and there is no key to encrypt it to";
+    throw new UsageError("missing-recipient", message, { hint: "pass -r or -i; `kubestow keygen FILE` makes a key" });
+  }
+
+  /** An interruption does not cut this short: the last part is written after one. */
+  async save(content: () => ArchiveContent, journal: Journal): Promise<SavedArchive> {
+    if (this.recipients.length === 0) {
+      await ensureStateKey();
+      this.recipients = await recipientsOf(await readIdentities(this.identityFiles));
+    }
+    try {
+      this.#store ??= await openStore(isS3Location(this.location) ? this.location : resolve(this.location), env);
+      return await saveArchive(this.#store, content(), { recipients: this.recipients });
+    } catch (cause) {
+      if (!(cause instanceof KubestowError) || cause instanceof UsageError) throw cause;
+      if (this.options.undoStore !== undefined || this.location === stateFolder()) {
+        const hint = "name a store that this user may write to with --undo-store";
+        throw new KubestowError(cause.code, `cannot save the undo: ${cause.message}`, { cause, hint });
+      }
+      journal.warn("undo-moved", `the undo goes to ${stateFolder()}, and not beside the archive: ${cause.message}`);
+      this.location = stateFolder();
+      this.#store = undefined;
+      return this.save(content, journal);
+    }
+  }
+
+  undoAt(archive: string): Undo {
+    const { kubeconfig, context, stateNamespace, yes } = this.options;
+    const flag = (name: string, value: string | undefined) => (value === undefined ? [] : [name, value]);
+    const words = [
+      ...["kubestow", "restore", archive, "--prune"],
+      ...(this.identityFiles.length > 0 ? this.identityFiles : ["IDENTITY_FILE"]).flatMap((file) => flag("-i", file)),
+      ...flag("--kubeconfig", kubeconfig),
+      ...flag("--context", context),
+      ...flag("--state-namespace", stateNamespace),
+      ...(yes ? ["--yes"] : []),
+    ];
+    return { archive, command: words.map(shellWord).join(" ") };
+  }
+}

@@ -1,0 +1,134 @@
+import { createHash } from "node:crypto";
+import { readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import * as z from "zod";
+import type { Archive } from "../archive/archive.js";
+import { partNameSchema } from "../archive/format.js";
+import { stateAddress, writeStateMap } from "../holds/state-map.js";
+import { sameJson } from "../json/json.js";
+import { textAt } from "../json/path.js";
+import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
+import { codeOf, KubestowError } from "../model/errors.js";
+import type { Journal } from "../model/events.js";
+import { formatId } from "../model/id.js";
+import { stateFolder, writeStateFile } from "./state-folder.js";
+
+const KEY = "undo.json";
+const MAX_RESTORES = 20;
+
+const entrySchema = z.object({
+  /** Oldest first. */
+  parts: z.array(partNameSchema).min(1),
+  /** The run has not ended, or was killed. */
+  isRunning: z.boolean(),
+});
+export type UndoEntry = z.infer<typeof entrySchema>;
+const recordSchema = z.object({ version: z.literal(1), restores: z.record(z.string(), entrySchema) });
+type Restores = Record<string, UndoEntry>;
+
+/**
+ * The undo of each restore that has not completed, so that a rerun on any machine adds to it. A user who may not write
+ * to the state namespace has a file in the state folder instead.
+ */
+export class UndoRecord {
+  readonly #address;
+  readonly #file: string;
+
+  constructor(server: string, namespace: string) {
+    this.#address = stateAddress(namespace, "kubestow-undo");
+    this.#file = `unfinished-${createHash("sha256").update(`${server} ${namespace}`).digest("hex").slice(0, 16)}.json`;
+  }
+
+  async read(cluster: Cluster): Promise<Restores> {
+    const stored = await cluster.get(this.#address).catch(ignoring(403));
+    return { ...this.#parse(textAt(stored?.view, "data", KEY)), ...(await this.#readFile()) };
+  }
+
+  /** Sets or removes one restore's entry. Fails if that is no longer `known`: another run has added to it. */
+  async write(
+    cluster: Cluster,
+    restore: string,
+    known: UndoEntry | undefined,
+    entry: UndoEntry | undefined,
+  ): Promise<void> {
+    const revised = (restores: Restores) => {
+      const { [restore]: current, ...others } = restores;
+      if (current && ![known, entry].some((one) => sameJson(one?.parts, current.parts))) {
+        const hint = "let it finish, then run this one again";
+        throw new KubestowError("locked", "another kubestow run is at work on the same restore", { hint });
+      }
+      const kept = Object.entries(others).slice(1 - MAX_RESTORES);
+      if (entry) kept.push([restore, entry]);
+      return kept.length > 0 ? JSON.stringify({ version: 1, restores: Object.fromEntries(kept) }) : undefined;
+    };
+    const inFile = await this.#readFile();
+    if (!inFile[restore] && (await this.#writeInCluster(cluster, revised))) return;
+    const text = revised(inFile);
+    await (text ? writeStateFile(this.#file, text, "w") : rm(join(stateFolder(), this.#file), { force: true }));
+  }
+
+  /** Returns `false` if the user may not. */
+  async #writeInCluster(cluster: Cluster, revised: (restores: Restores) => string | undefined): Promise<boolean> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        const stored = (await cluster.get(this.#address))?.view;
+        const text = revised(this.#parse(textAt(stored, "data", KEY)));
+        if (text) await writeStateMap(cluster, this.#address, { data: { [KEY]: text } }, stored);
+        else if (stored) await cluster.delete(this.#address, stored.metadata);
+        return true;
+      } catch (cause) {
+        if (hasStatus(cause, 403)) return false;
+        if (hasStatus(cause, 409) && attempt < 5) continue;
+        if (!hasStatus(cause)) throw cause;
+        throw new KubestowError(cause.code, `cannot record the undo in ${formatId(this.#address)}: ${cause.message}`, {
+          cause,
+        });
+      }
+    }
+  }
+
+  async #readFile(): Promise<Restores> {
+    const text = await readFile(join(stateFolder(), this.#file), "utf8").catch((error: unknown) => {
+      if (["ENOENT", "ENOTDIR", "EACCES"].includes(codeOf(error) ?? "")) return undefined;
+      throw error;
+    });
+    return this.#parse(text, join(stateFolder(), this.#file));
+  }
+
+  #parse(text: string | undefined, place = formatId(this.#address)): Restores {
+    try {
+      return text === undefined ? {} : recordSchema.parse(JSON.parse(text)).restores;
+    } catch (cause) {
+      const hint = "note the archives that it names, then delete it";
+      throw new KubestowError("invalid-record", `cannot read the record of unfinished restores ${place}`, {
+        cause,
+        hint,
+      });
+    }
+  }
+}
+
+/** A killed run could not name its undo, so the next one does. */
+export function reportKilledRuns(restores: Restores, journal: Journal): void {
+  for (const { parts, isRunning } of Object.values(restores)) {
+    const message = `an earlier restore has not ended; run it again, or undo it with ${parts.at(-1)?.location}`;
+    if (isRunning) journal.warn("unfinished-restore", message);
+  }
+}
+
+/** Once an undo is applied, its restore is no longer unfinished. Does nothing for any other archive. */
+export async function forgetUndone(
+  cluster: Cluster,
+  { closing, digest }: Archive,
+  namespace: string,
+  journal: Journal,
+): Promise<void> {
+  if (!closing.undo) return;
+  const record = new UndoRecord(cluster.server, namespace);
+  const entry = (await record.read(cluster))[closing.undo.restore];
+  const applied = [...closing.undo.earlier.map((part) => part.digest), digest];
+  const newest = entry?.parts.at(-1);
+  if (newest && applied.includes(newest.digest)) await record.write(cluster, closing.undo.restore, entry, undefined);
+  else if (entry?.parts.some((part) => part.digest === digest))
+    journal.gap("undo-part-missing", `this undo has a newer part; restore ${newest?.location} too`);
+}

@@ -1,0 +1,36 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { isAbsolute, join } from "node:path";
+import { env } from "node:process";
+import { generateIdentity } from "../archive/keys.js";
+import { codeOf, KubestowError } from "../model/errors.js";
+import { fileProblem } from "../model/text-file.js";
+
+/** The user's own folder, for what an undo needs and has no other place for. */
+export function stateFolder(): string {
+  const { XDG_STATE_HOME = "" } = env;
+  return join(isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(homedir(), ".local", "state"), "kubestow");
+}
+
+/** Writes a file that only the user can read. With `wx`, one that exists stays. */
+export async function writeStateFile(name: string, text: string, flag: "w" | "wx"): Promise<void> {
+  try {
+    await mkdir(stateFolder(), { recursive: true, mode: 0o700 });
+    await writeFile(join(stateFolder(), name), text, { flag, mode: 0o600 });
+  } catch (cause) {
+    if (codeOf(cause) === "EEXIST" && flag === "wx") return;
+    const hint = "set XDG_STATE_HOME to a folder that this user may write to";
+    throw new KubestowError("store-error", `cannot write to ${stateFolder()}: ${fileProblem(cause)}`, { cause, hint });
+  }
+}
+
+const KEY_FILE = "undo-key.txt";
+
+/** The identity for the undo of a restore that was given no key, as of another tool's archive. */
+export function stateKeyFile(): string {
+  return join(stateFolder(), KEY_FILE);
+}
+
+export async function ensureStateKey(): Promise<void> {
+  await writeStateFile(KEY_FILE, (await generateIdentity(false)).text, "wx");
+}
