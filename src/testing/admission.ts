@@ -24,7 +24,9 @@ export function applyDefaults(resource: string, object: KubeObject): void {
   for (const [key, value] of Object.entries(SPEC_DEFAULTS[resource] ?? {})) {
     setAt(object, ["spec", key], getAt(object, ["spec", key]) ?? value);
   }
-  for (const key of Object.keys(metadata)) if (isEmpty(metadata[key]) || metadata[key] === "") delete metadata[key];
+  for (const key of ["namespace", "labels", "annotations", "finalizers", "ownerReferences"]) {
+    if (isEmpty(metadata[key])) delete metadata[key];
+  }
   if (isBuiltin(resource)) for (const key of ["data", "binaryData"]) if (isEmpty(object[key])) delete object[key];
 }
 

@@ -35,9 +35,9 @@ export function trackFields(
 /** A request may bring its own entries. One that brings none, or unreadable ones, keeps the stored ones. */
 function startingEntries(before: KubeObject | undefined, after: KubeObject, writer: FieldsEntry): FieldsEntry[] {
   const stored = before?.metadata.managedFields ?? [];
-  const sent = after.metadata.managedFields ?? [];
-  if (writer.subresource || sent.length === 0) return stored;
-  if (sent.length === 1 && isEmpty(sent[0])) return [];
+  const sent = after.metadata.managedFields;
+  if (writer.subresource || !sent) return stored;
+  if (sent.length <= 1 && isEmpty(sent[0])) return [];
   const isReadable = ({ operation = "", apiVersion, fieldsType }: FieldsEntry) =>
     ["Apply", "Update"].includes(operation) && apiVersion && fieldsType === "FieldsV1";
   return sent.every(isReadable) ? sent : stored;
