@@ -1,0 +1,82 @@
+import { reachable } from "../../../model/collections.js";
+import { CRDS, namespaceId } from "../../../model/id.js";
+import type { KubeObject } from "../../../model/object.js";
+import type { Write } from "../../storage.js";
+import type { Violation } from "../evidence.js";
+import {
+  CONTENT,
+  describe,
+  FIELDS,
+  type Field,
+  fieldOf,
+  fieldsSetBy,
+  isDeletion,
+  isOurs,
+  isPresent,
+} from "../fields.js";
+import { isMadeByCluster } from "../scene.js";
+import { ownWrites, type RunView } from "./run-view.js";
+
+/** The other half of "Saved": the undo puts back what the restore replaced, and removes only what it created. */
+export function* undone(view: RunView): Iterable<Violation> {
+  if (view.run.command !== "undo") return;
+  const restores = view.evidence.runs.filter(({ command }) => command === view.history.command);
+  const wasKilled = restores.some(({ faults }) => faults.includes("kill"));
+  for (const write of view.writes.filter(isDeletion)) {
+    const creation = view.creationOf("target", write);
+    if (creation && !isOurs(creation) && !wasKilled && !view.isInPruneWindow(write))
+      yield { check: "the undo deletes what somebody else created", detail: write.id };
+  }
+  if (view.run.report?.result !== "complete") return;
+  const written = restores.flatMap(ownWrites).filter((write) => write.side === "target" && changesContent(write));
+  for (const [id, last] of new Map(written.map((write) => [write.id, write]))) yield* judge(view, id, last);
+}
+
+function changesContent(write: Write): boolean {
+  return fieldsSetBy(write, CONTENT).length > 0 && (!write.cause || isDeletion(write));
+}
+
+/** `last` is the restore's last write to the object. */
+function* judge(view: RunView, id: string, last: Write): Iterable<Violation> {
+  const log = view.logOf("target", id);
+  const others = log.filter((write) => !isOurs(write) && fieldsSetBy(write).length > 0);
+  const live = view.objectAt("target", id);
+  const wasDeletedByOthers = others.some(isDeletion);
+  if (others.some(({ revision }) => revision > last.revision) || wasDeletedByOthers) return;
+  if (log[0] && isOurs(log[0])) {
+    if (isPresent(live) && !mustStay(view).has(id))
+      yield { check: "the undo leaves what the restore created", detail: id };
+    return;
+  }
+  const earlier = (field: Field) =>
+    fieldOf(id, others.findLast((write) => fieldsSetBy(write, [field]).length > 0)?.after, field);
+  const wrong = comparedFields(view).filter((field) => fieldOf(id, live, field) !== earlier(field));
+  if (isPresent(live) && wrong.length === 0) return;
+  const expected = wrong.map((field) => `${field}=${earlier(field)}`).join(" ");
+  yield {
+    check: "the undo does not bring the earlier value back",
+    detail: `${id} is ${describe(id, live)}, not ${expected}`,
+  };
+}
+
+/** An owner that somebody has deleted cannot be linked again. */
+function comparedFields({ evidence }: RunView): readonly Field[] {
+  const hasLosses = evidence.space.target.log.some((write) => isDeletion(write) && !isOurs(write));
+  return hasLosses ? FIELDS.filter((field) => field !== "owners") : FIELDS;
+}
+
+/** CRDs, protected objects with what they own, and whatever owns or contains those or somebody else's objects. */
+function mustStay(view: RunView): Set<string> {
+  const objects = view.evidence.space.target.api.storage.all(view.run.end.target);
+  const ids = [...objects.keys()].filter((id) => !isMadeByCluster(id));
+  const metadataOf = (id: string) => (objects.get(id) as KubeObject).metadata;
+  const owns = (owner: string, id: string) =>
+    metadataOf(id).ownerReferences?.some(({ uid }) => uid === metadataOf(owner).uid);
+  const isProtected = (id: string) => view.history.rules.protection && fieldOf(id, objects.get(id), "protected");
+  const kept = reachable(ids.filter(isProtected), (owner) => ids.filter((id) => owns(owner, id)));
+  const isOthers = (id: string) =>
+    id.startsWith(CRDS) || view.logOf("target", id).some((write) => !isOurs(write) && fieldsSetBy(write).length > 0);
+  const above = (id: string) =>
+    ids.filter((other) => owns(other, id) || other === namespaceId(metadataOf(id).namespace ?? ""));
+  return new Set(reachable([...kept, ...ids.filter(isOthers)], above));
+}
