@@ -220,7 +220,11 @@ function partial({ metadata }: KubeObject): KubeObject {
   return { apiVersion: "meta.k8s.io/v1", kind: "PartialObjectMetadata", metadata };
 }
 
+/** Stored objects never change, and most are read many times. */
+const texts = new WeakMap<KubeObject, string>();
+
 function rawOf(object: KubeObject): RawObject {
-  const text = stringifyJson(object);
+  const text = texts.get(object) ?? stringifyJson(object);
+  texts.set(object, text);
   return { bytes: Buffer.from(text), view: JSON.parse(text) };
 }

@@ -22,7 +22,7 @@ const PROMISES = [
   ["One actor", oneActor],
   ["Never silent", neverSilent],
 ] as const;
-const MAX_SHRINK_STEPS = 400;
+const MAX_SHRINK_STEPS = 250;
 
 export interface Verdict {
   /** Each `check` starts with its promise. */

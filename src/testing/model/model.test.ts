@@ -16,7 +16,7 @@ beforeAll(() =>
     bundle: true,
     platform: "node",
     logLevel: "error",
-    external: ["@aws-sdk/*", "@smithy/*", "@kubernetes/*"],
+    external: ["@aws-sdk/*", "@smithy/*"],
     define: { "import.meta.url": JSON.stringify(new URL("../../model/package.ts", import.meta.url)) },
   }),
 );
