@@ -1,17 +1,9 @@
 import type { Manifest } from "../archive/format.js";
 import { type Cluster, hasStatus } from "../model/cluster.js";
-import { KubestowError, UsageError } from "../model/errors.js";
+import { KubestowError } from "../model/errors.js";
 import { NAMESPACES } from "../model/id.js";
 
 export type ClusterFacts = Manifest["cluster"];
-
-export function checkClusterId(id: string | undefined): void {
-  if (id === undefined || /^[A-Za-z0-9][\w.-]{0,62}$/.test(id)) return;
-  throw new UsageError(
-    "usage",
-    `"${id}" cannot be a cluster id: use up to 63 letters, digits, dots, dashes and underscores`,
-  );
-}
 
 /** A cluster is known by the UID of its `kube-system`, unless it is given an id. */
 export async function readClusterFacts(cluster: Cluster, id: string | undefined): Promise<ClusterFacts> {

@@ -2,7 +2,7 @@ import { env } from "node:process";
 import { type RecipientOptions, readRecipients } from "../archive/keys.js";
 import { readSigningKey } from "../archive/signature.js";
 import type { ArchiveKeys } from "../archive/writer.js";
-import { checkClusterId, readClusterFacts } from "../collector/cluster-facts.js";
+import { readClusterFacts } from "../collector/cluster-facts.js";
 import { prepareGathering, type SelectionOptions } from "../collector/gather.js";
 import { writeBackup } from "../collector/write-backup.js";
 import { withCluster } from "../kube/options.js";
@@ -10,6 +10,7 @@ import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
 import type { Report } from "../model/report.js";
 import { openStore } from "../store/open-store.js";
+import { checkClusterId } from "../store/receipt.js";
 import { policyOf, type RetentionOptions } from "../store/retention.js";
 import { forgetAfterBackup, type RetainedArchive } from "./forget.js";
 

@@ -1,7 +1,7 @@
 import { env } from "node:process";
 import { readIdentities, recipientsOf } from "../archive/keys.js";
 import type { ArchiveKeys } from "../archive/writer.js";
-import { checkClusterId, readClusterFacts } from "../collector/cluster-facts.js";
+import { readClusterFacts } from "../collector/cluster-facts.js";
 import { prepareGathering } from "../collector/gather.js";
 import { withCluster } from "../kube/options.js";
 import { withHeldSource } from "../migration/held-source.js";
@@ -16,6 +16,7 @@ import { effectiveRules } from "../restorer/prepare/archive.js";
 import type { RestoreReport } from "../restorer/report.js";
 import { readSettings, type SettingsOptions } from "../restorer/settings.js";
 import { openStore } from "../store/open-store.js";
+import { checkClusterId } from "../store/receipt.js";
 import { UndoChain } from "../undo/chain.js";
 import { type BackupOptions, readArchiveKeys } from "./backup.js";
 

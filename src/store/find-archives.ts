@@ -1,7 +1,6 @@
 import { statSync } from "node:fs";
 import { env } from "node:process";
 import * as z from "zod";
-import { checkClusterId } from "../collector/cluster-facts.js";
 import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import type { RunOptions } from "../model/report.js";
@@ -10,6 +9,7 @@ import { builtinSetPath } from "../resourceset/catalogue.js";
 import { loadSet } from "../resourceset/load.js";
 import { readContents, type StoredArchive, timeOf } from "./contents.js";
 import { openStore } from "./open-store.js";
+import { checkClusterId } from "./receipt.js";
 
 /** Which archives of a store. */
 export interface StoreQuery extends RunOptions {

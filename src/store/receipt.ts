@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { UsageError } from "../model/errors.js";
 
 export const ARCHIVE_SUFFIX = ".tar.gz.age";
 
@@ -41,4 +42,13 @@ export function seriesOf({ set, clusterId, clusterUid, scope }: Receipt): string
 
 export function receiptName(archive: string): string {
   return `${archive}.json`;
+}
+
+/** A cluster id becomes part of file names. */
+export function checkClusterId(id: string | undefined): void {
+  if (id === undefined || /^[A-Za-z0-9][\w.-]{0,62}$/.test(id)) return;
+  throw new UsageError(
+    "usage",
+    `"${id}" cannot be a cluster id: use up to 63 letters, digits, dots, dashes and underscores`,
+  );
 }
