@@ -4,8 +4,8 @@ import { gzipSync } from "node:zlib";
 import { generateX25519Identity, identityToRecipient } from "age-encryption";
 import { pack } from "tar-stream";
 import { digestOf, loadSet } from "../resourceset/load.js";
+import { readArchive } from "../store/read-archive.js";
 import { decrypt, encrypt } from "./encryption.js";
-import { readArchive } from "./reader.js";
 import { unpackMembers } from "./tar-reader.js";
 import { ArchiveWriter } from "./writer.js";
 

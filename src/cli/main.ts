@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-import { EXIT, exitWhenWritten } from "./exit-codes.js";
 import { restrainHeap } from "./heap.js";
 import { runCli } from "./program.js";
+import { EXIT, exitWhenWritten } from "./shared/exit-codes.js";
 
 restrainHeap();
 

@@ -13,9 +13,9 @@ import { defineRehearse } from "./commands/rehearse.js";
 import { defineRelease } from "./commands/release.js";
 import { defineRestore } from "./commands/restore.js";
 import { defineSets } from "./commands/sets.js";
-import { EXIT } from "./exit-codes.js";
-import { examples } from "./flags.js";
-import { Session } from "./session.js";
+import { EXIT } from "./shared/exit-codes.js";
+import { examples } from "./shared/flags.js";
+import { Session } from "./shared/session.js";
 
 const COMMANDS = [
   defineKeygen,

@@ -4,7 +4,6 @@ import type { Archive } from "../archive/archive.js";
 import { withRulesOf } from "../archive/foreign/rules.js";
 import type { PartName } from "../archive/format.js";
 import { readIdentities } from "../archive/keys.js";
-import { type ReadKeys, readArchive, readFolder } from "../archive/reader.js";
 import { readTrustedKeys } from "../archive/signature.js";
 import { withEarlierParts } from "../archive/undo-chain.js";
 import { KubestowError, UsageError } from "../model/errors.js";
@@ -14,6 +13,7 @@ import { digestOf } from "../resourceset/load.js";
 import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
 import { type ArchiveChoice, confirmChoice, locateArchive } from "./locate-archive.js";
 import { openStore, splitLocation } from "./open-store.js";
+import { type ReadKeys, readArchive, readFolder } from "./read-archive.js";
 
 /** Which archive to read, and with what keys. */
 export interface ArchiveOptions extends ArchiveChoice, RunOptions {

@@ -1,4 +1,3 @@
-// biome-ignore-all lint/style/noRestrictedImports: tests call the operations, as the CLI does
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

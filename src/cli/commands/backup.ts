@@ -1,13 +1,13 @@
 import type { Command } from "commander";
 import { count } from "../../model/words.js";
 import type { BackupReport } from "../../operations/backup.js";
-import * as group from "../flag-groups.js";
-import { examples, type Flags, subcommand } from "../flags.js";
 import { metered, metricsFlags } from "../metrics/metered.js";
 import { retentionTally } from "../render/archives.js";
 import { verdict } from "../render/summary.js";
 import { byteSize, type Line } from "../render/terminal.js";
-import type { Session } from "../session.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, subcommand } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineBackup(program: Command, session: Session): void {
   subcommand(program, "backup", "Snapshot what a set selects into one encrypted archive; only reads the cluster", [

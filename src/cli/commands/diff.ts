@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import type { DiffReport } from "../../operations/diff.js";
-import * as group from "../flag-groups.js";
-import { examples, type Flags, subcommand } from "../flags.js";
 import { differenceLines } from "../render/plan.js";
 import { tally } from "../render/summary.js";
 import type { Line } from "../render/terminal.js";
-import type { Session } from "../session.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, subcommand } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineDiff(program: Command, session: Session): void {
   subcommand(

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { dryRunFlag, idleYesFlag, queryFlags, retentionFlags, retentionOptions } from "../flag-groups.js";
-import { examples, type Flags, subcommand } from "../flags.js";
 import { forgetLines } from "../render/archives.js";
-import type { Session } from "../session.js";
+import { dryRunFlag, idleYesFlag, queryFlags, retentionFlags, retentionOptions } from "../shared/flag-groups.js";
+import { examples, type Flags, subcommand } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineForget(program: Command, session: Session): void {
   subcommand(program, "forget", "Remove the archives that a retention policy does not keep; needs no key", [

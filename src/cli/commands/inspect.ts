@@ -2,10 +2,10 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { age, count } from "../../model/words.js";
 import type { InspectReport, VerifyReport } from "../../operations/inspect.js";
-import * as group from "../flag-groups.js";
-import { examples, type Flags, subcommand, toggle } from "../flags.js";
 import { type Line, table, writeLines } from "../render/terminal.js";
-import type { Session } from "../session.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, subcommand, toggle } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineInspect(program: Command, session: Session): void {
   const groups = [

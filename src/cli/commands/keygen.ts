@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { examples, type Flags, subcommand, toggle } from "../flags.js";
-import type { Session } from "../session.js";
+import { examples, type Flags, subcommand, toggle } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineKeygen(program: Command, session: Session): void {
   subcommand(program, "keygen <file>", "Write a new private key, and print its public half", [

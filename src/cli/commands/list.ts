@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { queryFlags } from "../flag-groups.js";
-import { examples, type Flags, flag, subcommand } from "../flags.js";
 import { listLines } from "../render/archives.js";
-import type { Session } from "../session.js";
+import { queryFlags } from "../shared/flag-groups.js";
+import { examples, type Flags, flag, subcommand } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineList(program: Command, session: Session): void {
   subcommand(program, "list", "List a store's archives, newest first; needs no key", [

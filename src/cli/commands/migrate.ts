@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { count, formatList } from "../../model/words.js";
 import type { MigrateReport } from "../../operations/migrate.js";
-import * as group from "../flag-groups.js";
-import { examples, type Flags, flag, subcommand } from "../flags.js";
 import { restoreLines } from "../render/restore.js";
 import type { Line } from "../render/terminal.js";
-import type { Session } from "../session.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, flag, subcommand } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineMigrate(program: Command, session: Session): void {
   subcommand(program, "migrate", "Hold the source, back up, restore, compare, and release the target", [

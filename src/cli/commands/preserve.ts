@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { count, formatList } from "../../model/words.js";
-import * as group from "../flag-groups.js";
-import { examples, type Flags, flag, repeated, subcommand } from "../flags.js";
 import { verdict } from "../render/summary.js";
-import type { Session } from "../session.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, flag, repeated, subcommand } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function definePreserve(program: Command, session: Session): void {
   subcommand(program, "preserve", "Stop Flux from pruning the objects that a set marks `preserve`", [

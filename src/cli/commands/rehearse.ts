@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import * as group from "../flag-groups.js";
-import { examples, type Flags, flag, subcommand } from "../flags.js";
 import { metered, metricsFlags } from "../metrics/metered.js";
 import { restoreLines } from "../render/restore.js";
-import type { Session } from "../session.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, flag, subcommand } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineRehearse(program: Command, session: Session): void {
   subcommand(program, "rehearse <archive>", "Restore into a throwaway local control plane, and compare", [

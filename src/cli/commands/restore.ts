@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import * as group from "../flag-groups.js";
-import { examples, type Flags, subcommand, toggle } from "../flags.js";
 import { restoreLines } from "../render/restore.js";
-import type { Session } from "../session.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, subcommand, toggle } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 export function defineRestore(program: Command, session: Session): void {
   subcommand(program, "restore <archive>", "Replay an archive into a cluster, in dependency order", [

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { asDocument } from "../../resourceset/document.js";
-import * as group from "../flag-groups.js";
-import { examples, type Flags, flag, globs, subcommand, toggle } from "../flags.js";
 import * as render from "../render/sets.js";
-import type { Session } from "../session.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, flag, globs, subcommand, toggle } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
 
 const WITH_YAML = ["text", "json", "yaml"];
 

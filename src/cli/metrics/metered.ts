@@ -2,9 +2,9 @@ import { parse } from "node:path";
 import { messageOf, UsageError } from "../../model/errors.js";
 import type { Warning } from "../../model/events.js";
 import type { Report } from "../../model/report.js";
-import { EXIT } from "../exit-codes.js";
-import { type Flags, flag } from "../flags.js";
-import type { Session, Wiring } from "../session.js";
+import { EXIT } from "../shared/exit-codes.js";
+import { type Flags, flag } from "../shared/flags.js";
+import type { Session, Wiring } from "../shared/session.js";
 import type { Labels, Values } from "./gauges.js";
 
 export const metricsFlags = () => [

@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { join } from "node:path";
-import { readArchive } from "../../../archive/reader.js";
 import { upsert } from "../../../model/collections.js";
 import type { KubeObject } from "../../../model/object.js";
+import { readArchive } from "../../../store/read-archive.js";
 import type { Workspace } from "../../workspace.js";
 import type { Violation } from "../evidence.js";
 import { CONTENT, describe, type Field, fieldOf, fieldsSetBy, isDeletion } from "../fields.js";

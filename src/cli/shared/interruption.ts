@@ -1,4 +1,4 @@
-import { KubestowError } from "../model/errors.js";
+import { KubestowError } from "../../model/errors.js";
 import { EXIT, exitWhenWritten } from "./exit-codes.js";
 
 /** Kubernetes gives a pod 30 seconds by default. */

@@ -1,18 +1,18 @@
 import type { KeyObject } from "node:crypto";
 import { addAbortSignal, type Readable } from "node:stream";
+import { type Archive, invalidArchive, ObjectTable } from "../archive/archive.js";
+import { decrypt } from "../archive/encryption.js";
+import { folderMembers } from "../archive/foreign/folder.js";
+import type { ForeignOptions } from "../archive/foreign/foreign-reader.js";
+import { MANIFEST, SUMMARY } from "../archive/format.js";
+import { countedFirst } from "../archive/head-count.js";
+import type { Member } from "../archive/member.js";
+import { type Contents, readNative } from "../archive/native-reader.js";
+import { requireTrust } from "../archive/signature.js";
+import { unpackMembers } from "../archive/tar-reader.js";
 import { codeOf, KubestowError, messageOf, UsageError } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
 import type { Bytes } from "../model/store.js";
-import { type Archive, invalidArchive, ObjectTable } from "./archive.js";
-import { decrypt } from "./encryption.js";
-import { folderMembers } from "./foreign/folder.js";
-import type { ForeignOptions } from "./foreign/foreign-reader.js";
-import { MANIFEST, SUMMARY } from "./format.js";
-import { countedFirst } from "./head-count.js";
-import type { Member } from "./member.js";
-import { type Contents, readNative } from "./native-reader.js";
-import { requireTrust } from "./signature.js";
-import { unpackMembers } from "./tar-reader.js";
 
 export interface ReadKeys extends ForeignOptions {
   identities: readonly string[];
@@ -87,7 +87,7 @@ async function readOthers(
 ): Promise<Contents> {
   // No other tool signs, so there is no need to read it first.
   if (keys.trusted?.length) requireTrust(undefined, keys.trusted);
-  const { readForeign } = await import("./foreign/foreign-reader.js");
+  const { readForeign } = await import("../archive/foreign/foreign-reader.js");
   return readForeign(members, objects, location, keys);
 }
 

@@ -1,4 +1,4 @@
-import { UsageError } from "../model/errors.js";
+import { UsageError } from "../../model/errors.js";
 
 export const EXIT = {
   complete: 0,

@@ -1,12 +1,12 @@
-import { codeOf, KubestowError, messageOf } from "../model/errors.js";
-import type { Listener, ObjectResult, Warning } from "../model/events.js";
-import type { LeftBehind } from "../model/left-behind.js";
-import type { Report } from "../model/report.js";
+import { codeOf, KubestowError, messageOf } from "../../model/errors.js";
+import type { Listener, ObjectResult, Warning } from "../../model/events.js";
+import type { LeftBehind } from "../../model/left-behind.js";
+import type { Report } from "../../model/report.js";
+import { createLog, type Log } from "../render/log.js";
+import { leftBehindLines } from "../render/summary.js";
+import { jsonText, type Line, writeLines } from "../render/terminal.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
 import { Interruption } from "./interruption.js";
-import { createLog, type Log } from "./render/log.js";
-import { leftBehindLines } from "./render/summary.js";
-import { jsonText, type Line, writeLines } from "./render/terminal.js";
 
 /** What the CLI adds to the options of every operation. */
 export interface Wiring {

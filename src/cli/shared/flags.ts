@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { DURATION, durationMs } from "../model/duration.js";
+import { DURATION, durationMs } from "../../model/duration.js";
 
 /** Flags as commander parsed them. */
 // biome-ignore lint/suspicious/noExplicitAny: commander gives no types, and the parsers below are what checks the values.
