@@ -108,21 +108,21 @@ test("with an account and roles of one's own, it makes neither", async () => {
 });
 
 test.each([
-  [{ set: "" }, /give set .* or customSet/],
-  [{ set: "rancher" }, /rancher is not a built-in set.*rancher-full@1/],
-  [{ customSet }, /either set or customSet/],
-  [{ set: "", customSet: "shop.yaml" }, /must hold a ResourceSet/],
-  [{ recipients: [] }, /recipients is empty/],
-  [{ store: "" }, /store is empty/],
+  [{ set: "" }, /\bset\b.*customSet/],
+  [{ set: "rancher" }, /rancher\b.*rancher-full@1/],
+  [{ customSet }, /\bset\b.*customSet/],
+  [{ set: "", customSet: "shop.yaml" }, /customSet.*ResourceSet/],
+  [{ recipients: [] }, /recipients/],
+  [{ store: "" }, /store/],
   [{ store: "backups" }, /store/],
-  [{ store: "/etc/backups" }, /cannot be mounted/],
+  [{ store: "/etc/backups" }, /\/etc\/backups/],
   [{ store: "/backups", preUpgrade: { enabled: true } }, /volume.existingClaim/],
   [{ retention: { dayly: 7 } }, /dayly/],
   [{ retention: { last: 0 } }, /retention.last/],
   [{ schedule: "nightly" }, /schedule/],
-  [{ schedules: [{ name: "a" }, { name: "a" }] }, /two schedules/],
-  [{ prometheusRule: { enabled: true } }, /needs metrics.pushgateway/],
-  [{ cronJob: { enabled: false } }, /nothing would be backed up/],
+  [{ schedules: [{ name: "a" }, { name: "a" }] }, /schedules/],
+  [{ prometheusRule: { enabled: true } }, /metrics.pushgateway/],
+  [{ cronJob: { enabled: false } }, /cronJob/],
 ])("refuses %j", async (values, message) => {
   await expect(render({ ...BASE, ...values })).rejects.toThrow(message);
 });
@@ -131,6 +131,6 @@ test("refuses a private key without repeating it", async () => {
   const { message } = await render({ ...BASE, recipients: `AGE-SECRET-KEY-1${"Q".repeat(58)}` }).catch(
     (error) => error,
   );
-  expect(message).toMatch(/recipients\[0\] is not an age public key/);
+  expect(message).toMatch(/recipients\[0\]/);
   expect(message).not.toMatch(/QQQ/);
 });

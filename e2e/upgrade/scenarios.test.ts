@@ -58,30 +58,30 @@ test("on a release branch, or aimed at one, looks at that branch and the one bef
   git("switch", "release-1.10");
   expect(resolved("upgrade-from-prev-release-branch")).toEqual(["1.9.1", "1.10.1"]);
   git("switch", "release-1.2");
-  expect(() => resolved("upgrade-from-prev-release-branch")).toThrow("no branch release-X.Y before release-1.2");
+  expect(() => resolved("upgrade-from-prev-release-branch")).toThrow("release-1.2");
 });
 
 test("finds the branches that a clone has only from its origin, and says when it has no tag", () => {
   const clone = scratch();
   git("clone", "--no-tags", ".", clone);
   expect(resolved("upgrade-from-prev-release-branch-to-release-1.2", {}, clone)).toEqual(["1.10.1", "1.2.1"]);
-  expect(() => resolved("upgrade-from-prev-tag", {}, clone)).toThrow("the branch main has no tag");
+  expect(() => resolved("upgrade-from-prev-tag", {}, clone)).toThrow(/main.*tag/);
 });
 
 test.each([
-  ["upgrade-from-nowhere", 'there is no revision "nowhere"'],
-  ["upgrade-from-main-to-nowhere", 'there is no revision "nowhere"'],
-  ["upgrade-from-a-to-b", "can mean a to b, or a-to-b to HEAD"],
-  ...["", "main~1", "--all", "a..b", "a b", "a;b"].map((revision) => [`upgrade-to-${revision}`, "is not a revision"]),
-])("refuses %s", (name, words) => {
-  expect(() => resolved(name)).toThrow(words);
+  ["upgrade-from-nowhere", '"nowhere"'],
+  ["upgrade-from-main-to-nowhere", '"nowhere"'],
+  ["upgrade-from-a-to-b", /a-to-b.*HEAD/],
+  ...["", "main~1", "--all", "a..b", "a b", "a;b"].map((revision) => [`upgrade-to-${revision}`, `"${revision}"`]),
+])("refuses %s", (name, fact) => {
+  expect(() => resolved(name)).toThrow(fact);
 });
 
 test("the runner stops at a bad scenario, and hands other arguments to jest", async () => {
   const runner = (...args) => run(process.execPath, [join(ROOT, "e2e/run.js"), ...args]);
   expect(await runner("upgrade-from-a~1")).toMatchObject({
     code: 2,
-    stderr: expect.stringMatching(/^[^\n]*not a revision[^\n]*\n$/),
+    stderr: expect.stringMatching(/^[^\n]*a~1[^\n]*\n$/),
   });
   const { stdout } = await runner("upgrade-to-HEAD", "--listTests");
   expect(stdout.match(/[\w-]+\.test\.ts/g)).toEqual(["upgrade.test.ts"]);

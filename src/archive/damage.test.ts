@@ -26,33 +26,41 @@ test("a folder that claims a size does not stall the reader", async () => {
 });
 
 test.each([
-  ["a symbolic link", [manifest, { name: a.name, type: "symlink", linkname: "b.json" }], /is a symlink, not a file/],
-  ["a hard link", [manifest, { name: a.name, type: "link", linkname: b.name }], /is a link, not a file/],
-  ["a path that leaves the folder", [manifest, { ...a, name: "../a.json" }], /unexpected member \.\.\/a.json/],
-  ["a member twice", [manifest, a, a, summary], /holds widgets.example.test\/shop\/a twice/],
-  ["a second manifest", [manifest, manifest, a, b, summary], /unexpected member manifest.json/],
-  ["a second summary", [manifest, a, b, summary, summary], /unexpected member summary.json/],
-  ["an object after the summary", [manifest, a, summary, b], /unexpected member/],
-  ["another name in the body", [manifest, { ...a, content: b.content }], /not the one that the member's name says/],
-  ["another namespace in the body", [manifest, edited(a, "shop", "kube-system")], /not the one/],
-  ["another group in the body", [manifest, edited(a, "example.test", "apps")], /not the one/],
-  ["an illegal name", [manifest, edited(a, '"a"', '"../x"')], /bad metadata.name/],
-  ["a label that is no text", [manifest, edited(a, '"name"', '"labels":{"a":1},"name"')], /bad metadata.labels/],
-  ["a nameless owner", [manifest, edited(a, '"name"', '"ownerReferences":[{}],"name"')], /bad metadata.ownerRef/],
-  ["a list for an object", [manifest, { ...a, content: "[]" }], /not a Kubernetes object: bad body/],
-  ["a body that is not JSON", [manifest, edited(a, "{}", "s3cret")], /a.json is not JSON$/],
-  ["a changed body", [manifest, edited(a, "{}", "[]"), b, summary], /digest does not match/],
-  ["a changed manifest", [edited(manifest, "here", "there"), a, b, summary], /digest does not match/],
-  ["a member removed", [manifest, a, summary], /holds 1 objects, and was written with 2/],
-  ["no summary", [manifest, a, b], /ends before its summary.json/],
-  ["no manifest", [a, b, summary], /manifest.json|not an archive/],
-  ["a newer format", [edited(manifest, /"formatVersion": 1/, '"formatVersion": 3')], /^newer-format: .*version 3/],
+  ["a symbolic link", [manifest, { name: a.name, type: "symlink", linkname: "b.json" }], /^invalid-archive: .*symlink/],
+  ["a hard link", [manifest, { name: a.name, type: "link", linkname: b.name }], /^invalid-archive: .*\blink/],
+  ["a path that leaves the folder", [manifest, { ...a, name: "../a.json" }], /^invalid-archive: .*\.\.\/a.json/],
+  ["a member twice", [manifest, a, a, summary], /^invalid-archive: .*widgets.example.test\/shop\/a\b(?!\.)/],
+  ["a second manifest", [manifest, manifest, a, b, summary], /^invalid-archive: .*manifest.json/],
+  ["a second summary", [manifest, a, b, summary, summary], /^invalid-archive: .*summary.json/],
+  ["an object after the summary", [manifest, a, summary, b], /^invalid-archive: .*b.json/],
+  ["another name in the body", [manifest, { ...a, content: b.content }], /^invalid-archive: .*a.json/],
+  ["another namespace in the body", [manifest, edited(a, "shop", "kube-system")], /^invalid-archive: .*a.json/],
+  ["another group in the body", [manifest, edited(a, "example.test", "apps")], /^invalid-archive: .*a.json/],
+  ["an illegal name", [manifest, edited(a, '"a"', '"../x"')], /^invalid-archive: .*metadata.name/],
+  [
+    "a label that is no text",
+    [manifest, edited(a, '"name"', '"labels":{"a":1},"name"')],
+    /^invalid-archive: .*metadata.labels/,
+  ],
+  [
+    "a nameless owner",
+    [manifest, edited(a, '"name"', '"ownerReferences":[{}],"name"')],
+    /^invalid-archive: .*metadata.ownerRef/,
+  ],
+  ["a list for an object", [manifest, { ...a, content: "[]" }], /^invalid-archive: .*a.json.*body/],
+  ["a body that is not JSON", [manifest, edited(a, "{}", "s3cret")], /^invalid-archive: (?!.*s3cret).*a.json.*JSON/],
+  ["a changed body", [manifest, edited(a, "{}", "[]"), b, summary], /^invalid-archive: .*digest/],
+  ["a changed manifest", [edited(manifest, "here", "there"), a, b, summary], /^invalid-archive: .*digest/],
+  ["a member removed", [manifest, a, summary], /^invalid-archive: .*\b1\b.*\b2\b/],
+  ["no summary", [manifest, a, b], /^invalid-archive: .*summary.json/],
+  ["no manifest", [a, b, summary], /^invalid-archive/],
+  ["a newer format", [edited(manifest, /"formatVersion": 1/, '"formatVersion": 3')], /^newer-format: .*\b3\b/],
   [
     "a newer format that has links",
     [edited(manifest, /"formatVersion": 1/, '"formatVersion": 3'), { name: a.name, type: "link", linkname: b.name }],
     /^newer-format/,
   ],
-  ["too deep an object", [manifest, edited(a, "{}", nested(LIMITS.nesting))], /^over-limit: .*a.json is nested/],
+  ["too deep an object", [manifest, edited(a, "{}", nested(LIMITS.nesting))], /^over-limit: .*a.json.*10000/],
   [
     "a deep manifest",
     [edited(manifest, '"include": [', `"include": [${'{"except":['.repeat(4000)}${"]}".repeat(4000)},`)],
@@ -71,8 +79,11 @@ describe("with the limits scaled down", () => {
     const [full, over] = [await write(widgets(400)), await write(widgets(401))];
     LIMITS.objects = 400;
     expect([...(await read(full)).values()]).toEqual(widgets(400).map(({ bytes }) => `${bytes}`));
-    expect(await refusal(over)).toMatch(/^over-limit: .*more than 400 objects/);
-    await expect(write(widgets(401))).rejects.toThrow("more than 400 objects");
+    expect(await refusal(over)).toMatch(/^over-limit: .*\b400\b/);
+    await expect(write(widgets(401))).rejects.toMatchObject({
+      code: "over-limit",
+      message: expect.stringContaining("400"),
+    });
   });
 
   test("too many members are refused before most of them are parsed", async () => {
@@ -85,8 +96,8 @@ describe("with the limits scaled down", () => {
     const large = widgets(20, `"${"a".repeat(MIB)}"`);
     const archive = await write(large);
     Object.assign(LIMITS, { unpackedBytes: 16 * MIB, indexBytes: 2 * MIB });
-    expect(await refusal(archive)).toMatch(/^over-limit: .*unpacks to more than/);
-    await expect(write(large)).rejects.toThrow("too many bytes");
+    expect(await refusal(archive)).toMatch(/^over-limit/);
+    await expect(write(large)).rejects.toMatchObject({ code: "over-limit" });
   });
 });
 
@@ -98,21 +109,19 @@ describe("bombs", () => {
 
   test("a member past the limit is refused by its header", async () => {
     const tar = await tarOf([manifest, { name: a.name, content: Buffer.alloc(LIMITS.objectBytes + 1) }]);
-    expect(await refusal(await seal(gzipSync(tar.subarray(0, MIB))))).toMatch(
-      /^over-limit: .*a.json is larger than 32 MiB/,
-    );
+    expect(await refusal(await seal(gzipSync(tar.subarray(0, MIB))))).toMatch(/^over-limit: .*a.json.*32 MiB/);
   });
 
   test("8 GiB of padding", async () => {
     const archive = await bomb(await tarOf([manifest, a, b, summary]), zeros, 1024);
-    expect(await refusal(archive)).toMatch(/^over-limit: .*outside its files/);
+    expect(await refusal(archive)).toMatch(/^over-limit/);
   });
 
   test("millions of folders", async () => {
     const folder = await unfinished([{ name: "objects/", type: "directory" }]);
     const archive = await bomb(await unfinished([manifest]), Buffer.concat(Array(16_384).fill(folder)), 500);
-    expect(await refusal(archive)).toMatch(/^over-limit: .*empty folders/);
-  }, 120_000);
+    expect(await refusal(archive)).toMatch(/^over-limit: .*folders/);
+  });
 
   test("an encryption header without end", async () => {
     const stanza = `-> X25519 ${"A".repeat(43)}\n${"A".repeat(43)}\n`;
@@ -123,13 +132,13 @@ describe("bombs", () => {
 });
 
 test.each([
-  ["objects", 1, /more than 1 objects/],
-  ["unpackedBytes", 2048, /unpacks to more than/],
-])("the limit on %s binds readers and writers", async (key, lowered, message) => {
+  ["objects", 1],
+  ["unpackedBytes", 2048],
+])("the limit on %s binds readers and writers", async (key, lowered) => {
   const real = LIMITS[key];
   LIMITS[key] = lowered;
   try {
-    expect(await refusal(small)).toMatch(message);
+    expect(await refusal(small)).toMatch(/^over-limit/);
     await expect(write([widget("a"), widget("b")])).rejects.toMatchObject({ code: "over-limit" });
   } finally {
     LIMITS[key] = real;

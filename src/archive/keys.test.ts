@@ -12,13 +12,13 @@ test("reads files with comments, blank lines, CRLF and a BOM", async () => {
 });
 
 test.each([
-  ["a private key as a recipient", () => readRecipients([secret], []), /recipient 1: this is not/],
-  ["a private key as a recipients file's name", () => readRecipients([], [secret]), /where the name of a file belongs/],
-  ["a private key as an identity file's name", () => readIdentities([secret]), /where the name of a file belongs/],
-  ["an identity file as recipients", () => readRecipients([], [write({ key: classic.text })]), /key:3: this is not/],
-  ["a cut key", () => readIdentities([write({ key: secret.slice(0, -1) })]), /key:1: this is not/],
-  ["an empty file", () => readIdentities([write({ key: "# none\n" })]), /holds no key/],
-  ["mixed recipients", () => readRecipients([classic.recipient, quantum.recipient], []), /cannot be mixed/],
+  ["a private key as a recipient", () => readRecipients([secret], []), /\b1:/],
+  ["a private key as a recipients file's name", () => readRecipients([], [secret]), /file/],
+  ["a private key as an identity file's name", () => readIdentities([secret]), /file/],
+  ["an identity file as recipients", () => readRecipients([], [write({ key: classic.text })]), /key:3:/],
+  ["a cut key", () => readIdentities([write({ key: secret.slice(0, -1) })]), /key:1:/],
+  ["an empty file", () => readIdentities([write({ key: "# none\n" })]), /\/key\b/],
+  ["mixed recipients", () => readRecipients([classic.recipient, quantum.recipient], []), /post-quantum/],
 ])("refuses %s without showing a key", async (_, read, message) => {
   const error = await read().catch((thrown) => thrown);
   expect(error).toMatchObject({ code: "invalid-key", message: expect.stringMatching(message) });

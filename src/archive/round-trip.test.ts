@@ -68,9 +68,10 @@ test("holds the deepest object that the API server stores", async () => {
 
 test("an object that no reader would take fails the backup by name", async () => {
   const huge = widget("huge", `"${"a".repeat(LIMITS.objectBytes)}"`);
-  await expect(write([huge])).rejects.toThrow(
-    /widgets.example.test\/shop\/huge has \d+ bytes, which is past the limit/,
-  );
+  await expect(write([huge])).rejects.toMatchObject({
+    code: "over-limit",
+    message: expect.stringContaining("widgets.example.test/shop/huge"),
+  });
 });
 
 test("bodies come back from memory and from the spill file", () => {

@@ -21,5 +21,7 @@ test("any name stays one segment, and any value one parameter", () => {
 });
 
 test.each(["", ".", "..", "a/b"])("refuses the name %j", (name) => {
-  expect(() => apiPath({ resource: "nodes", version: "v1", name })).toThrow("is not a legal name");
+  expect(() => apiPath({ resource: "nodes", version: "v1", name })).toThrow(
+    expect.objectContaining({ code: "illegal-name" }),
+  );
 });

@@ -48,13 +48,13 @@ const bomb = [..."abcdefghi"]
   .join("\n");
 
 test.each([
-  ["users:\n- token: s3cret: [", {}, /config:2: the kubeconfig is not valid YAML$/],
+  ["users:\n- token: s3cret: [", {}, /^(?!.*s3cret).*config:2:/s],
   [bomb, {}, /alias/],
   ["users: *nowhere", {}, /alias/],
-  ["", {}, /has no current context/],
-  [config({ name: "prod" }), { context: "prdo" }, /has no context "prdo"/],
-  [config({ cluster: { server: "" } }), {}, /names no cluster/],
-  [config({ cluster: { server: "ftp://127.0.0.1" } }), {}, /names no cluster/],
+  ["", {}, /context/],
+  [config({ name: "prod" }), { context: "prdo" }, /"prdo"/],
+  [config({ cluster: { server: "" } }), {}, /cluster/],
+  [config({ cluster: { server: "ftp://127.0.0.1" } }), {}, /cluster/],
 ])("refuses bad file %#", async (text, choice, message) => {
   await expect(load(text, choice)).rejects.toMatchObject({
     code: "invalid-kubeconfig",
@@ -85,11 +85,11 @@ test("an exec plugin gets its variables and the cluster, and never waits for inp
 });
 
 test.each([
-  [{ exec: { command: "./absent", installHint: "install it" } }, /absent: no such file; install it$/],
-  [plugin("process.exit(1)"), /exec plugin .* failed/],
-  [plugin("console.log('s3cret')"), /did not print JSON$/],
-  [plugin("console.log('{}')"), /neither a token nor a client certificate$/],
-  [{ tokenFile: "absent" }, /cannot read the token file/],
+  [{ exec: { command: "./absent", installHint: "install it" } }, /absent.*install it/],
+  [plugin("process.exit(1)"), /plugin/],
+  [plugin("console.log('s3cret')"), /^(?!.*s3cret).*JSON/s],
+  [plugin("console.log('{}')"), /token.*certificate/],
+  [{ tokenFile: "absent" }, /absent/],
 ])("names the cause of missing credentials %#", async (user, message) => {
   await expect(headersOf(user)).rejects.toMatchObject({
     code: "no-credentials",

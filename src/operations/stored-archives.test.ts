@@ -41,12 +41,12 @@ describe("latest", () => {
   });
 
   test.each([
-    [{ set: "daily-x" }, "2 sets: daily-x (last at 2025-01-02T12:00:00.000Z), daily (", { set: "daily" }],
-    [{ clusterId: "prod-2", result: "incomplete" }, "2 clusters: prod-2", { clusterId: "prod" }],
-    [{ clusterUid: OTHER_UID }, `share an id: ${OTHER_UID}`, { clusterId: on(1).receipt.clusterUid }],
-  ])("does not choose between one series and %j", async (other, words, query) => {
+    [{ set: "daily-x" }, /daily-x.*2025-01-02T12:00:00.000Z.*daily\b/, { set: "daily" }],
+    [{ clusterId: "prod-2", result: "incomplete" }, "prod-2", { clusterId: "prod" }],
+    [{ clusterUid: OTHER_UID }, OTHER_UID, { clusterId: on(1).receipt.clusterUid }],
+  ])("does not choose between one series and %j", async (other, facts, query) => {
     put(filesOf(on(1), on(2, other)));
-    await expect(latest()).rejects.toMatchObject({ code: "ambiguous-latest", message: expect.stringContaining(words) });
+    await expect(latest()).rejects.toMatchObject({ code: "ambiguous-latest", message: expect.stringMatching(facts) });
     expect(await latest(query)).toEqual([on(1).name]);
   });
 
@@ -94,7 +94,9 @@ describe("latest", () => {
     confirmChoice({ archive: "latest" }, opened(on(1).name, "complete"));
     confirmChoice({ archive: "renamed.age" }, opened("renamed.age", "incomplete"));
     for (const archive of [opened(on(2).name, "complete"), opened(on(1).name, "incomplete")])
-      expect(() => confirmChoice({ archive: "latest" }, archive)).toThrow("is not what its receipt says");
+      expect(() => confirmChoice({ archive: "latest" }, archive)).toThrow(
+        expect.objectContaining({ code: "false-receipt" }),
+      );
   });
 });
 
@@ -109,15 +111,9 @@ test("an archive whose receipt is absent, broken, huge or another's is unknown, 
     [`${on(6).name}.json`]: `\uFEFF${JSON.stringify({ ...on(6).receipt, added: "later" })}\r\n`,
   });
   const { archives } = await list({ store });
-  expect(archives.map(({ result, reason }) => reason ?? result)).toEqual([
-    "complete",
-    "complete",
-    "it has no receipt",
-    "it has 0 bytes, and its receipt says 1",
-    "its receipt describes another archive",
-    "its receipt is too large to be one",
-    "its receipt is not valid",
-  ]);
+  expect(archives.map(({ result }) => result)).toEqual(["complete", "complete", ...Array(5).fill("unknown")]);
+  // Each fault has a reason of its own.
+  expect(new Set(archives.flatMap(({ reason }) => reason ?? [])).size).toBe(5);
   const report = await forget({ store, keepLast: 1 });
   expect(report.counts).toEqual({ archives: 7, kept: 6, removed: 1, failed: 0 });
   expect(codes(report)).toEqual(Array(4).fill("unusable-receipt"));
@@ -149,5 +145,5 @@ test.each(["", "s3:/bucket", "s3://", "s3://key:hunter2@b", "https://key:hunter2
 );
 
 test.each(["s3://bucket", "s3://bucket/prefix/"])("%s is no archive", (location) => {
-  expect(() => splitLocation(location)).toThrow("is a store, not an archive");
+  expect(() => splitLocation(location)).toThrow(expect.objectContaining({ code: "usage" }));
 });

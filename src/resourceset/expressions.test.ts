@@ -108,7 +108,7 @@ describe("templates", () => {
 });
 
 test("regular expressions are Go's: no look-ahead, and no backtracking", () => {
-  expect(() => compileRegex("(?=a)")).toThrow(/Go's syntax/);
+  expect(() => compileRegex("(?=a)")).toThrow(SyntaxError);
   expect(compileRegex("^(a+)+$").test(`${"a".repeat(250)}!`)).toBe(false);
 });
 

@@ -49,7 +49,7 @@ test("a shared ancestor counts once and first, and paths are relative to the fil
 
 test("a deprecated ancestor is named with its successor", async () => {
   const top = sets({ top: { extends: ["old.yaml"] }, old: { deprecated: { use: "new@2", why: "it misses keys" } } });
-  expect((await loadSet(top)).deprecations).toEqual(["the set old@1 is deprecated in favour of new@2: it misses keys"]);
+  expect((await loadSet(top)).deprecations).toEqual([expect.stringMatching(/old@1.*new@2.*it misses keys/)]);
 });
 
 test("a resolved set survives the JSON of an archive", async () => {
@@ -68,11 +68,11 @@ test("a digest follows a parent's rules, and not the layout", async () => {
 });
 
 test.each([
-  ["rancher-ful", "unknown-set", /neither a built-in set nor a file/, /did you mean "rancher-full"/],
-  ["zzz", "unknown-set", /neither/, /the built-in sets are cert-manager, /],
-  ["", "unknown-set", /neither/, /built-in sets/],
-  ["flux@99", "unknown-set", /has no version 99/, /use flux@1/],
-  ["./absent.yaml", "unreadable-file", /no such file/, undefined],
+  ["rancher-ful", "unknown-set", /rancher-ful\b/, /"rancher-full"/],
+  ["zzz", "unknown-set", /zzz/, /cert-manager, /],
+  ["", "unknown-set", /""/, /cert-manager, /],
+  ["flux@99", "unknown-set", /99/, /flux@1/],
+  ["./absent.yaml", "unreadable-file", /absent.yaml/, undefined],
 ])("the set %j is refused", async (specifier, code, message, hint) => {
   expect(await failure(loadSet(specifier))).toEqual({
     name: "UsageError",
@@ -83,14 +83,14 @@ test.each([
 });
 
 test.each([
-  [{ a: { extends: ["a.yaml"] } }, /a.yaml:7: spec.extends\[0\]: .*loop/],
+  [{ a: { extends: ["a.yaml"] } }, /a.yaml:7: spec.extends\[0\]: .*a.yaml/],
   [
     { a: { extends: ["b.yaml"] }, b: { borrows: ["a.yaml"] } },
     /b.yaml:7: spec.borrows\[0\]: .*a.yaml -> .*b.yaml -> .*a.yaml/,
   ],
-  [{ a: { extends: ["flux", "flux@99"] } }, /a.yaml:8: spec.extends\[1\]: .*no version 99/],
-  [{ a: { extends: ["absent.yaml"] } }, /a.yaml:7: .*no such file/],
-  [{ a: { extends: ["b.yaml"] }, b: { exclud: [] } }, /b.yaml:6: spec.exclud: unknown key/],
+  [{ a: { extends: ["flux", "flux@99"] } }, /a.yaml:8: spec.extends\[1\]: .*99/],
+  [{ a: { extends: ["absent.yaml"] } }, /a.yaml:7: .*absent.yaml/],
+  [{ a: { extends: ["b.yaml"] }, b: { exclud: [] } }, /b.yaml:6: spec.exclud:/],
 ])("the fault in %j is shown where it is", async (specs, message) => {
   expect(await failure(loadSet(sets(specs)))).toMatchObject({
     code: "invalid-set",
@@ -102,7 +102,7 @@ describe("rules files", () => {
   const rules = (spec) => files({ "rules.yaml": `apiVersion: kubestow/v1\nkind: RestoreRules\nspec: ${spec}\n` });
 
   test("are not taken for sets", async () => {
-    expect(await failure(loadSet(rules("{}")))).toMatchObject({ hint: "pass it to --rules" });
+    expect(await failure(loadSet(rules("{}")))).toMatchObject({ hint: expect.stringContaining("--rules") });
   });
 
   test("keep large numbers and a __proto__ key", async () => {
@@ -111,13 +111,13 @@ describe("rules files", () => {
   });
 
   test.each([
-    ["{patches: [{match: {}}]}", /exactly one of/],
-    ["{patches: [{match: {}, merge: {}, increment: a}]}", /exactly one of/],
-    ["{patches: [{match: {}, json: [{op: add, path: /a}]}]}", /needs "value"/],
-    ["{patches: [{match: {}, json: [{op: move, path: /a}]}]}", /needs "from"/],
-    ["{patches: [{match: {}, json: [{op: remove, path: a.b}]}]}", /starts with \//],
-    ["{stages: [{name: rest, match: [{}]}]}", /takes everything else/],
-    ["{stages: [{name: a, match: [{}], timeout: 10}]}", /a duration such as/],
+    ["{patches: [{match: {}}]}", /patches\[0\]: .*merge.*increment/],
+    ["{patches: [{match: {}, merge: {}, increment: a}]}", /patches\[0\]: .*merge.*increment/],
+    ["{patches: [{match: {}, json: [{op: add, path: /a}]}]}", /"value"/],
+    ["{patches: [{match: {}, json: [{op: move, path: /a}]}]}", /"from"/],
+    ["{patches: [{match: {}, json: [{op: remove, path: a.b}]}]}", /json\[0\].path:/],
+    ["{stages: [{name: rest, match: [{}]}]}", /stages\[0\].name:/],
+    ["{stages: [{name: a, match: [{}], timeout: 10}]}", /stages\[0\].timeout:/],
   ])("%s is refused", async (spec, message) => {
     expect(await failure(loadRules(rules(spec)))).toMatchObject({
       code: "invalid-rules",

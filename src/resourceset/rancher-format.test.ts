@@ -70,14 +70,14 @@ describe("files", () => {
 
   test("read as kubectl prints them", async () => {
     expect((await load(list(theirs))).set.name).toBe("theirs");
-    await expect(load(list(theirs, theirs))).rejects.toThrow(/holds 2 sets/);
+    await expect(load(list(theirs, theirs))).rejects.toThrow(/set.yaml.* 2\b/);
   });
 
   test.each([
-    [{ kindsRegexp: "(" }, /set.yaml:\d+: resourceSelectors\[0\].kindsRegexp: .*Go's syntax/],
-    [{ kindRegexp: "." }, /unknown key "kindRegexp"/],
-    [expression("Has"), /expected In or NotIn/],
-    [{ labelSelectors: { matchLabels: { app: "a b" } } }, /not a label selector/],
+    [{ kindsRegexp: "(" }, /set.yaml:\d+: resourceSelectors\[0\].kindsRegexp:/],
+    [{ kindRegexp: "." }, /"kindRegexp"/],
+    [expression("Has"), /operator: .*NotIn/],
+    [{ labelSelectors: { matchLabels: { app: "a b" } } }, /labelSelectors:/],
   ])("refuse %j", async (selector, message) => {
     await expect(load({ ...theirs, resourceSelectors: [{ apiVersion: "v1", ...selector }] })).rejects.toThrow(message);
   });

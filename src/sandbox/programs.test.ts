@@ -69,12 +69,12 @@ describe("programs already on the machine", () => {
 
   test("a named folder must be complete", async () => {
     const binDir = folderOf("named", "v1.30.1", ["kube-apiserver"]);
-    await expect(findPrograms({ binDir, env })).rejects.toThrow("lacks etcd, kube-controller-manager");
+    await expect(findPrograms({ binDir, env })).rejects.toThrow(/etcd.*kube-controller-manager/);
   });
 
   test("a program that cannot run is named", async () => {
     const binDir = folderOf("named", "", NAMES, "#!/bin/sh\nexit 1\n");
-    await expect(findPrograms({ binDir, env })).rejects.toThrow(`cannot run ${binDir}/kube-apiserver`);
+    await expect(findPrograms({ binDir, env })).rejects.toThrow(`${binDir}/kube-apiserver`);
   });
 
   test.each([undefined, "1.36", "v1.36.9"])("PATH serves a request for %s", async (version) => {
@@ -110,7 +110,7 @@ describe("programs already on the machine", () => {
     const found = await findPrograms({ env, onProgress: (message) => progress.push(message) });
     expect(found.version).toBe("v1.34.3");
     expect(readFileSync(found.etcd, "utf8")).toBe(printing("etcd"));
-    expect(progress).toEqual([expect.stringContaining("official releases")]);
+    expect(progress).toEqual([expect.stringContaining("1.34")]);
     requests.length = 0;
     expect(await findPrograms({ env })).toEqual(found);
     expect(requests).toEqual([]);
@@ -152,15 +152,10 @@ describe("programs already on the machine", () => {
   });
 
   test.each([
-    ["a missing program", "kube-apiserver", undefined, "answered 404"],
-    ["a missing checksum", "kube-apiserver.sha256", undefined, "answered 404"],
-    ["a page in place of a checksum", "kube-apiserver.sha256", "<html>", "no checksum is published"],
-    [
-      "a cut download",
-      "kube-apiserver",
-      (response) => response.write("#", () => response.destroy()),
-      "cannot download",
-    ],
+    ["a missing program", "kube-apiserver", undefined, "404"],
+    ["a missing checksum", "kube-apiserver.sha256", undefined, "404"],
+    ["a page in place of a checksum", "kube-apiserver.sha256", "<html>", "checksum"],
+    ["a cut download", "kube-apiserver", (response) => response.write("#", () => response.destroy()), "download"],
   ])("%s says what to install", async (_, name, content, cause) => {
     files.set(kubernetes(name), content);
     await expect(findPrograms({ env })).rejects.toMatchObject({
@@ -190,6 +185,6 @@ describe("programs already on the machine", () => {
   test("downloads when conda fails, and names both causes when that fails too", async () => {
     folderOf("path", "", ["conda"], "#!/bin/sh\necho no such package >&2\nexit 1\n");
     expect((await findPrograms({ env })).version).toBe("v1.34.3");
-    await expect(findPrograms({ version: "1.30", env })).rejects.toThrow(/conda failed: no such package; .*404/);
+    await expect(findPrograms({ version: "1.30", env })).rejects.toThrow(/conda.*no such package.*404/);
   });
 });

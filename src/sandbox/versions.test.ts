@@ -12,5 +12,5 @@ test.each([
 });
 
 test.each(["", "latest", "2.0", "1.x", "1.31abc"])("refuses %j", (version) => {
-  expect(() => nearestRelease(version)).toThrow("is not a Kubernetes version");
+  expect(() => nearestRelease(version)).toThrow(expect.objectContaining({ code: "sandbox-version" }));
 });

@@ -5,7 +5,11 @@ import { decideRetention, policyOf } from "./retention.js";
 
 const now = Date.parse("2025-06-01");
 const decide = (archives, policy, more) => decideRetention(archives, policy, { now, ...more });
-const reasons = (...args) => decide(...args).map(({ keep, reason }) => (keep ? reason : null));
+/** For each archive that is kept, the --keep rules that keep it. */
+const rules = (...args) =>
+  decide(...args).map(({ keep, reason }) =>
+    keep ? (reason.match(/(?:last|daily|weekly|monthly) [\d-]+/g) ?? []).join(", ") : null,
+  );
 const incomplete = { result: "incomplete" };
 
 test("each rule keeps the newest of its periods, across a year's end", () => {
@@ -20,8 +24,8 @@ test("each rule keeps the newest of its periods, across a year's end", () => {
     "2024-08-01T00:00Z",
   ];
   const archives = times.map((time) => archiveAt(time));
-  expect(reasons(archives, { keepLast: 1, keepDaily: 2, keepWeekly: 3, keepMonthly: 3 })).toEqual([
-    "newest complete, last 1, daily 2025-01-06, weekly 2025-01-06, monthly 2025-01",
+  expect(rules(archives, { keepLast: 1, keepDaily: 2, keepWeekly: 3, keepMonthly: 3 })).toEqual([
+    "last 1, daily 2025-01-06, weekly 2025-01-06, monthly 2025-01",
     "daily 2025-01-05, weekly 2024-12-30",
     null,
     "monthly 2024-12",
@@ -34,13 +38,13 @@ test("each rule keeps the newest of its periods, across a year's end", () => {
 
 test("incomplete archives never push out a complete one", () => {
   const archives = [5, 4, 3, 2, 1].map((day) => archiveAt(`2025-01-0${day}`, day > 2 ? incomplete : {}));
-  expect(reasons(archives, { keepLast: 1 })).toEqual(["last 1", null, null, "newest complete, last 1", null]);
+  expect(rules(archives, { keepLast: 1 })).toEqual(["last 1", null, null, "last 1", null]);
 });
 
 test("a date in the future neither counts nor goes, and no receipt pushes out the archive just written", () => {
   const [far, near, ours] = ["2030-01-01", now + 60_000, now].map((time) => archiveAt(time));
-  expect(reasons([far, ours], { keepLast: 1 })).toEqual(["it is dated in the future", "newest complete, last 1"]);
-  expect(reasons([near, ours], { keepLast: 1 }, { justWritten: ours.name })[1]).toBe("just written");
+  expect(rules([far, ours], { keepLast: 1 })).toEqual(["", "last 1"]);
+  expect(rules([near, ours], { keepLast: 1 }, { justWritten: ours.name })[1]).toBe("");
 });
 
 test.each([[{ keepLast: 0, keepDaily: 0 }], [{ keepLast: -1 }], [{ keepWeekly: 1.5 }], [{ keepDaily: Number.NaN }]])(

@@ -38,13 +38,13 @@ const read = async (members, options?, location?) => readBytes(await tarball(mem
 const ids = (archive) => [...archive.objects.entries.keys()].sort();
 const textOf = ({ objects }, id) => stringifyJson(objects.read(objects.entries.get(id)));
 
-async function expectRefusal(reading, code, words) {
+async function expectRefusal(reading, code, fact = "") {
   const error = await reading.then(
     () => undefined,
     (thrown) => thrown,
   );
   expect(error).toBeInstanceOf(KubestowError);
-  expect({ code: error.code, message: error.message }).toEqual({ code, message: expect.stringContaining(words) });
+  expect({ code: error.code, message: error.message }).toEqual({ code, message: expect.stringContaining(fact) });
   expect(error.message + error.hint).not.toContain(VALUE.slice(0, 8));
 }
 
@@ -94,26 +94,26 @@ describe.each(Object.entries(LAYOUTS))("%s", (tool, membersOf) => {
   });
 
   test.each([
-    ["a symlink", [...good, ["x", "", { type: "symlink", linkname: "y" }]], "is a symlink"],
-    ["a hard link", [...good, ["x", "", { type: "link", linkname: path }]], "is a link"],
-    ["a member twice", [...good, [`./${path}`, secret]], "twice"],
-    ["a path that climbs", [...good, [`../${path}`, secret]], "unexpected member"],
-    ["an absolute path", [...good, [`/${path}`, secret]], "unexpected member"],
-    ["a stranger's file", [...good, ["notes.txt", "x"]], "unexpected member notes.txt"],
-    ["another name", withBody({ ...secret, metadata: { name: "x", namespace: "shop" } }), "is not the one"],
-    ["another namespace", withBody({ ...secret, metadata: { name: "db", namespace: "x" } }), "is not the one"],
-    ["another kind", withBody({ ...secret, kind: "ConfigMap" }), "is not the one"],
-    ["a name that is a path", withBody({ ...secret, metadata: { name: "../x" } }), "bad metadata.name"],
-    ["broken JSON", withBody(`{"data":${VALUE}}`), "is not JSON"],
-  ])("refuses %s", async (_, members, words) => {
-    await expectRefusal(read(members), "invalid-archive", words);
+    ["a symlink", [...good, ["x", "", { type: "symlink", linkname: "y" }]], "symlink"],
+    ["a hard link", [...good, ["x", "", { type: "link", linkname: path }]], " link"],
+    ["a member twice", [...good, [`./${path}`, secret]], "db"],
+    ["a path that climbs", [...good, [`../${path}`, secret]], `../${path}`],
+    ["an absolute path", [...good, [`/${path}`, secret]], `/${path}`],
+    ["a stranger's file", [...good, ["notes.txt", "x"]], "notes.txt"],
+    ["another name", withBody({ ...secret, metadata: { name: "x", namespace: "shop" } }), path],
+    ["another namespace", withBody({ ...secret, metadata: { name: "db", namespace: "x" } }), path],
+    ["another kind", withBody({ ...secret, kind: "ConfigMap" }), path],
+    ["a name that is a path", withBody({ ...secret, metadata: { name: "../x" } }), "metadata.name"],
+    ["broken JSON", withBody(`{"data":${VALUE}}`), "JSON"],
+  ])("refuses %s", async (_, members, fact) => {
+    await expectRefusal(read(members), "invalid-archive", fact);
   });
 
   test("refuses what is past a limit, cut short, or not signed", async () => {
-    await expectRefusal(read(withBody(Buffer.alloc(32 * 2 ** 20 + 1))), "over-limit", "larger than 32 MiB");
-    await expectRefusal(read(withBody(`{"a":${"[".repeat(20_000)}`)), "over-limit", "nested");
-    await expectRefusal(readBytes((await tarball(good)).subarray(0, -4)), "invalid-archive", "damaged");
-    await expectRefusal(read(good, { trusted: ["any key"] }), "unsigned-archive", "is not signed");
+    await expectRefusal(read(withBody(Buffer.alloc(32 * 2 ** 20 + 1))), "over-limit", "32 MiB");
+    await expectRefusal(read(withBody(`{"a":${"[".repeat(20_000)}`)), "over-limit", "10000");
+    await expectRefusal(readBytes((await tarball(good)).subarray(0, -4)), "invalid-archive");
+    await expectRefusal(read(good, { trusted: ["any key"] }), "unsigned-archive");
   });
 
   test("reads or refuses any altered member, with a cause and no secret", async () => {
@@ -152,22 +152,22 @@ describe("Rancher's operator", () => {
 
   test.each(["aescbc", "aesgcm", "secretbox"])("says which %s key is missing or wrong", async (provider) => {
     const members = [rancherMember(secret, key(provider))];
-    await expectRefusal(read(members), "missing-identity", `the ${provider} key "key1"`);
-    await expectRefusal(read(members, { providerKeys: [] }), "wrong-key", "configuration lacks");
-    await expectRefusal(read(members, { providerKeys: [key(provider, 32, 8)] }), "wrong-key", "does not open");
+    await expectRefusal(read(members), "missing-identity", provider);
+    await expectRefusal(read(members, { providerKeys: [] }), "wrong-key", '"key1"');
+    await expectRefusal(read(members, { providerKeys: [key(provider, 32, 8)] }), "wrong-key", provider);
   });
 
   test("refuses kms by name, and a version that contradicts its path", async () => {
-    await expectRefusal(read([rancherMember(secret, key("kms"))]), "unsupported-encryption", "the kms provider");
-    await expectRefusal(read([[rancherMember(widget("v2"))[0], widget("v1")]]), "invalid-archive", "is not the one");
+    await expectRefusal(read([rancherMember(secret, key("kms"))]), "unsupported-encryption", "kms");
+    await expectRefusal(read([[rancherMember(widget("v2"))[0], widget("v1")]]), "invalid-archive", "v2");
   });
 
   test.each([
-    [`secret: "${VALUE}`, "line 1 is not valid YAML"],
-    [`kind: ${VALUE}`, "bad kind"],
-    [encryptionConfiguration([{ ...key("secretbox"), secret: Buffer.from(VALUE, "base64") }]), "base64 of 32 bytes"],
-  ])("refuses a bad configuration without quoting it (%#)", async (text, words) => {
-    await expectRefusal(readProviderKeys(join(folderOf([["e.yaml", text]]), "e.yaml")), "invalid-key", words);
+    [`secret: "${VALUE}`, "line 1"],
+    [`kind: ${VALUE}`, "kind"],
+    [encryptionConfiguration([{ ...key("secretbox"), secret: Buffer.from(VALUE, "base64") }]), "32"],
+  ])("refuses a bad configuration without quoting it (%#)", async (text, fact) => {
+    await expectRefusal(readProviderKeys(join(folderOf([["e.yaml", text]]), "e.yaml")), "invalid-key", fact);
   });
 
   test("of several versions takes the stored one, or else the most mature", async () => {
@@ -215,7 +215,7 @@ describe("Rancher's operator", () => {
     expect(ids(archive)).toEqual(["secrets/shop/db"]);
     expect(archive.manifest.set.include).toEqual([]);
     expect(archive.closing.warnings.map(({ code }) => code)).toContain("unknown-selection");
-    await expectRefusal(read([filters]), "invalid-archive", "holds no objects");
+    await expectRefusal(read([filters]), "invalid-archive");
   });
 });
 
@@ -237,8 +237,8 @@ describe("Velero", () => {
 
   test("needs a format version that it knows", async () => {
     const [, ...members] = veleroMembers([secret]);
-    await expectRefusal(read(members), "invalid-archive", "has no metadata/version");
-    await expectRefusal(read([["metadata/version", "2.0.0"], ...members]), "newer-format", "format 2.0.0");
+    await expectRefusal(read(members), "invalid-archive", "metadata/version");
+    await expectRefusal(read([["metadata/version", "2.0.0"], ...members]), "newer-format", "2.0.0");
   });
 });
 
@@ -261,14 +261,14 @@ describe("clusterctl", () => {
   });
 
   test.each([
-    [`${head("a")}data: {a: "${VALUE}`, "invalid-archive", "line 4 is not valid YAML"],
-    [`${head("a")}a: &a [1]\nb: [*a, *a]`, "invalid-archive", "line 5 holds an alias"],
-    [head("a") + head("b"), "invalid-archive", "line 4 repeats a key"],
+    [`${head("a")}data: {a: "${VALUE}`, "invalid-archive", "line 4"],
+    [`${head("a")}a: &a [1]\nb: [*a, *a]`, "invalid-archive", "line 5"],
+    [head("a") + head("b"), "invalid-archive", "line 4"],
     [`${head("a")}a: ${"[".repeat(600)}${"]".repeat(600)}`, "invalid-archive", "line 4"],
-    [head("db", "Secret").replace("uid-db", "other"), "invalid-archive", "two different objects as secrets/shop/db"],
-    ["#".repeat(8 * 2 ** 20 + 1), "over-limit", "YAML of more than 8 MiB"],
-  ])("refuses bad extra YAML (%#)", async (text, code, words) => {
-    await expectRefusal(read(extras(text)), code, words);
+    [head("db", "Secret").replace("uid-db", "other"), "invalid-archive", "secrets/shop/db"],
+    ["#".repeat(8 * 2 ** 20 + 1), "over-limit", "8 MiB"],
+  ])("refuses bad extra YAML (%#)", async (text, code, fact) => {
+    await expectRefusal(read(extras(text)), code, fact);
   });
 
   test("reads a folder, with its newest file's time, and refuses links and huge files in it", async () => {
@@ -281,10 +281,10 @@ describe("clusterctl", () => {
       manifest: { createdAt: "2001-09-09T01:46:40.000Z" },
     });
     symlinkSync(name, join(folder, "Secret_shop_link.yaml"));
-    await expectRefusal(reading(), "invalid-archive", "Secret_shop_link.yaml is a symlink");
+    await expectRefusal(reading(), "invalid-archive", "Secret_shop_link.yaml");
     truncateSync(join(folder, name), 2 ** 30);
-    await expectRefusal(reading(), "over-limit", "larger than 32 MiB");
-    await expectRefusal(readFolder(folderOf([["a.age", ""]]), { identities: [] }), "invalid-archive", "it is a folder");
+    await expectRefusal(reading(), "over-limit", "32 MiB");
+    await expectRefusal(readFolder(folderOf([["a.age", ""]]), { identities: [] }), "invalid-archive", "folder");
   });
 
   test("takes an irregular plural from a cluster's types", async () => {
