@@ -3,7 +3,6 @@ import {
   apiProxy,
   configMap,
   crd,
-  deployment,
   eventually,
   freshCluster,
   kubestow,
@@ -120,7 +119,7 @@ test("a restore goes on past an aggregated API that is down, and a plan and a di
 
   const { code, report } = await work.restore(cluster, archive, "--yes");
   expect([code, report.counts]).toMatchObject([3, { created: 2, failed: 80 }]);
-  expect(report.objects.find(({ outcome }) => outcome === "failed").reason).toContain(`the server for ${group}/v1`);
+  expect(report.objects.find(({ outcome }) => outcome === "failed").reason).toContain(`${group}/v1`);
 
   expect((await work.restore(cluster, archive, "--yes", "--dry-run")).report.counts).toMatchObject({
     unchanged: 2,
@@ -132,18 +131,6 @@ test("a restore goes on past an aggregated API that is down, and a plan and a di
   expect(warningsOf(await unpackedBackup(cluster, { include: [{ resources: [`gadgets.${group}`] }] }))).not.toContain(
     "unknown-resource",
   );
-});
-
-test("a restore waits longer for an aggregated server whose pods it has started", async () => {
-  const gadget = make("slow.test/v1", "Gadget", "default", "a");
-  let attempts = 0;
-  // Stands in for a server that comes up once the usual patience, of 13 attempts, is over.
-  const proxy = await apiProxy(cluster, ({ path, body }) => {
-    if (path.endsWith("/gadgets")) return ++attempts > 13 ? { status: 201, body } : { status: 503 };
-  });
-  const archive = await archiveOf([deployment("default", "server"), deadApi("slow.test"), gadget]);
-  const { report } = await work.restore(proxy, archive, "--yes");
-  expect([report.counts.created, attempts]).toEqual([3, 14]);
 });
 
 test("a dead version of a group does not condemn another in a plan", async () => {

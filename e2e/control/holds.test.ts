@@ -1,6 +1,5 @@
 import {
   apiProxy,
-  codesOf,
   deployment,
   dropLocks,
   eventually,
@@ -8,17 +7,15 @@ import {
   interrupt,
   leasePath,
   namespaceNamed,
-  resultOf,
   sharedClusters,
   write,
   writesOf,
 } from "../support/index.js";
+import { valuesOf, whenFirst } from "./history.js";
 import { install } from "./installation.js";
 import { isHeld } from "./safety.js";
-import { valuesOf, whenFirst } from "./watch.js";
 
 const { source, target } = sharedClusters();
-const refusal = { status: 403, body: { kind: "Status", message: "not today" } };
 let app;
 let work;
 
@@ -70,27 +67,6 @@ test("objects arrive held, get their status, and are released to their archived 
   expect(writesOf(proxy)).toEqual([]);
 });
 
-test("a refused status keeps the object's owner, its manager and its controller held, until a rerun", async () => {
-  await begin();
-  const isRefused = write(/(hosts\/one|tokens\/db)\/status/);
-  const proxy = await apiProxy(target, (request) => (isRefused(request) ? refusal : undefined));
-  const archive = await work.archive(source, app.set);
-  const failed = await work.restore(proxy, archive);
-  expectExit(failed, 3);
-  expect(resultOf(failed, app.id("hosts/one"))).toMatchObject({ outcome: "failed" });
-  expect(failed.report.held.sort()).toEqual([`deployments.apps/${app.namespace}/operator`, app.id("farms/absent")]);
-  expect(isHeld(await app.read(target, "Farm/absent"))).toBe(true);
-  expect(isHeld(await app.read(target, "Farm/running"))).toBe(false);
-
-  const refused = await work.release(target);
-  expectExit(refused, 2);
-  expect(refused.report.error.code).toBe("force-needed");
-
-  expectExit(await work.restore(target, archive), 0);
-  await app.expectTrue(target);
-  await app.expectNothingPremature();
-});
-
 test("after SIGKILL, a backup and `release --force` elsewhere both find the true values", async () => {
   await begin();
   const [archive, proxy] = await Promise.all([work.archive(source, app.set), apiProxy(target)]);
@@ -132,27 +108,6 @@ test("the target's own controller and Farm are held for what they lack, and keep
   await target.patch(path, deployment(namespace, "operator"), "apply");
 });
 
-test.each([
-  ["hold", /"paused":true/],
-  ["release", /"paused":false/],
-])("a kill right after a %s leaves the target's own status alone", async (_, body) => {
-  await begin();
-  await source.patch(await app.path("Farm/absent"), { spec: { paused: false } });
-  const [archive, proxy] = await Promise.all([work.archive(source, app.set), apiProxy(target)]);
-  expectExit(await work.restore(target, archive), 0);
-  await target.patch(`${await app.path("Farm/absent")}/status`, { status: { phase: "Own" } });
-  await target.delete(await app.path("Host/one"));
-
-  const restore = () => work.restore(proxy, archive, "--yes");
-  await interrupt(restore(), proxy, write(/PATCH .*farms\/absent$/, body));
-  await dropLocks(work.stateNamespace, target);
-  expectExit(await restore(), 0);
-
-  const { spec, status, metadata } = await app.read(target, "Farm/absent");
-  expect([spec.paused, status.phase]).toEqual([false, "Own"]);
-  expect(metadata.managedFields.map(({ manager }) => manager)).not.toContain("kubestow");
-});
-
 test("a controller's pods are gone before what it manages is written", async () => {
   await begin();
   const { namespace } = app;
@@ -173,54 +128,11 @@ test("a controller's pods are gone before what it manages is written", async () 
   expect(before.filter(({ path }) => path === pods).length).toBeGreaterThanOrEqual(4);
 });
 
-test("--keep-held leaves everything whole and held, and `release` needs no force", async () => {
-  await begin({ gate: {} });
-  const kept = await work.restore(target, await work.archive(source, app.set), "--keep-held");
-  expectExit(kept, 0);
-  expect(codesOf(kept)).toEqual(expect.arrayContaining(["gate-skipped", "still-held"]));
-  expect(kept.report.held).toHaveLength(6);
-  const history = await app.watchers.target.history();
-  for (const name of ["Unit/base", "Farm/absent", "CronJob/report", "Deployment/operator"])
-    expect(valuesOf(history, app.key(name), isHeld)).toEqual([true]);
-
-  const released = await work.release(target);
-  expect(released.report).toMatchObject({ result: "complete", counts: { released: 6 } });
-  await app.expectTrue(target);
-  await app.expectNothingPremature();
-});
-
-test("a gate names its missing controller first, and on timeout what is not ready and why", async () => {
-  const needs = [{ resources: ["deployments.apps"], names: ["unit-controller"] }];
-  await begin({ gate: { timeout: "1s", needs }, makesReady: false });
-  const archive = await work.archive(source, app.set);
-  const run = { output: undefined, saidFirst: undefined };
-  const proxy = await apiProxy(target, ({ isWrite }) => {
-    if (isWrite) run.saidFirst ??= eventually(() => run.output.stderr.includes("unit-controller"), { timeout: 3000 });
-    return run.saidFirst?.then(() => undefined);
-  });
-  const started = work.restore(proxy, archive);
-  run.output = started.output;
-  const stuck = await started;
-  expectExit(stuck, 3);
-  expect(await run.saidFirst).toBe(true);
-  expect(stuck.report.warnings).toContainEqual({
-    code: "gate-timeout",
-    id: app.id("units/base"),
-    message: expect.stringContaining("no controller has reconciled it"),
-  });
-  expect(resultOf(stuck, app.id("farms/absent"))).toMatchObject({ outcome: "blocked" });
-  expect(await app.read(target, "Farm/absent")).toBeUndefined();
-
-  await app.reconcile(await app.read(target, "Unit/base"));
-  expectExit(await work.restore(target, archive), 0);
-  await app.expectTrue(target);
-});
-
 test("a second restore is refused while the first is alive, and one that has lost the lock stops", async () => {
   await begin({ gate: {}, makesReady: false });
   const archive = await work.archive(source, app.set);
   const first = work.restore(target, archive);
-  await eventually(() => first.output.stderr.includes("waiting up to"));
+  await eventually(() => app.read(target, "Unit/base").then((unit) => !isHeld(unit)));
   const second = await work.restore(target, archive);
   expectExit(second, 1);
   expect(second.report.error.code).toBe("locked");

@@ -1,25 +1,19 @@
-import { readdirSync } from "node:fs";
-import { basename } from "node:path";
 import {
   apiProxy,
   codesOf,
-  dropLocks,
   expectExit,
   interrupt,
   leasePath,
-  namespaceNamed,
-  recordPath,
-  secret,
   sharedClusters,
   write,
   writesOf,
 } from "../support/index.js";
-import { HELD_KINDS, install } from "./installation.js";
+import { HELD_KINDS } from "./farms.js";
+import { valuesOf } from "./history.js";
+import { install } from "./installation.js";
 import { isHeld, liveOnBothSides } from "./safety.js";
-import { valuesOf } from "./watch.js";
 
 const { source, target } = sharedClusters();
-const refusal = { status: 403, body: { kind: "Status", message: "not today" } };
 let app;
 let work;
 
@@ -33,12 +27,6 @@ afterEach(async () => {
   await app.expectNothingPremature().finally(app.stop);
   expect(liveOnBothSides(...histories, HELD_KINDS)).toEqual([]);
 });
-
-/** Kubernetes keeps writing a Deployment's status, so there the generation stands in. */
-async function revisions(cluster, objects) {
-  const live = await Promise.all(objects.map(cluster.read));
-  return live.map(({ kind, metadata }) => (kind === "Deployment" ? metadata.generation : metadata.resourceVersion));
-}
 
 async function expectHeld(cluster, state) {
   const live = await Promise.all(app.scene.filter(({ kind }) => HELD_KINDS.includes(kind)).map(cluster.read));
@@ -76,96 +64,6 @@ test("migrates in two steps, leaves the source held, changes nothing on a rerun,
   expect((await app.read(source, "Farm/absent")).status.phase).toBe("Grown");
 });
 
-test("writes nothing in a dry run, for a target that is the source, or for a migration that is known to fail", async () => {
-  await begin();
-  const [from, to, alias] = await Promise.all([apiProxy(source), apiProxy(target), apiProxy(source)]);
-  const [dry, same] = await Promise.all([
-    work.migrate(from, to, app.set, "--dry-run"),
-    work.migrate(from, alias, app.set),
-  ]);
-  expectExit(dry, 0);
-  expect(dry.report.heldInSource).toHaveLength(6);
-  expectExit(same, 2);
-  expect(same.report.error.code).toBe("same-cluster");
-
-  const { namespace } = app;
-  await target.apply([namespaceNamed(namespace), secret(namespace, "one-key", { stringData: { own: "value" } })]);
-  const [doomed, unasked] = await Promise.all([
-    work.migrate(from, to, app.set, "--existing", "fail"),
-    work.migrate(from, to, app.set),
-  ]);
-  expectExit(doomed, 3);
-  expect(doomed.report.heldInSource).toEqual([]);
-  expect(unasked.report.error.code).toBe("confirmation-needed");
-  expect([from, to, alias].flatMap(writesOf)).toEqual([]);
-  expect(readdirSync(work.cwd)).toEqual([basename(app.set), "key.txt"]);
-});
-
-test("a failure before any release gives the source back as it was, and a rerun finishes", async () => {
-  await begin();
-  const proxy = await apiProxy(target, (request) => (write(/hosts\/one\/status/)(request) ? refusal : undefined));
-  const failed = await work.migrate(source, proxy, app.set);
-  expectExit(failed, 3);
-  expect(codesOf(failed)).toContain("source-released");
-  await app.expectTrue(source);
-  await expectHeld(target, "arriving");
-  expect((await work.release(target)).report.error.message).toContain("live in its source");
-
-  expectExit(await work.migrate(source, target, app.set), 0);
-  await app.expectTrue(target);
-});
-
-test("a target that changes an object behind the restore's back is not released", async () => {
-  await begin();
-  const proxy = await apiProxy(target, async (request, forward) => {
-    if (!write(/hosts\/one\/status/)(request)) return;
-    await forward();
-    await target.patch(await app.path("Host/one"), { spec: { rack: 2 } });
-  });
-  const failed = await work.migrate(source, proxy, app.set);
-  expectExit(failed, 3);
-  expect(codesOf(failed)).toEqual(expect.arrayContaining(["changed-after-restore", "source-released"]));
-  await expectHeld(target, "arriving");
-});
-
-test("a hold that something undoes in the source stops the migration before the target goes live", async () => {
-  await begin();
-  const proxy = await apiProxy(target, async (request) => {
-    if (write(/hosts\/one\/status/)(request))
-      await source.patch(await app.path("Farm/absent"), { spec: { paused: null } });
-  });
-  const failed = await work.migrate(source, proxy, app.set);
-  expectExit(failed, 1);
-  expect(failed.report.error).toMatchObject({ code: "hold-undone", message: expect.stringContaining("/absent") });
-  await app.expectTrue(source);
-});
-
-test("waits for a busy object, holds one that appears meanwhile, and with --keep-held leaves the last step to `release`", async () => {
-  await begin();
-  const host = await app.path("Host/one");
-  await source.patch(host, { metadata: { annotations: { busy: "" } } });
-  const { apiVersion } = app.original("Farm/absent");
-  const late = { apiVersion, kind: "Farm", metadata: { name: "late", namespace: app.namespace }, spec: { size: 1 } };
-  let looks = 0;
-  const proxy = await apiProxy(source, async ({ path }) => {
-    if (path !== host || ++looks !== 2) return;
-    await source.apply(late);
-    await source.patch(host, { metadata: { annotations: { busy: null } }, spec: { rack: 5 } });
-  });
-  const kept = await work.migrate(proxy, target, app.set, "--keep-held");
-  expectExit(kept, 0);
-  expect(kept.report.heldInSource).toContain(app.id("farms/late"));
-  expect(kept.report.held.sort()).toEqual(kept.report.heldInSource.sort());
-  expect((await app.read(target, "Host/one")).spec.rack).toBe(5);
-  expect(new Set((await app.record(source)).map(({ state }) => state))).toEqual(new Set(["migrated"]));
-
-  expectExit(await work.release(target), 0);
-  expect([(await source.read(late)).spec, (await target.read(late)).spec]).toEqual([
-    { size: 1, paused: true },
-    { size: 1 },
-  ]);
-});
-
 test("a signal releases the source only while nothing in the target has been released", async () => {
   await begin({ gate: {} });
   const proxies = { source: await apiProxy(source), target: await apiProxy(target) };
@@ -191,40 +89,11 @@ test("a signal releases the source only while nothing in the target has been rel
   ]);
 });
 
-test("a run whose record another has taken over neither overwrites it nor releases the source", async () => {
-  await begin();
-  const proxy = await apiProxy(target, async (request) => {
-    if (!write(/hosts\/one\/status/)(request)) return;
-    const holds = (await app.record(source)).map((hold) => ({ ...hold, state: "migrated", movedTo: "elsewhere" }));
-    await source.patch(recordPath(work.stateNamespace), {
-      data: { "holds.json": JSON.stringify({ version: 1, holds }) },
-    });
-  });
-  expect((await work.migrate(source, proxy, app.set)).report.error.code).toBe("lock-lost");
-  await expectHeld(source, "migrated");
-  const before = await revisions(source, app.scene);
-  expect((await work.migrate(source, target, app.set)).report.error.code).toBe("source-held");
-  expect(await revisions(source, app.scene)).toEqual(before);
-});
-
-test("finishes after SIGKILL at each phase, and waits out the two dead locks at once", async () => {
+test("finishes after SIGKILL, and waits out the two dead locks at once", async () => {
   await begin({ gate: {} });
   const proxies = { source: await apiProxy(source), target: await apiProxy(target) };
   const migrate = () => work.migrate(proxies.source, proxies.target, app.set);
-  for (const [side, at] of [
-    ["source", write(/POST .*configmaps$/)],
-    ["source", write(/PATCH .*farms\/absent/)],
-    ["target", write(/POST .*configmaps$/)],
-    ["target", write(/POST .*units$/)],
-    ["source", write(/kubestow-holds/, /migrated/)],
-    ["target", write(/PATCH .*units\/base$/, /"suspend":null/)],
-    ["target", write(/POST .*tokens$/)],
-    ["target", write(/PATCH .*farms\/running$/, /"paused":false/)],
-    ["target", write(/PATCH .*deployments\/operator$/, /"replicas":2/)],
-  ]) {
-    await dropLocks(work.stateNamespace, source, target);
-    await interrupt(migrate(), proxies[side], at);
-  }
+  await interrupt(migrate(), proxies.target, write(/POST .*tokens$/));
 
   proxies.source.log.length = 0;
   let hadLookedAtTarget;

@@ -1,5 +1,5 @@
 // The promises that holds make, checked against everything that the controllers saw.
-import { keyOf, replay } from "./watch.js";
+import { keyOf, replay } from "./history.js";
 
 const PAUSE = "cluster.x-k8s.io/paused";
 

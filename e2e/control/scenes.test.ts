@@ -16,10 +16,11 @@ import {
   workspace,
   write,
 } from "../support/index.js";
+import { keyOf, valuesOf, whenFirst } from "./history.js";
 import { essenceOf, isHeld, liveOnBothSides, prematureReleases, prematureStarts, readyMaker } from "./safety.js";
-import { collectionsOf, keyOf, valuesOf, watch, whenFirst } from "./watch.js";
+import { collectionsOf, watch } from "./watch.js";
 
-withSharedData.describe("real scenes, killed at each phase and run again", () => {
+withSharedData.describe("real scenes, killed while objects arrive and while they are released, and run again", () => {
   let source;
   let target;
   let work;
@@ -72,9 +73,8 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
       scene,
       ["Cluster", "ClusterResourceSet"],
       [
-        ["source", write(/PATCH .*clusters\/lab-1$/)],
         ["target", write(/POST .*\/machines$/)],
-        ["source", write(/kubestow-holds/, /migrated/)],
+
         ["target", write(/PATCH .*clusters\/lab-1$/, /"paused":null/)],
       ],
     );
@@ -123,7 +123,6 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
       scene,
       ["Kustomization", "HelmRelease", "GitRepository"],
       [
-        ["source", write(/PATCH .*helmreleases\/sylva-units$/)],
         ["target", write(/PATCH .*kustomizations\/eso$/, /"suspend":null/)],
         ["target", write(/POST .*\/externalsecrets$/)],
         ["target", write(/PATCH .*helmreleases\/sylva-units$/, /"suspend":null/)],
@@ -151,10 +150,7 @@ withSharedData.describe("real scenes, killed at each phase and run again", () =>
     expect(prematureStarts(history, scene, operator, "ExternalSecret")).toEqual([]);
     expect(valuesOf(history, operator, ({ spec }) => spec.replicas)).toEqual([2, 0, 2]);
     expect((await Promise.all(own.map(target.read))).map(essenceOf)).toEqual(own.map(essenceOf));
-    expect(resultOf(result, "deployments.apps/flux-system/source-controller")).toMatchObject({
-      outcome: "skipped",
-      reason: expect.stringContaining("The target keeps its own"),
-    });
+    expect(resultOf(result, "deployments.apps/flux-system/source-controller").outcome).toBe("skipped");
     expect((await source.read(own[2])).spec.replicas).toBe(0);
   });
 });

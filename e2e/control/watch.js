@@ -5,11 +5,9 @@ import { get } from "node:https";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually, onCleanUp } from "../support/index.js";
+import { keyOf, revisionOf } from "./history.js";
 
 let arrivals = 0;
-
-export const keyOf = ({ kind, metadata }) => [kind, metadata.namespace, metadata.name].filter(Boolean).join("/");
-const revisionOf = ({ metadata }) => Number(metadata.resourceVersion);
 
 /** The API paths of the collections that hold these objects, as `cluster` serves them. */
 export async function collectionsOf(cluster, objects) {
@@ -40,6 +38,7 @@ export async function watch(cluster, collections, react = () => {}) {
         const { type, object } = response.statusCode === 200 ? JSON.parse(line) : { type: "ERROR" };
         if (type !== "ERROR") note(type, object);
       }
+      // The kind is not served yet, or the server ended the watch.
       await sleep(200);
     }
   }
@@ -65,27 +64,4 @@ export async function watch(cluster, collections, react = () => {}) {
 function open({ server, caFile, token }, path, signal) {
   const options = { ca: readFileSync(caFile), headers: { authorization: `Bearer ${token}` }, signal };
   return new Promise((resolve, reject) => get(server + path, options, resolve).on("error", reject));
-}
-
-/** Yields each changed object with all the objects as they were at that moment. */
-export function* replay(history) {
-  const world = new Map();
-  for (const { type, object } of history) {
-    if (type === "DELETED") world.delete(keyOf(object));
-    else world.set(keyOf(object), object);
-    yield [object, world];
-  }
-}
-
-/** The values that an object's field went through. */
-export function valuesOf(history, key, read) {
-  const values = history.filter(({ object }) => keyOf(object) === key).map(({ object }) => read(object));
-  return values.filter((value, index) => index === 0 || value !== values[index - 1]);
-}
-
-/** The revision of the first state of an object that passes `test`. */
-export function whenFirst(history, key, test = () => true) {
-  const event = history.find(({ object }) => keyOf(object) === key && test(object));
-  if (!event) throw new Error(`${key} was never seen with ${test}`);
-  return revisionOf(event.object);
 }

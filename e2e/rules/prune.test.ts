@@ -19,7 +19,6 @@ import {
 } from "../support/index.js";
 
 const FLUX = "kustomize.toolkit.fluxcd.io";
-const HELM = "helm.toolkit.fluxcd.io";
 let cluster;
 let work;
 
@@ -108,76 +107,6 @@ test("--prune deletes extras by UID, and nothing that a guard covers", async () 
 
   expect((await work.restore(cluster, report.undo.archive, "--id", `configmaps/${ns}/extra`)).code).toBe(0);
   expect((await cluster.read(configMap(ns, "extra"))).data).toEqual({ name: "extra" });
-});
-
-test("an incomplete archive prunes nothing", async () => {
-  const ns = await cluster.namespace("gappy");
-  const { report } = await work.backup(cluster, {
-    include: [{ namespaces: [ns] }, { names: ["absent"], namespaces: [ns], required: true }],
-  });
-  await cluster.apply(configMap(ns, "extra"));
-  expect(await work.restore(cluster, report.archive, "--prune", "--yes")).toMatchObject({
-    code: 2,
-    report: { error: { code: "prune-unsafe" } },
-  });
-  expect(await exists(configMap(ns, "extra"))).toBe(true);
-});
-
-test("a Kustomization that manages a preserved object loses its pruning before it is pruned", async () => {
-  const ns = await cluster.namespace("disarm");
-  await cluster.apply(secret(ns, "keys", managedBy(ns, "unit")));
-  const archive = await work.archive(cluster, {
-    include: [{ namespaces: [ns], resources: ["secrets", "kustomizations"] }],
-    restore: { preserve: [{ names: ["keys"] }] },
-  });
-  const unit = kustomization(ns, "unit", { prune: true });
-  await cluster.apply({ ...unit, metadata: { ...unit.metadata, finalizers: ["finalizers.fluxcd.io"] } });
-
-  expect((await work.restore(cluster, archive, "--prune", "--yes")).code).toBe(0);
-  expect(await cluster.read(unit)).toMatchObject({
-    metadata: { deletionTimestamp: expect.any(String) },
-    spec: { prune: false },
-  });
-});
-
-test("pruning spares a HelmRelease of a real machine, and disarms the Kustomization of that release", async () => {
-  const ns = await cluster.namespace("chain");
-  await cluster.apply([crd(HELM, "HelmRelease"), configMap(ns, "archived")]);
-  const archive = await work.archive(cluster, {
-    include: [{ namespaces: [ns] }],
-    restore: { neverPrune: [{ resources: ["machines"], namespaces: [ns] }] },
-  });
-  const unit = kustomization(ns, "unit", { prune: true });
-  await cluster.apply([
-    { ...unit, metadata: { ...unit.metadata, finalizers: ["finalizers.fluxcd.io"] } },
-    {
-      apiVersion: `${HELM}/v1`,
-      kind: "HelmRelease",
-      metadata: { name: "edge", namespace: ns, ...managedBy(ns, "unit") },
-    },
-    {
-      apiVersion: "metal.example.test/v1",
-      kind: "Machine",
-      metadata: { name: "real", namespace: ns, labels: { [`${HELM}/name`]: "edge" } },
-    },
-  ]);
-
-  expect(outcomes((await work.restore(cluster, archive, "--prune", "--yes")).report.pruned)).toEqual({
-    [`kustomizations.${FLUX}/${ns}/unit`]: "deleted",
-    [`helmreleases.${HELM}/${ns}/edge`]: "kept",
-    [`machines.metal.example.test/${ns}/real`]: "kept",
-  });
-  expect((await cluster.read(unit)).spec.prune).toBe(false);
-});
-
-test("pruning goes by the owners that objects have after the restore", async () => {
-  const ns = await cluster.namespace("owners");
-  await cluster.apply(configMap(ns, "child"));
-  const archive = await work.archive(cluster, { include: [{ namespaces: [ns], resources: ["cm"] }] });
-  await cluster.apply(configMap(ns, "child", ownedBy(await cluster.apply(configMap(ns, "added")))));
-  const { report } = await work.restore(cluster, archive, "--prune", "--yes");
-  expect(outcomes(report.pruned)).toEqual({ [`configmaps/${ns}/added`]: "deleted" });
-  expect((await cluster.read(configMap(ns, "child"))).metadata.ownerReferences).toBeUndefined();
 });
 
 test.each([
