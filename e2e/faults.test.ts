@@ -3,6 +3,7 @@ import { join } from "node:path";
 import {
   apiProxy,
   CLI,
+  changedPaths,
   configMap,
   crd,
   dropLocks,
@@ -170,7 +171,7 @@ test("a token that expires is read again, and one that stays refused is a failur
   const before = proxy.log.length;
   isTime = () => proxy.log.length === before + 8;
   const moved = work.set({ include: [{ namespaces: [into], resources: ["cm"], names: ["map-*"] }] });
-  expect((await work.backup({ kubeconfig }, moved)).report).toMatchObject({
+  expect((await work.backup({ kubeconfig }, moved, "--qps", "100")).report).toMatchObject({
     result: "complete",
     resources: { configmaps: MAPS },
   });
@@ -183,7 +184,7 @@ test("a token that expires is read again, and one that stays refused is a failur
   });
 });
 
-test("a kind that only ever answers 500 is a named gap, and a rerun gets it", async () => {
+test.concurrent("a kind that only ever answers 500 is a named gap, and a rerun gets it", async () => {
   const proxy = await apiProxy(source, ({ path }) => (path.endsWith("/widgets") ? refusal(500) : undefined));
   const { code, report } = await work.backup(proxy, set);
   expect(code).toBe(3);
@@ -213,7 +214,7 @@ test("a backup and a restore wait out a restart of the API server", async () => 
   expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
 });
 
-test("a cluster that goes away for good is a failure that leaves no archive", async () => {
+test.concurrent("a cluster that goes away for good is a failure that leaves no archive", async () => {
   const proxy = await apiProxy(source, ({ query }) => void (query.continue && proxy.stop()));
   expect(await work.backup(proxy, set, "--store", "gone", ...QUICK)).toMatchObject({
     code: 1,
@@ -278,37 +279,8 @@ test("a Namespace costs one write too", async () => {
   const [proxy, into] = [await apiProxy(target), unique("new")];
   const moving = ["--map-namespace", `${ns}=${into}`];
   const { report } = await work.restore(proxy, archive, "--id", `namespaces/${ns}`, ...moving);
-  expect(report.objects.flatMap(({ changes }) => changes.map(({ why }) => why))).not.toContain("the server adds it");
+  expect(report.objects.flatMap(changedPaths).filter((path) => path.startsWith("spec"))).toEqual([]);
   const writes = proxy.log.filter(({ isWrite, path }) => isWrite && !path.includes("/leases"));
   expect(writes.map(({ method, path }) => `${method} ${path}`)).toEqual(["POST /api/v1/namespaces"]);
   expect((await target.get(`/api/v1/namespaces/${into}`)).spec.finalizers).toEqual(["kubernetes"]);
-});
-
-test("429 halves the requests in flight, and they recover", async () => {
-  const [parked, rounds] = [[], []];
-  let timer;
-  // Answers the creates in rounds, each once the client has stopped sending, and refuses one of the second round.
-  const proxy = await apiProxy(target, ({ body }) => {
-    if (!/"map-\d{2,}"/.test(body)) return undefined;
-    clearTimeout(timer);
-    timer = setTimeout(() => {
-      rounds.push(parked.length);
-      for (const [index, answer] of parked.splice(0).entries())
-        answer(rounds.length === 2 && index === 0 ? refusal(429) : undefined);
-    }, 400);
-    return new Promise((resolve) => parked.push(resolve));
-  });
-  const { flags } = await ownNamespace();
-  const { report } = await work.restore(proxy, archive, ...flags, "--name", "map-1??", "--concurrency", "8");
-  expect(report.result).toBe("complete");
-  expect(rounds[2]).toBeLessThanOrEqual(5);
-  expect(Math.max(...rounds.slice(3))).toBe(8);
-});
-
-test("--qps spaces the requests out", async () => {
-  const proxy = await apiProxy(source);
-  const startedAt = performance.now();
-  expect((await work.backup(proxy, set, "--qps", "4")).code).toBe(0);
-  // Only a lower bound, which a slow machine cannot break.
-  expect(performance.now() - startedAt).toBeGreaterThan((proxy.log.length - 1) * 250);
 });

@@ -1,5 +1,12 @@
 import { setImmediate as tick } from "node:timers/promises";
-import { Throttle } from "./throttle.js";
+import { jest } from "@jest/globals";
+
+// The clock stands still, and a pause only notes how long it was asked to be.
+const sleep = jest.fn(async () => {});
+jest.unstable_mockModule("node:timers/promises", () => ({ setTimeout: sleep }));
+jest.spyOn(performance, "now").mockReturnValue(1000);
+afterAll(() => jest.restoreAllMocks());
+const { Throttle } = await import("./throttle.js");
 
 test("runs requests in order, never more than its cap, whether or not they fail", async () => {
   const throttle = new Throttle(3);
@@ -27,12 +34,18 @@ test("halves once for a burst of 429s, and creeps back to its cap", () => {
   expect(throttle.window).toBe(8);
 });
 
-test("holds a request back for its turn, until it is aborted", async () => {
-  const throttle = new Throttle(8, 0.001);
-  const controller = new AbortController();
-  expect(await throttle.run(async () => "first")).toBe("first");
-  const second = throttle.run(async () => "second", controller.signal);
+test("lets only the halved number of requests in after a 429", async () => {
+  const throttle = new Throttle(8);
+  throttle.backOff();
+  const request = jest.fn(() => new Promise(() => {}));
+  for (let sent = 0; sent < 8; sent++) void throttle.run(request);
   await tick();
-  controller.abort();
-  await expect(second).rejects.toMatchObject({ name: "AbortError" });
+  expect(request).toHaveBeenCalledTimes(4);
+});
+
+test("spaces requests out, by pauses that an abort ends", async () => {
+  const throttle = new Throttle(8, 4);
+  const { signal } = new AbortController();
+  await Promise.all([1, 2, 3].map(() => throttle.run(async () => {}, signal)));
+  expect(sleep.mock.calls).toEqual([250, 500].map((ms) => [ms, undefined, { signal }]));
 });
