@@ -7,8 +7,8 @@ const shared = {
 };
 
 export default {
-  // Two keep two cores busy only while neither waits for a retry, a lock or the garbage collector.
-  maxWorkers: 3,
+  // Fewer keep two cores busy only while none waits for a retry, a lock or the garbage collector.
+  maxWorkers: 4,
   testSequencer: "<rootDir>/e2e/support/jest-order.js",
   testTimeout: 30_000,
   projects: [

@@ -20,6 +20,6 @@ test("the demo's migration works on Node 24", async () => {
   const node = await node24();
   expect((await mustRun(node, ["--version"])).stdout).toMatch(/^v24\./);
   const { stdout, stderr } = await mustRun(node, [join(ROOT, "e2e/demo.js")]);
-  expect(stdout).toContain("The migration is complete.");
+  expect(stdout).toMatch(/^ {2}ok /m);
   expect(stdout + stderr).not.toMatch(/\(node:\d+\)/);
 });

@@ -1,6 +1,9 @@
 import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fixture, freshPair, isExcluded, loadScene, mustRun, ROOT, scratch } from "./support/index.js";
+import { mustRun, ROOT, scratch, sharedClusters, unique, withOwnLock } from "./support/index.js";
+import { contentAt, loadSample } from "./support/sample.js";
+
+const { source, target } = sharedClusters();
 
 // Everything comes from the cache that installing this checkout filled.
 const OFFLINE = { npm_config_offline: "true", npm_config_audit: "false", npm_config_update_notifier: "false" };
@@ -40,19 +43,15 @@ async function installElsewhere(spec) {
 
 // npm builds and packs what it clones. The image's test, in chart/install, runs `npm pack` itself.
 test("installed from a git URL, it migrates a cluster and can be imported", async () => {
-  const [cwd, { source, target }] = await Promise.all([
-    gitUrl().then(installElsewhere),
-    freshPair({ source: { controllers: false }, target: { controllers: false } }),
-  ]);
-  const originals = await loadScene(source, fixture("rancher.yaml"));
-  const bin = (cluster, ...args) => mustRun(join(cwd, "node_modules/.bin/kubestow"), args, { cwd, cluster });
+  const [cwd, namespace] = [await installElsewhere(await gitUrl()), unique("package")];
+  const content = await loadSample(source, namespace);
+  const bin = (cluster, ...args) =>
+    mustRun(join(cwd, "node_modules/.bin/kubestow"), withOwnLock(args, cluster), { cwd, cluster });
 
   const recipient = (await bin(undefined, "keygen", "key.txt")).stdout.trim();
-  const { report } = await bin(source, "backup", "--set", "rancher-full", "-r", recipient, "-o", "json");
+  const { report } = await bin(source, "backup", "--set", "cluster", "-n", namespace, "-r", recipient, "-o", "json");
   await bin(target, "restore", report.archive, "-i", "key.txt");
-  const restored = await Promise.all(originals.map(target.read));
-  const names = (objects) => objects.map(({ kind, metadata }) => `${kind}/${metadata.name}`);
-  expect(names(restored.filter(Boolean))).toEqual(names(originals.filter((object) => !isExcluded(object))));
+  expect(await contentAt(target, Object.keys(content))).toEqual(content);
 
   const script = `import { backup, keygen, restore } from "kubestow"; console.log(typeof backup, typeof keygen, typeof restore)`;
   const imported = await mustRun(process.execPath, ["--input-type=module", "-e", script], { cwd });

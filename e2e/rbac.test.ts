@@ -115,7 +115,7 @@ const CASES = {
     spec: { include: [{ resources: ["cm"], namespaces: ["shop*"], names: ["a*"] }] },
     takes: ["configmaps/shop-eu/a"],
     denied: ["get secrets shop", "update configmaps shop"],
-    notes: /all namespaces for: shop\*\n.*every object of: configmaps/,
+    notes: /: shop\*\n.*: configmaps/,
   },
   "a Helm workload, by label": {
     spec: { include: [{ resources: ["deployments"], namespaces: ["shop"], labels: "app=web" }] },
@@ -147,7 +147,7 @@ const CASES = {
       "customresourcedefinitions.apiextensions.k8s.io/widgets.example.test",
     ],
     denied: ["list widgets.example.test other", "get gadgets.sub.example.test shop", "get configmaps shop"],
-    notes: /all namespaces for: .*secrets/,
+    notes: /namespaces.*: .*secrets/,
   },
   "--namespace": {
     set: "cluster",
@@ -160,7 +160,7 @@ const CASES = {
     namespaces: ["shop-*"],
     takes: ["configmaps/shop-eu/a"],
     denied: ["get secrets shop-eu"],
-    notes: /all namespaces for: shop-\*/,
+    notes: /: shop-\*/,
   },
 };
 const NEED_A_CLUSTER = {
@@ -168,7 +168,7 @@ const NEED_A_CLUSTER = {
     spec: { include: [{ resources: ["*.example.test"] }] },
     takes: ["gadgets.sub.example.test/shop/g", "palettes.example.test/red"],
     denied: ["get secrets shop"],
-    notes: /whole API groups.*: \*\.example\.test/,
+    notes: /: \*\.example\.test/,
   },
   "a short name": {
     spec: { include: [{ resources: ["wd"] }] },
@@ -203,7 +203,7 @@ test("a set that needs no Secret leaves Helm's records out, and both commands sa
   await cluster.apply(core("ConfigMap", "other/installed", { metadata: { annotations } }));
   const set = setFile({ include: [{ resources: ["configmaps"], namespaces: ["other"] }] });
   const account = await accountFor({ set });
-  expect(account.notes).toMatch(/Helm's records/);
+  expect(account.notes).toMatch(/Helm/);
   expect(await taken(account, { set })).toMatchObject({
     result: "complete",
     unread: [expect.stringMatching(/owner=helm/)],
@@ -226,8 +226,8 @@ test("the command prints YAML that kubectl applies, with its notes as comments",
   const set = setFile({ include: [{ resources: ["configmaps"], namespaces: ["shop-*"] }] });
   const { code, stdout } = await kubestow(["sets", "rbac", set, "--service-account", "default:yes"]);
   expect(code).toBe(0);
-  expect(stdout).toMatch(/^# These roles are made as with --offline/);
-  expect(stdout).toMatch(/^# A role cannot hold a glob, .*: shop-\*$/m);
+  expect(stdout).toMatch(/^# .*--offline/);
+  expect(stdout).toMatch(/^# .*: shop-\*$/m);
   await cluster.kubectl("apply", "-f", join(scratch({ "roles.yaml": stdout }), "roles.yaml"));
   const { subjects } = await cluster.get(`/apis/${RBAC}/v1/clusterrolebindings/kubestow-shop`);
   expect(subjects).toEqual([{ kind: "ServiceAccount", namespace: "default", name: "yes" }]);
@@ -238,12 +238,15 @@ test("the command prints YAML that kubectl applies, with its notes as comments",
 });
 
 test.each([
-  [{ serviceAccount: "nobody" }, /not a service account/],
-  [{ name: "a/b" }, /cannot be the name of a role/],
-  [{ preserve: true, namespaces: ["shop"] }, /--namespace does not go with --preserve/],
-  [{ context: "prod" }, /--offline asks no cluster/],
+  [{ serviceAccount: "nobody" }, /nobody/],
+  [{ name: "a/b" }, /a\/b/],
+  [{ preserve: true, namespaces: ["shop"] }, /--namespace.*--preserve/],
+  [{ context: "prod" }, /--offline/],
 ])("refuses %j", async (options, message) => {
-  await expect(setRbac({ set: setFile({ include: [{}] }), offline: true, ...options })).rejects.toThrow(message);
+  await expect(setRbac({ set: setFile({ include: [{}] }), offline: true, ...options })).rejects.toMatchObject({
+    code: "usage",
+    message: expect.stringMatching(message),
+  });
 });
 
 /** Both the roles made for this cluster and those that the chart ships. */

@@ -72,7 +72,7 @@ describe("cleans up", () => {
     const recorded = await recordedPrograms();
     await expect(startControlPlane({ programs: recorded.programs, serviceCidr: "nonsense" })).rejects.toMatchObject({
       code: "sandbox-start",
-      message: expect.stringMatching(/kube-apiserver exited.*service-cluster-ip-range/s),
+      message: expect.stringMatching(/kube-apiserver.*service-cluster-ip-range/s),
     });
     expect(recorded.leftovers()).toEqual([]);
   });
@@ -102,7 +102,7 @@ describe("cleans up", () => {
     await eventually(() => recorded.leftovers().length >= 3);
     parent.kill(signal);
     expect((await parent.done).signal).toBe(signal);
-    await eventually(() => expect(recorded.leftovers()).toEqual([]), { timeout: 10_000 });
+    await eventually(() => expect(recorded.leftovers()).toEqual([]));
     expect(recorded.lines("env").filter((line) => /^HTTPS_PROXY=/.test(line))).toEqual([]);
   });
 });

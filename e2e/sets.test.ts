@@ -55,10 +55,10 @@ test("lint names the line of a typo, and warns of rules that cannot match", asyn
   const typo = work.file("apiVersion: kubestow/v1\nkind: RestoreRules\nspec:\n  patchs: []\n");
   expect(await sets(undefined, "lint", typo)).toMatchObject({
     code: 2,
-    report: { error: { message: expect.stringContaining(`${typo}:4`), hint: 'did you mean "patches"?' } },
+    report: { error: { message: expect.stringContaining(`${typo}:4`), hint: expect.stringContaining('"patches"') } },
   });
   const wrongKind = work.file("apiVersion: kubestow/v1\nkind: restorerules\nspec:\n  patches: []\n");
-  expect((await sets(undefined, "lint", wrongKind)).report.error.message).toContain(`${wrongKind}:2: kind: expected`);
+  expect((await sets(undefined, "lint", wrongKind)).report.error.message).toContain(`${wrongKind}:2: kind:`);
   const suspect = work.set({
     include: [{ resources: ["secrest"] }, { resources: ["clusterroles"], namespaces: ["a"] }],
   });

@@ -60,13 +60,19 @@ test("with --trust, an unsigned, foreign or altered archive is refused before an
   const cluster = await apiProxy(target);
   const args = ["restore", await altered("evil.age", { keepSignature: true }), "-i", "key.txt", "--yes", "-o", "json"];
   const { code, report } = await kubestow([...args, "--trust", "ours.pem.pub"], { cluster, cwd });
-  expect([code, report.error.message]).toEqual([1, expect.stringContaining("its signature does not match")]);
+  expect([code, report.error]).toMatchObject([
+    1,
+    { code: "invalid-archive", message: expect.stringContaining("signature") },
+  ]);
   const refused = await kubestow([...args.with(1, foreign), "--trust", "ours.pem.pub"], { cluster, cwd });
   expect([refused.code, refused.report.error.code]).toEqual([1, "untrusted-archive"]);
   expect(writesOf(cluster)).toEqual([]);
 
   await expect(trusting(unsigned, "ours.pem.pub")).rejects.toMatchObject({ code: "unsigned-archive" });
-  await expect(trusting(await altered("cut.age", {}), "ours.pem.pub")).rejects.toThrow("its signature was removed");
+  await expect(trusting(await altered("cut.age", {}), "ours.pem.pub")).rejects.toMatchObject({
+    code: "invalid-archive",
+    message: expect.stringContaining("signature"),
+  });
   const forged = await altered("forged.age", { summary: { signed: false } });
   await expect(trusting(forged, "ours.pem.pub")).rejects.toMatchObject({ code: "unsigned-archive" });
   // This is why --trust exists.
@@ -87,7 +93,10 @@ test("during a rotation, either key is enough, from two files or from one saved 
 test("the wrong sort of key is refused, and is not shown", async () => {
   writeFileSync(at("empty"), "");
   for (const file of ["ours.pem", "key.txt", "empty"])
-    await expect(trusting(signed, file)).rejects.toThrow(`${at(file)} is not an Ed25519 public key`);
+    await expect(trusting(signed, file)).rejects.toMatchObject({
+      code: "invalid-key",
+      message: expect.stringContaining(at(file)),
+    });
   const pem = readFileSync(at("ours.pem"), "utf8");
   writeFileSync(at("two.pem"), pem + readFileSync(at("theirs.pem"), "utf8"));
   const options = { set: at("set.json"), recipients: [recipient], store: cwd, kubeconfig: source.kubeconfig };

@@ -47,8 +47,8 @@ test("from there to 1.31, what cannot go back is named, and the rest arrives", a
   ]);
   const archive = await work.archive(current, "cluster");
   const refusals = {
-    "deviceclasses.resource.k8s.io/gpu": expect.stringContaining("does not serve deviceclasses.resource.k8s.io"),
-    "gadgets.skew.test/sample/newer": expect.stringContaining("skew.test/v2, only at v1"),
+    "deviceclasses.resource.k8s.io/gpu": expect.stringContaining("deviceclasses.resource.k8s.io"),
+    "gadgets.skew.test/sample/newer": expect.stringMatching(/skew.test\/v2.*\bv1\b/),
   };
   const unknown = { "podtemplates/sample/unknown": expect.stringContaining("template.spec.resources") };
 

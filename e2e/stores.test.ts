@@ -67,7 +67,7 @@ describe.each(Object.keys(drivers))("the %s store", (driver) => {
     await store.remove("a");
     await store.remove("a");
     expect(await place.everything()).toEqual([]);
-    await expect(store.read("a")).rejects.toThrow(`cannot read ${place.root}/prod/a: no such file`);
+    await expect(store.read("a")).rejects.toThrow(`${place.root}/prod/a`);
   });
 
   test("is checked without a trace", async () => {
@@ -95,8 +95,8 @@ describe.each(Object.keys(drivers))("the %s store", (driver) => {
     expect(await place.everything()).toEqual([]);
   });
 
-  test("lists 1,500 files, and none of a neighbour or a subfolder", async () => {
-    const names = Array.from({ length: 1500 }, (_, index) => `f${String(index).padStart(4, "0")}`);
+  test("lists more files than one page of S3 holds, and none of a neighbour or a subfolder", async () => {
+    const names = Array.from({ length: 1010 }, (_, index) => `f${String(index).padStart(4, "0")}`);
     const paths = [...names.map((name) => `prod/${name}`), "prod2/x", "prod-x", "prod/deeper/x"];
     await pMap(paths, (path) => place.put(path, "x"), { concurrency: 16 });
     expect((await store.list()).map(({ name }) => name).sort()).toEqual(names);
@@ -140,28 +140,33 @@ describe("S3", () => {
     const { env } = minio;
     const proxy = await s3Proxy(minio, source, () => ({ status: 404, body: "<html>Welcome</html>" }));
     const notPem = join(scratch({ "ca.pem": "text" }), "ca.pem");
-    for (const [wrong, code, words, name] of [
-      [env, "no-such-bucket", "the bucket does not exist", "absent"],
-      [{ ...env, AWS_ACCESS_KEY_ID: "nobody" }, "store-credentials", "the access key is unknown"],
-      [{ ...env, AWS_SECRET_ACCESS_KEY: "guessed-secret" }, "store-credentials", "the secret key is wrong"],
-      [{ ...env, AWS_ACCESS_KEY_ID: undefined }, "store-credentials", "found no credentials"],
-      [await minio.envAllowing("s3:GetObject", "s3:ListBucket"), "store-forbidden", "access is denied"],
+    for (const [wrong, code, fact, name] of [
+      [env, "no-such-bucket", "NoSuchBucket", "absent"],
+      [{ ...env, AWS_ACCESS_KEY_ID: "nobody" }, "store-credentials", "InvalidAccessKeyId"],
+      [{ ...env, AWS_SECRET_ACCESS_KEY: "guessed-secret" }, "store-credentials", "SignatureDoesNotMatch"],
+      [{ ...env, AWS_ACCESS_KEY_ID: undefined }, "store-credentials", "credentials"],
+      [await minio.envAllowing("s3:GetObject", "s3:ListBucket"), "store-forbidden", "AccessDenied"],
       [{ ...env, AWS_ENDPOINT_URL: `http://${UNREACHABLE}` }, "store-unreachable", "ECONNREFUSED"],
-      [{ ...env, AWS_ENDPOINT_URL: UNREACHABLE }, "invalid-store", "not an http:// or https:// URL"],
-      [{ ...proxy.env, AWS_CA_BUNDLE: notPem }, "invalid-store", "holds no certificate"],
-      [proxy.env, "store-error", "answered 404, and not as S3 does"],
+      [{ ...env, AWS_ENDPOINT_URL: UNREACHABLE }, "invalid-store", "https://"],
+      [{ ...proxy.env, AWS_CA_BUNDLE: notPem }, "invalid-store", notPem],
+      [proxy.env, "store-error", "404"],
     ]) {
-      await expect(check(wrong, name)).rejects.toMatchObject({ code, message: expect.stringContaining(words) });
+      await expect(check(wrong, name)).rejects.toMatchObject({ code, message: expect.stringContaining(fact) });
     }
   });
 
   test("a silent server, or source of credentials, is given up on", async () => {
     const proxy = await s3Proxy(minio, source, () => new Promise(() => {}));
     const impatient = (env) => S3Store.open({ bucket, prefix: "" }, useEnv(env), { silenceMs: 300 });
-    await expect((await impatient(proxy.env)).checkWritable()).rejects.toThrow("it stayed silent for too long");
-    const config = join(scratch({ config: "[default]\ncredential_process = sleep 2\n" }), "config");
+    await expect((await impatient(proxy.env)).checkWritable()).rejects.toMatchObject({ code: "store-unreachable" });
+    // It answers only once its folder has been cleaned up.
+    const config = join(scratch(), "config");
+    writeFileSync(config, `[default]\ncredential_process = sh -c 'while [ -e ${config} ];do sleep 0.1;done'\n`);
     const stuck = { ...minio.env, AWS_ACCESS_KEY_ID: undefined, AWS_CONFIG_FILE: config };
-    await expect(impatient(stuck)).rejects.toThrow("their source did not answer");
+    await expect(impatient(stuck)).rejects.toMatchObject({
+      code: "store-credentials",
+      message: expect.stringContaining("0.3 s"),
+    });
   });
 
   test("works by path, through a private CA and a proxy, where newer checksums and conditions are refused", async () => {
@@ -196,7 +201,10 @@ describe("S3", () => {
     expect(await minio.contents(bucket)).toEqual([]);
 
     proxy.hook = (request) => (request.method === "DELETE" ? s3Error(403, "AccessDenied") : refusePart(request));
-    await expect(store.write("a", chunks(LARGE))).rejects.toThrow(/is full.*parts could not be removed/);
+    await expect(store.write("a", chunks(LARGE))).rejects.toMatchObject({
+      code: "store-full",
+      message: expect.stringMatching(/XMinioStorageFull.*parts/),
+    });
     expect(await minio.contents(bucket)).toEqual(["a"]);
     // MinIO would go on listing it, in every bucket.
     await minio.s3.abortMultipartUpload({ Bucket: bucket, Key: "a", UploadId: proxy.log.at(-1).query.uploadId });

@@ -7,6 +7,7 @@ import {
   loadCrds,
   loadScene,
   make,
+  outcomes,
   ownedInScene,
   readObjects,
   scratch,
@@ -15,6 +16,7 @@ import {
   unpackedBackup,
   warningsOf,
   withSharedData,
+  workspace,
 } from "../support/index.js";
 
 const PSACT = "secrets/fleet-default/edge-1-admission-configuration-psact";
@@ -130,6 +132,27 @@ withSharedData.describe("the catalogue on the real CRDs and scenes", () => {
     expect(ofScene(runs.following)).toEqual(wanted);
     const after = runs.printed;
     expect([after.code, ofScene(after), leftOut(after)]).toEqual([0, wanted, []]);
+  });
+
+  const rehearse = async ({ report }) =>
+    (await workspace()).run(undefined, "rehearse", report.archive, "-i", "key.txt", "-o", "json");
+
+  test("a rehearsal of the set that missed the PSACT secret fails, and names it", async () => {
+    const { code, report } = await rehearse(
+      await unpackedBackup(cluster, rancherFile("full-before-psact"), ["-n", "fleet-default"]),
+    );
+    const needer = expect.stringContaining("clusters.provisioning.cattle.io/fleet-default/edge-1");
+    expect([code, report.warnings]).toEqual([3, [{ code: "reference-left-out", id: PSACT, message: needer }]]);
+  });
+
+  test("all three scenes rehearse without a finding", async () => {
+    const { code, report } = await rehearse(runs.sylva);
+    expect([code, report.warnings]).toEqual([0, []]);
+    expect(outcomes(report.objects)).toMatchObject({
+      [PSACT]: "created",
+      "vaults.vault.banzaicloud.com/vault/vault": "created",
+      "clusters.cluster.x-k8s.io/team-lab/lab-1": "created",
+    });
   });
 
   test("rancher-full finds a Secret of any name in any namespace, but not what it excludes", async () => {

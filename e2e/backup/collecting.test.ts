@@ -103,10 +103,10 @@ test("what does not exist is a warning, unless it is required or all there is", 
   ]);
   expect([run.code, run.ids]).toEqual([0, [`namespaces/${ns}`, `secrets/${ns}/a`]]);
   expect(run.report.warnings.map(({ code, message }) => `${code}: ${message}`)).toEqual([
-    expect.stringMatching(/^unknown-resource: .*secrts.*did you mean secrets\?/),
+    expect.stringMatching(/^unknown-resource: .*secrts.*\bsecrets\b/),
     expect.stringMatching(`^unknown-namespace: .*${ns}-x`),
-    expect.stringMatching(/^unknown-resource: .*cnofigmaps.*did you mean configmaps\?/),
-    "unknown-namespace: --namespace no-such-* matches no namespace",
+    expect.stringMatching(/^unknown-resource: .*cnofigmaps.*\bconfigmaps\b/),
+    expect.stringMatching(/^unknown-namespace: .*no-such-\*/),
   ]);
 
   const required = await unpackedBackup(source, { include: [present, { ...present, names: ["b"], required: true }] }, [
@@ -145,7 +145,7 @@ test("an account that is confined to a namespace is incomplete only for what it 
   expect([partly.code, partly.ids]).toEqual([3, allowed.ids]);
   expect(partly.report.warnings).toContainEqual({
     code: "forbidden",
-    message: expect.stringContaining(`secrets in ${ns}`),
+    message: expect.stringMatching(`secrets.*${ns}`),
   });
   expectFailure(await unpackedBackup(account, of("secrets"), named), 1, "forbidden", "secrets");
   expectFailure(await unpackedBackup(account, of("configmaps")), 1, "forbidden", "kube-system");

@@ -228,7 +228,7 @@ describe("a referenced Secret that is not taken", () => {
     const leftOut = [`reference-left-out secrets/${ns}/login`];
     const run = await unpackedBackup(source, set(), ["--no-follow"]);
     expect([run.code, warningsOf(run)]).toEqual([0, leftOut]);
-    expect(run.report.warnings[0].message).toContain(`${widgets}/${ns}/w (at spec.login)`);
+    expect(run.report.warnings[0].message).toMatch(new RegExp(`${widgets}/${ns}/w .*spec.login`));
 
     const lacking = await work.restore(target, run.report.archive, "--yes");
     expect([lacking.code, lacking.report.counts.created, warningsOf(lacking)]).toEqual([3, 3, leftOut]);

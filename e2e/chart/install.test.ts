@@ -3,19 +3,20 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { keygen, list } from "../../dist/index.js";
-import { crd, eventually, freshCluster, kubestow, onCleanUp, scratch, secret } from "../support/index.js";
+import { crd, eventually, kubestow, onCleanUp, scratch, secret, sharedClusters } from "../support/index.js";
 import { s3Proxy, startMinio } from "../support/minio.js";
 import { buildImage } from "./image.js";
 import { podsOf, runJob } from "./kubelet.js";
 import { accountIn, CHART, helm, isAllowed } from "./support.js";
 
+const { source: cluster, target } = sharedClusters();
 const keys = scratch();
-let cluster;
+
 let minio;
 let recipients;
 
 beforeAll(async () => {
-  [cluster, minio] = await Promise.all([freshCluster(), startMinio()]);
+  minio = await startMinio();
   recipients = [(await keygen({ file: join(keys, "key.txt") })).recipient];
   await keygen({ file: join(keys, "sign.pem"), signing: true });
 });
@@ -54,7 +55,7 @@ async function pushgateway() {
   return { pushes, url: `http://127.0.0.1:${server.address().port}` };
 }
 
-test("the image's own command makes signed backups to S3 with retention, and a fresh cluster gets them back", async () => {
+test("the image's own command makes signed backups to S3 with retention, and another cluster gets them back", async () => {
   const [image, bucket, gateway, tls] = await Promise.all([
     buildImage(),
     minio.bucket(),
@@ -76,7 +77,7 @@ test("the image's own command makes signed backups to S3 with retention, and a f
     {
       set: "cluster",
       store,
-      namespaces: ["shop-*"],
+      namespaces: [`${shop}*`],
       clusterId: "prod",
       retention: { last: 1 },
       signing: { existingSecret: "signing" },
@@ -108,12 +109,10 @@ test("the image's own command makes signed backups to S3 with retention, and a f
     for (const [, name, value] of labels.matchAll(/(\w+)="(.*?)"/g)) expect(`${url}/`).toContain(`/${name}/${value}/`);
   }
 
-  const target = await freshCluster({ controllers: false });
   const args = ["restore", "latest", "--store", store, "-i", "key.txt", "--trust", "sign.pem.pub", "-o", "json"];
   const { report } = await kubestow(args, { cluster: target, cwd: keys, env: minio.env });
   expect(report).toMatchObject({ result: "complete" });
   expect((await target.read(original)).data).toEqual(original.data);
-  await target.stop();
 }, 600_000);
 
 test("with three values it installs, and its Pod is restricted, bounded and can only read", async () => {

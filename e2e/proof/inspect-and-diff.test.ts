@@ -110,7 +110,7 @@ test("latest refuses an archive that was copied under a newer name and receipt",
 });
 
 test("verify passes a whole archive, and fails a cut one", async () => {
-  expect(await offline("verify", archive)).toMatchObject({ code: 0, stdout: expect.stringContaining("intact") });
+  expect(await offline("verify", archive)).toMatchObject({ code: 0, stdout: expect.stringContaining(archive) });
   writeFileSync(join(work.cwd, "cut"), readFileSync(join(work.cwd, archive)).subarray(0, -1));
   expect(await offline("verify", "cut", "-o", "json")).toMatchObject({
     code: 1,

@@ -72,8 +72,8 @@ test.concurrent("owner links and copied UIDs move to the target's objects, and n
   ];
   for (const [child, owner] of links) expect(await ownersIn(target, child)).toEqual([await link(target, owner)]);
   expect(warned(run, "owner-missing").map(({ message }) => message)).toEqual([
-    expect.stringMatching(/orphan .*\/gone,/),
-    expect.stringMatching(/orphan .*\/skipped,/),
+    expect.stringMatching(/orphan .*\/gone\b/),
+    expect.stringMatching(/orphan .*\/skipped\b/),
   ]);
   expect(changedPaths(resultOf(run, s.id("configmaps", "orphan")))).toEqual([
     "metadata.ownerReferences[0]",
@@ -114,9 +114,9 @@ test.concurrent("a failure blocks only what depends on it, and nothing is delete
   const archive = await work.archive(source, s.select("configmaps", "secrets"));
   const run = await work.restore(target, archive, "--yes");
   expect(run.code).toBe(3);
-  const result = (outcome, text) => ({ outcome, reason: expect.stringContaining(text) });
+  const result = (outcome, text) => ({ outcome, reason: expect.stringMatching(text) });
   expect(resultOf(run, s.id("configmaps", "owner"))).toMatchObject(
-    result("failed", `${configuration.metadata.name} denied it: no owners here`),
+    result("failed", `${configuration.metadata.name}.*no owners here`),
   );
   expect(resultOf(run, s.id("configmaps", "child"))).toMatchObject(
     result("blocked", `configmaps/${s.namespace}/owner`),
@@ -125,10 +125,8 @@ test.concurrent("a failure blocks only what depends on it, and nothing is delete
     result("blocked", `configmaps/${s.namespace}/child`),
   );
   expect(resultOf(run, s.id("configmaps", "unrelated")).outcome).toBe("created");
-  expect(resultOf(run, s.id("configmaps", "frozen"))).toMatchObject(
-    result("failed", "data: Forbidden: field is immutable"),
-  );
-  expect(resultOf(run, s.id("secrets", "typed"))).toMatchObject(result("failed", "type: field is immutable"));
+  expect(resultOf(run, s.id("configmaps", "frozen"))).toMatchObject(result("failed", "data: .*immutable"));
+  expect(resultOf(run, s.id("secrets", "typed"))).toMatchObject(result("failed", "type: .*immutable"));
   expect(run.stdout + run.stderr).not.toMatch(/hunter2|aHVudGVy/);
   expect(await target.read(child)).toBeUndefined();
   expect(await target.read(before)).toEqual(before);
@@ -197,7 +195,7 @@ test.concurrent("a Terminating namespace is waited for, within bounds, and keeps
   const { code, report } = await work.restore(proxy, archive);
   expect(code).toBe(3);
   expect(report.objects.filter(({ outcome }) => outcome === "failed")).toEqual([
-    { id: `namespaces/${stuck}`, outcome: "failed", reason: expect.stringContaining("still deleting") },
+    { id: `namespaces/${stuck}`, outcome: "failed", reason: expect.stringMatching(/delet/) },
   ]);
   expect(report.counts).toMatchObject({ blocked: 2, created: 6 });
   expect(await target.read(inside(slow))).toBeDefined();

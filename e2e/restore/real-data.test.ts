@@ -33,7 +33,7 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
   beforeAll(async () => {
     ({ source, target } = await freshPair());
     pristine = await dump(source);
-    expect(await loadCrds(source, ".")).toHaveLength(115);
+    expect(await loadCrds(source, ".", { verbatim: true })).toHaveLength(115);
     for (const name of ["rancher", "sylva", "capi"]) await loadScene(source, scene(name));
     before = await dump(source);
   });
@@ -47,6 +47,8 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
     expect(JSON.parse(texts[PSACT])).toEqual(before.get(PSACT));
 
     const objects = scene("rancher");
+    // Started anew, it knows the restored kinds at once.
+    await target.restartControllers();
     await target.awaitGarbageCollector(objects.find(({ kind }) => kind === "Machine"));
     const after = await dump(target);
     const wanted = idsOf(

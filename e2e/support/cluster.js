@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { startControlPlane } from "../../dist/sandbox/index.js";
 import { createAccount, writeKubeconfig } from "./accounts.js";
@@ -5,7 +6,7 @@ import { onCleanUp } from "./cleanup.js";
 import { createClient, ignoreNotFound } from "./client.js";
 import { apply, awaitGarbageCollector, pathOf } from "./objects.js";
 import { mustRun } from "./run.js";
-import { unique } from "./scratch.js";
+import { scratch, unique } from "./scratch.js";
 import { programs, tool } from "./tools.js";
 
 export const SERVICE_CIDRS = { source: "10.96.0.0/16", target: "10.112.0.0/16" };
@@ -40,9 +41,23 @@ export function connect(plane) {
   return cluster;
 }
 
+/** The sandbox does not pass GOMAXPROCS on, so scripts set it. */
+function withThreadLimit(found) {
+  const { GOMAXPROCS } = process.env;
+  if (!GOMAXPROCS) return found;
+  const folder = scratch();
+  const scripts = ["etcd", "apiServer", "controllerManager"].map((key) => {
+    writeFileSync(join(folder, key), `#!/bin/sh\nGOMAXPROCS=${GOMAXPROCS} exec '${found[key]}' "$@"\n`, {
+      mode: 0o755,
+    });
+    return [key, join(folder, key)];
+  });
+  return { ...found, ...Object.fromEntries(scripts) };
+}
+
 /** A control plane of the caller's own, stopped by `cleanUp`. Takes `version` and the sandbox's options. */
 export async function freshCluster({ version, ...options } = {}) {
-  const plane = await startControlPlane({ programs: await programs(version), ...options });
+  const plane = await startControlPlane({ programs: withThreadLimit(await programs(version)), ...options });
   onCleanUp(plane.stop);
   return connect(plane);
 }

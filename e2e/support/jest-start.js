@@ -6,6 +6,8 @@ export default async function start() {
   globalThis.stopSharedClusters = cleanUp;
   // The control planes then use twice the memory, and a seventh less time.
   process.env.GOGC ??= "300";
+  // The tests keep the cores busy anyway, and a Go program with one thread spends a seventh less on them.
+  process.env.GOMAXPROCS ??= "1";
   const pair = await freshPair();
   await Promise.all(Object.values(pair).map(occupyDefaultLock));
   // Workers inherit the environment; JSON keeps the addresses and drops the functions.

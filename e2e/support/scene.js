@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import pMap from "p-map";
 import { parseAllDocuments } from "yaml";
 import { SCENE_OWNER } from "./builders.js";
 import { applyOne, resourceOf, untilServed } from "./objects.js";
@@ -22,24 +23,42 @@ export function readObjects(path) {
   });
 }
 
-/** Applies the CRDs below `folders` (absolute, or relative to the shared `crds`) and waits until they are served. */
-export async function loadCrds(cluster, folders) {
-  const files = [folders].flat().flatMap((folder) => ["-f", sharedData("crds", folder)]);
-  // kubectl reads megabytes of YAML many times faster than we do under jest, and keeps bounds such as 2^63-1.
-  const output = await cluster.kubectl("apply", "--server-side", "--validate=false", "-R", ...files, "-o", "json");
-  const applied = JSON.parse(output);
+const filesOf = (folders) => [folders].flat().flatMap((folder) => ["-R", "-f", sharedData("crds", folder)]);
+
+// kubectl reads megabytes of YAML many times faster than we do under jest.
+async function readCrds(cluster, folders) {
+  const text = await cluster.kubectl("label", "--local", ...filesOf(folders), "unused-", "-o", "json");
+  const withoutDescriptions = text.replace(/^( *"description": )".*"(,?)$/gm, '$1""$2');
+  return JSON.parse(`[${withoutDescriptions.replace(/^}\n{/gm, "},{")}]`);
+}
+
+async function createCrds(cluster, crds) {
+  const create = (one) => cluster.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", one);
+  await pMap(crds, create, { concurrency: 4 });
+  await untilServed(cluster, crds);
+  return crds;
+}
+
+/**
+ * Loads the CRDs below `folders` (absolute, or relative to the shared `crds`) and waits until they are served. Their
+ * descriptions, which are most of their bytes and decide nothing, come only with `verbatim`.
+ */
+export async function loadCrds(cluster, folders, { verbatim = false } = {}) {
+  if (!verbatim) return createCrds(cluster, await readCrds(cluster, folders));
+  const applied = JSON.parse(
+    await cluster.kubectl("apply", "--server-side", "--validate=false", ...filesOf(folders), "-o", "json"),
+  );
   const crds = applied.items ?? [applied];
   await untilServed(cluster, crds);
   return crds;
 }
 
-/** The same kinds with schemas that accept anything, for a tenth of the server's time, where only their names matter. */
+/** The same kinds with schemas that accept anything, for a fraction of the server's time, where only their names matter. */
 export async function loadKinds(cluster) {
-  const args = ["label", "--local", "-R", "-f", sharedData("crds"), "unused-", "-o", "json"];
-  const crds = JSON.parse(`[${(await cluster.kubectl(...args)).replace(/^}\n{/gm, "},{")}]`);
+  const crds = await readCrds(cluster, ".");
   for (const version of crds.flatMap(({ spec }) => spec.versions))
     Object.assign(version, { schema: OPEN_SCHEMA, selectableFields: undefined });
-  await cluster.apply(crds, { fieldManager: "kubectl" });
+  return createCrds(cluster, crds);
 }
 
 /** Applies objects (or a YAML file), writes their status, and links their annotated owners. Returns them live. */
