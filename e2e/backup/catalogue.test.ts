@@ -139,7 +139,7 @@ withSharedData.describe("the catalogue on the real CRDs and scenes", () => {
 
   test("a rehearsal of the set that missed the PSACT secret fails, and names it", async () => {
     const { code, report } = await rehearse(
-      await unpackedBackup(cluster, rancherFile("full-before-psact"), ["-n", "fleet-default"]),
+      await unpackedBackup(cluster, rancherFile("full-before-psact"), ["-n", "{fleet-default,cattle-global-data}"]),
     );
     const needer = expect.stringContaining("clusters.provisioning.cattle.io/fleet-default/edge-1");
     expect([code, report.warnings]).toEqual([3, [{ code: "reference-left-out", id: PSACT, message: needer }]]);
