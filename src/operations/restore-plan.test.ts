@@ -47,7 +47,7 @@ test.each([
 ])("a restore %s", async (_, more, outcome) => {
   for (const one of [crd("Widget"), widget("shop/a"), deployment("shop/server")]) source.put(one);
   // The server comes up after a minute, which is past the usual patience.
-  const down = refusal(503, "ServiceUnavailable", `the server for ${GROUP}/v1 does not answer`);
+  const down = refusal(503, "AggregatedServerDown", "injected");
   target.hooks.push(({ verb, resource }, forward) =>
     verb === "create" && resource === `widgets.${GROUP}` && space.clock.now < 60_000 ? Promise.reject(down) : forward(),
   );
