@@ -93,7 +93,7 @@ test("the target's own controller and Farm are held for what they lack, and keep
   await target.patch(`${await app.path("Farm/absent")}/status`, { status: { phase: "Own", observedGeneration: 1 } });
   const [archive, proxy] = await Promise.all([work.archive(source, app.set), apiProxy(target)]);
 
-  const restore = () => work.restore(proxy, archive, "--existing", "skip");
+  const restore = () => work.restore(proxy, archive, "--existing", "skip", "--yes");
   await interrupt(restore(), proxy, write(/POST .*tokens$/));
   await dropLocks(work.stateNamespace, target);
   expectExit(await restore(), 0);
@@ -123,7 +123,7 @@ test("a controller's pods are gone before what it manages is written", async () 
   const proxy = await apiProxy(target, async ({ path }) => {
     if (path === pods && ++looks === 4) await target.delete(`${pods}/${metadata.name}`, { gracePeriodSeconds: 0 });
   });
-  expectExit(await work.restore(proxy, await work.archive(source, app.set), "--existing", "skip"), 0);
+  expectExit(await work.restore(proxy, await work.archive(source, app.set), "--existing", "skip", "--yes"), 0);
   const before = proxy.log.slice(0, proxy.log.findIndex(write(/POST .*tokens$/)));
   expect(before.filter(({ path }) => path === pods).length).toBeGreaterThanOrEqual(4);
 });

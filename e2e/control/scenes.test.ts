@@ -38,7 +38,7 @@ withSharedData.describe("real scenes, killed while objects arrive and while they
       await watch(target, collections, readyMaker(target, ["Kustomization"])),
     ];
     const proxies = { source: await apiProxy(source), target: await apiProxy(target) };
-    const migrate = () => work.migrate(proxies.source, proxies.target, set);
+    const migrate = () => work.migrate(proxies.source, proxies.target, set, "--yes");
     for (const [side, at] of kills) {
       await interrupt(migrate(), proxies[side], at);
       await dropLocks("kube-system", source, target);

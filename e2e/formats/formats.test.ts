@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { FORMAT_VERSION } from "../../src/archive/format.js";
-import { kubestow, ROOT, sharedClusters } from "../support/index.js";
+import { kubestow, ROOT, scratch, sharedClusters } from "../support/index.js";
 import { contentAt } from "../support/sample.js";
 
 const { target } = sharedClusters();
@@ -17,9 +17,12 @@ test.each(versions)(
     const content = JSON.parse(readFileSync(join(folder, "content.json"), "utf8"));
     const keys = ["-i", join(folder, "test-identity.txt"), "--trust", join(folder, "test-signing.pem.pub")];
 
-    const { code, report } = await kubestow(["restore", join(folder, archive), ...keys, "-o", "json"], {
-      cluster: target,
-    });
+    const { code, report } = await kubestow(
+      ["restore", join(folder, archive), ...keys, "--undo-store", scratch(), "-o", "json"],
+      {
+        cluster: target,
+      },
+    );
     expect({ code, ...report }).toMatchObject({ code: 0, counts: { created: Object.keys(content).length } });
     expect(await contentAt(target, Object.keys(content))).toMatchObject(content);
   },

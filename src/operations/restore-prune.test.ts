@@ -16,11 +16,17 @@ beforeEach(async () => {
   target = space.target;
   const definitions = [crd("Kustomization", FLUX), crd("HelmRelease", HELM), crd("Machine")];
   for (const one of [...definitions, namespace("shop"), configMap("shop/archived")]) target.put(one);
+  // A stand-in for Flux, which removes its finalizer.
+  target.before(
+    () => target.read(UNIT)?.metadata.deletionTimestamp,
+    () => target.edit(UNIT, { metadata: { finalizers: null } }),
+  );
 });
 afterEach(() => space.close());
 
 const archiveOf = async (spec) => (await space.backup({ context: "target", set: space.setFile(spec) })).archive;
 const prune = (archive) => space.restore(archive, { prune: true, yes: true });
+const deletedUnit = () => target.log.find(({ id, after }) => id === UNIT && after.metadata.deletionTimestamp).after;
 const verdicts = ({ pruned }) => Object.fromEntries(pruned.map(({ id, outcome }) => [id, outcome]));
 
 test("an incomplete archive prunes nothing", async () => {
@@ -40,8 +46,7 @@ test("a Kustomization that manages a preserved object loses its pruning before i
   });
   target.put(unit);
   expect((await prune(archive)).result).toBe("complete");
-  const { after } = target.log.find(({ id, after }) => id === UNIT && after.metadata.deletionTimestamp);
-  expect(after.spec.prune).toBe(false);
+  expect(deletedUnit().spec.prune).toBe(false);
 });
 
 test("pruning spares a HelmRelease of a real machine, and disarms the Kustomization of that release", async () => {
@@ -57,7 +62,7 @@ test("pruning spares a HelmRelease of a real machine, and disarms the Kustomizat
     [`helmreleases.${HELM}/shop/edge`]: "kept",
     "machines.example.test/shop/real": "kept",
   });
-  expect(target.read(UNIT).spec.prune).toBe(false);
+  expect(deletedUnit().spec.prune).toBe(false);
 });
 
 test("pruning goes by the owners that objects have after the restore", async () => {
