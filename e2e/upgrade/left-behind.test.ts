@@ -1,0 +1,112 @@
+// What the last commit with one-part undos and format 1 left in stores and clusters must still work.
+import { CRON_JOBS, cronJob, password, runUndo, scene } from "../races/support.js";
+import {
+  apiProxy,
+  dropLocks,
+  expectComplete,
+  expectFailure,
+  interrupt,
+  ROOT,
+  recordOf,
+  sharedClusters,
+  start,
+  write,
+} from "../support/index.js";
+import { buildCommit } from "./build.js";
+import { git } from "./scenarios.js";
+
+const COMMIT = "a241ff2";
+const { source, target } = sharedClusters();
+const hasHistory = git(ROOT, "cat-file", "-t", COMMIT) === "commit";
+
+(hasHistory ? describe : describe.skip)(`what ${COMMIT} left (needs the git history)`, () => {
+  let program;
+  beforeAll(async () => {
+    program = await buildCommit(COMMIT);
+  }, 600_000);
+
+  /** Two CronJobs and a Secret in the source, and the earlier commit's commands. */
+  async function application() {
+    const app = await scene(source, target);
+    const { work, namespace } = app;
+    const objects = [cronJob(namespace, "on"), cronJob(namespace, "off", { suspend: true })];
+    await source.apply([...objects, password(namespace, "db", "source")]);
+    const set = work.set(app.select([CRON_JOBS, "secrets"]));
+    function earlier(cluster, ...args) {
+      const line = [program, ...args, "--state-namespace", work.stateNamespace, "-o", "json"];
+      const { done, ...rest } = start(process.execPath, line, { cluster, cwd: work.cwd });
+      return Object.assign(done, rest);
+    }
+    return {
+      ...app,
+      set,
+      earlier: {
+        archive: async () =>
+          expectComplete(await earlier(source, "backup", "--set", set, "-r", work.recipient)).report.archive,
+        restore: (cluster, archive, ...flags) => earlier(cluster, "restore", archive, "-i", "key.txt", ...flags),
+        migrate: () => earlier(source, "migrate", "--set", set, "-i", "key.txt", "--to-kubeconfig", target.kubeconfig),
+      },
+      async expectReleased(cluster) {
+        expect(await app.suspended(cluster)).toEqual({ on: false, off: true });
+        expect(await recordOf(cluster, work.stateNamespace)).toBeUndefined();
+      },
+    };
+  }
+
+  test.concurrent("an undo is applied, by the command that was printed, and only in its own cluster", async () => {
+    const { work, namespace, earlier, passwords, suspended } = await application();
+    await target.apply([password(namespace, "db", "target"), password(namespace, "own", "target")]);
+    const run = expectComplete(await earlier.restore(target, await earlier.archive(), "--yes"));
+    expect(await passwords(target)).toEqual({ db: "source", own: "target" });
+
+    expectFailure(await work.restore(source, run.report.undo.archive, "--yes"), 2, "wrong-cluster");
+    expectComplete(await runUndo(work, target, run, "--yes"));
+    expect([await passwords(target), await suspended(target)]).toEqual([{ db: "target", own: "target" }, {}]);
+  });
+
+  test.concurrent("the holds of --keep-held are seen through by a backup, and released", async () => {
+    const { work, namespace, set, earlier, suspended, expectReleased } = await application();
+    expectComplete(await earlier.restore(target, await earlier.archive(), "--keep-held"));
+    expect(await suspended(target)).toEqual({ on: true, off: true });
+
+    await source.delete(await source.pathOf(cronJob(namespace, "on")));
+    expectComplete(await work.restore(source, await work.archive(target, set), "--existing", "skip"));
+    await expectReleased(source);
+
+    expect(expectComplete(await work.release(target)).report.counts.released).toBe(2);
+    await expectReleased(target);
+  });
+
+  test.concurrent("a restore that was killed is finished", async () => {
+    const { work, earlier, passwords, suspended, expectReleased } = await application();
+    const [archive, proxy] = await Promise.all([earlier.archive(), apiProxy(target)]);
+    await interrupt(earlier.restore(proxy, archive), proxy, write(/POST .*cronjobs$/, /"name":"on"/));
+    expect(await suspended(target)).toMatchObject({ on: true });
+
+    await dropLocks(work.stateNamespace, target);
+    expectComplete(await work.restore(target, archive));
+    await expectReleased(target);
+    expect(await passwords(target)).toEqual({ db: "source" });
+  });
+
+  test.concurrent("a migrated source stays guarded, and is migrated back to", async () => {
+    const { work, set, earlier, suspended, expectReleased } = await application();
+    const { archive } = expectComplete(await earlier.migrate()).report;
+    expectFailure(await work.restore(source, archive, "--yes"), 1, "migrated-source");
+    expect(await suspended(source)).toEqual({ on: true, off: true });
+
+    expectComplete(await work.migrate(target, source, set));
+    await expectReleased(source);
+    expect(await suspended(target)).toEqual({ on: true, off: true });
+  });
+
+  test.concurrent("that commit refuses a newer archive or undo by its format, and writes nothing", async () => {
+    const { work, namespace, set, earlier, passwords } = await application();
+    await target.apply(password(namespace, "db", "target"));
+    const archive = await work.archive(source, set);
+    const { undo } = expectComplete(await work.restore(target, archive, "--yes")).report;
+    for (const one of [archive, undo.archive])
+      expectFailure(await earlier.restore(target, one, "--yes"), 1, "newer-format");
+    expect(await passwords(target)).toEqual({ db: "source" });
+  });
+});
