@@ -40,8 +40,10 @@ export async function check(drawn: History): Promise<Verdict> {
   const space = await Workspace.open({ resources: RESOURCES });
   try {
     const evidence = await play(drawn, space);
+    const violations = await violationsIn(evidence);
+    for (const { check, detail } of violations) evidence.story.push(() => `VIOLATION ${check}, ${detail}`);
     return {
-      violations: await violationsIn(evidence),
+      violations,
       endings: evidence.runs.map(
         ({ command, report, error }) => `${command}: ${report?.result ?? (error ? "error" : "killed")}`,
       ),
@@ -59,9 +61,9 @@ export async function shrink(seed: number, failing: string): Promise<string> {
   const passes = async (drawn: History) => {
     if (++steps > MAX_SHRINK_STEPS) return true;
     const { violations, story } = await check(drawn);
-    const violation = violations.find((one) => one.check === failing);
-    if (violation) smallest = `${story()}\nVIOLATION ${violation.detail}`;
-    return !violation;
+    const fails = violations.some((one) => one.check === failing);
+    if (fails) smallest = story();
+    return !fails;
   };
   await fc.check(fc.asyncProperty(history, passes), drawing(seed));
   return smallest;

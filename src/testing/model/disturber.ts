@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { hasStatus } from "../../model/cluster.js";
 import { KubestowError } from "../../model/errors.js";
 import { Client, type Hook, type Request } from "../memory-cluster.js";
 import { deniedBy, refusal, unreachable } from "../refusals.js";
@@ -98,9 +99,11 @@ export class Disturber {
     const answering = forward();
     exchange.writes = cluster.log.slice(since).filter((write) => !isState(write));
     tellWrites(story, side, exchange.writes);
-    const answer = await answering;
-    exchange.isAnswered = true;
-    return answer;
+    exchange.isAnswered = await answering.then(
+      () => true,
+      (error) => hasStatus(error, 404),
+    );
+    return answering;
   }
 
   #refuse(side: Side, { verb, id }: Request, fault: Fault | undefined): void {

@@ -23,6 +23,7 @@ export interface Report extends LeftBehind {
 export interface Exchange {
   side: Side;
   request: Request;
+  /** A 404 is an answer too: it shows that nothing is there. */
   isAnswered: boolean;
   /** The revision that a read shows. */
   revision: number;

@@ -42,6 +42,11 @@ export function differing(
   return among.filter((field) => fieldOf(id, a, field) !== fieldOf(id, b, field));
 }
 
+/** A restore never takes a finalizer away. */
+export function hasArrived(field: Field, wanted: string | undefined, found: string | undefined): boolean {
+  return wanted === found || (field === "finalizers" && wanted === undefined);
+}
+
 export function isPresent(object: KubeObject | undefined): object is KubeObject {
   return object !== undefined && !object.metadata.deletionTimestamp;
 }

@@ -68,13 +68,16 @@ const moment = fc.oneof(
 );
 export type Moment = Value<typeof moment>;
 
-const fault = fc.constantFrom("kill", "interrupt", "refuse", "fail", "repeat", "lose answer", "outage");
+const fault = fc.oneof(
+  fc.constantFrom("kill", "interrupt"),
+  fc.constantFrom("kill", "refuse", "fail", "repeat", "lose answer", "outage"),
+);
 export type Fault = Value<typeof fault>;
 
 /** With `repeat`, the meddler acts between the two deliveries. Otherwise it acts first. */
 const disturbance = fc.oneof(
   { weight: 4, arbitrary: fc.record({ moment, meddling }) },
-  { weight: 2, arbitrary: fc.record({ moment, fault }) },
+  { weight: 3, arbitrary: fc.record({ moment, fault }) },
   { weight: 1, arbitrary: fc.record({ moment, meddling, fault: fc.constant("repeat" as const) }) },
 );
 export type Disturbance = { moment: Moment; meddling?: Meddling; fault?: Fault };

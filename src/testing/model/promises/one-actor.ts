@@ -2,6 +2,7 @@ import type { KubeObject } from "../../../model/object.js";
 import type { Write } from "../../storage.js";
 import type { Violation } from "../evidence.js";
 import { isHeld, isOurs, isPresent } from "../fields.js";
+import { CONTROLLER, WIDGETS } from "../history.js";
 import { hasHoldRule } from "../scene.js";
 import type { OwnWrite, RunView } from "./run-view.js";
 
@@ -9,10 +10,16 @@ import type { OwnWrite, RunView } from "./run-view.js";
 export function* oneActor(view: RunView): Iterable<Violation> {
   const { history, run } = view;
   if (history.command !== "migrate" || !["migrate", "release"].includes(run.command)) return;
-  for (const write of view.writes.filter((one) => makesLive(one) && hasHoldRule(one.id, history.rules))) {
+  for (const write of view.writes.filter((one) => makesLive(one) && mustActAlone(view, one.id))) {
     const check = write.side === "target" ? judgeTarget(view, write) : judgeSource(view, write);
     if (check) yield { check, detail: write.id };
   }
+}
+
+/** A controller may run in both clusters if nothing that it manages has been carried over. */
+function mustActAlone({ history: { rules }, writes }: RunView, id: string): boolean {
+  if (id !== CONTROLLER || rules.controller !== "manages widgets") return hasHoldRule(id, rules);
+  return writes.some(({ side, resource }) => side === "target" && resource === WIDGETS);
 }
 
 function judgeTarget(view: RunView, write: OwnWrite): string | undefined {

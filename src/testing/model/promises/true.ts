@@ -1,6 +1,6 @@
 import type { KubeObject } from "../../../model/object.js";
 import type { Report, Violation } from "../evidence.js";
-import { CONTENT, describe, differing, fieldOf, fieldsSetBy, isDeletion, isOurs, isPresent } from "../fields.js";
+import { CONTENT, describe, fieldOf, fieldsSetBy, hasArrived, isDeletion, isOurs, isPresent } from "../fields.js";
 import { idAt } from "../history.js";
 import { isSelected } from "../scene.js";
 import type { RunView } from "./run-view.js";
@@ -83,7 +83,8 @@ function isExcused(view: RunView, id: string): boolean {
 }
 
 function differs(view: RunView, id: string, expected: KubeObject | undefined, live: KubeObject | undefined): boolean {
-  if (differing(id, expected, live, COMPARED).length > 0) return true;
+  if (!COMPARED.every((field) => hasArrived(field, fieldOf(id, expected, field), fieldOf(id, live, field))))
+    return true;
   const pauses = view.logOf("source", id).filter((write) => !isOurs(write) && fieldsSetBy(write, ["pause"]).length > 0);
   return !view.history.keepHeld && fieldOf(id, live, "pause") !== fieldOf(id, pauses.at(-1)?.after, "pause");
 }

@@ -10,6 +10,7 @@ import {
   type Field,
   fieldOf,
   fieldsSetBy,
+  hasArrived,
   isDeletion,
   isOurs,
   isPresent,
@@ -24,7 +25,8 @@ export function* undone(view: RunView): Iterable<Violation> {
   const wasKilled = restores.some(({ faults }) => faults.includes("kill"));
   for (const write of view.writes.filter(isDeletion)) {
     const creation = view.creationOf("target", write);
-    if (creation && !isOurs(creation) && !wasKilled && !view.isInPruneWindow(write))
+    const isOthers = creation && !isOurs(creation) && creation.revision <= (restores.at(-1)?.end.target ?? 0);
+    if (isOthers && !wasKilled && !view.isInPruneWindow(write))
       yield { check: "the undo deletes what somebody else created", detail: write.id };
   }
   if (view.run.report?.result !== "complete") return;
@@ -50,7 +52,7 @@ function* judge(view: RunView, id: string, last: Write): Iterable<Violation> {
   }
   const earlier = (field: Field) =>
     fieldOf(id, others.findLast((write) => fieldsSetBy(write, [field]).length > 0)?.after, field);
-  const wrong = comparedFields(view).filter((field) => fieldOf(id, live, field) !== earlier(field));
+  const wrong = comparedFields(view).filter((field) => !hasArrived(field, earlier(field), fieldOf(id, live, field)));
   if (isPresent(live) && wrong.length === 0) return;
   const expected = wrong.map((field) => `${field}=${earlier(field)}`).join(" ");
   yield {
