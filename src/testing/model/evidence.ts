@@ -17,6 +17,8 @@ export interface Report extends LeftBehind {
   objects: (Omit<ObjectResult, "outcome"> & { outcome: string })[];
   pruned?: PruneResult[] | undefined;
   warnings: Warning[];
+  /** Only where nothing was done: in a dry run, or a migration that stopped in its check. */
+  plan?: PlanReport | undefined;
 }
 
 /** One request, as the cluster saw it. */

@@ -59,7 +59,10 @@ async function checkAll(seeds: number[], wantsStories: boolean): Promise<Result[
   const shares = groupBy(seeds, (seed) => seed % availableParallelism());
   const answers = [...shares.values()].map(async (own) => {
     const share: Share = { seeds: own, wantsStories };
-    const [results] = await once(new Worker(process.argv[1] ?? "", { workerData: share }), "message");
+    const [results] = await once(
+      new Worker(process.argv[1] ?? "", { workerData: share, resourceLimits: { maxYoungGenerationSizeMb: 192 } }),
+      "message",
+    );
     return results as Result[];
   });
   return (await Promise.all(answers)).flat().sort((a, b) => a.seed - b.seed);

@@ -25,8 +25,8 @@ function* judgeHolds(view: RunView, side: Side): Iterable<Violation> {
   const reportsOnSide = side === "target" || command === "migrate";
   for (const { id, revision } of holdsInForce(view, side)) {
     if (!recordedHolds[side].includes(id)) yield { check: "a hold is in no record", detail: `${id} in the ${side}` };
-    // A run that fails early may not have read the record yet.
-    const mustTell = report ? reportsOnSide : error !== undefined && revision > start[side];
+    // A run that stops early answers only for its own holds.
+    const mustTell = report && !report.plan ? reportsOnSide : ending !== undefined && revision > start[side];
     if (mustTell && !view.isRelease && !told.includes(id))
       yield { check: `a run does not say what it left held in the ${side}`, detail: id };
   }
@@ -52,7 +52,9 @@ function judgeUndo(view: RunView): string | undefined {
   if (ending) {
     if (ending.undo) return undefined;
     if (changesTarget(run)) return "a run that wrote names no undo";
-    return run.report && series.some(isUnheard) ? "the next run does not name the undo of a killed one" : undefined;
+    return run.report && !run.report.plan && series.some(isUnheard)
+      ? "the next run does not name the undo of a killed one"
+      : undefined;
   }
   if (!changesTarget(run) || view.objectAt("target", UNDO_RECORD)) return undefined;
   const hasFinished = run.undo !== undefined && view.logOf("target", UNDO_RECORD).length > 0;

@@ -70,10 +70,12 @@ export class RunView {
   cameAfterLastLook(side: Side, write: Write | undefined, position = this.run.exchanges.length): boolean {
     if (!write) return false;
     const earlier = this.run.exchanges.slice(0, position);
-    const look = earlier.findLastIndex((exchange) => exchange.side === side && shows(exchange, write.id));
     const planned = this.run.plans.findLast((plan) => plan.position <= position)?.position ?? 0;
-    const isNew = look >= planned && look > earlier.findLastIndex(restoresContent);
-    return isNew && write.revision > (earlier[look]?.revision ?? 0);
+    const recent = earlier.slice(Math.max(planned, earlier.findLastIndex(restoresContent) + 1));
+    const looks = recent.filter((exchange) => exchange.side === side && shows(exchange, write.id));
+    // The windows are documented in terms of lists; a read of one object may follow for another purpose.
+    const look = looks.findLast(({ request }) => request.verb === "list") ?? looks.at(-1);
+    return look !== undefined && write.revision > look.revision;
   }
 
   /** Whether a cascade took an object that appeared or changed in the window between the last look and the deletion. */

@@ -12,7 +12,7 @@ const COMPARED = CONTENT.filter((field) => field !== "owners");
 /** `created`, `updated` and `deleted` hold when the run ends, and `complete` means that all of them do. */
 export function* isTrue(view: RunView): Iterable<Violation> {
   const { report, command } = view.run;
-  if (!report || view.isRelease) return;
+  if (!report || report.plan || view.isRelease) return;
   for (const { id, outcome } of report.objects) {
     const check = judgeOutcome(view, id, outcome);
     if (check)
