@@ -4,6 +4,7 @@ import { KubestowError } from "../../model/errors.js";
 import { Client, type Hook, type Request } from "../memory-cluster.js";
 import { deniedBy, refusal, unreachable } from "../refusals.js";
 import { type Evidence, type Exchange, isState, type Run } from "./evidence.js";
+import { isHeld } from "./fields.js";
 import { type Disturbance, type Fault, idAt, type Meddling, type Moment, type Side } from "./history.js";
 import { markWidgetsReady, meddle } from "./meddler.js";
 import { isSelected, WEBHOOK } from "./scene.js";
@@ -70,10 +71,8 @@ export class Disturber {
 
   #meddle({ act, object, inSource }: Meddling, request: Request): void {
     const { history, space, story } = this.evidence;
-    const requested = request.id && isSelected(request.id) ? request.id : undefined;
-    const id =
-      object === "requested" ? (requested ?? this.#idAt(0)) : typeof object === "number" ? this.#idAt(object) : object;
     const side = inSource && history.command === "migrate" ? "source" : "target";
+    const id = this.#choose(object, side, request) ?? this.#idAt(0);
     const since = space[side].log.length;
     meddle(space[side], id, act);
     tellWrites(
@@ -82,6 +81,13 @@ export class Disturber {
       space[side].log.slice(since),
       `before ${request.verb} ${request.id ?? request.resource ?? ""}`,
     );
+  }
+
+  #choose(object: Meddling["object"], side: Side, { id }: Request): string | undefined {
+    if (typeof object === "number") return this.#idAt(object);
+    if (object === "requested") return id && isSelected(id) ? id : undefined;
+    if (object !== "held") return object;
+    return [...this.evidence.space[side].api.storage.all()].find(([one, body]) => isHeld(one, body))?.[0];
   }
 
   async #deliver(side: Side, request: Request, forward: () => Promise<unknown>, fault: Fault | undefined) {

@@ -46,15 +46,15 @@ const rules = fc.record({
   protection: maybe(2, fc.constantFrom("preserve", "neverPrune")),
   skipsConfigMaps: oneIn(6),
   toleratesDenials: oneIn(3),
-  selectsByCrdLabel: oneIn(3),
+  selectsByCrdLabel: fc.boolean(),
 });
 export type Rules = Value<typeof rules>;
 
 const meddling = fc.record({
   /** What does not exist is created instead. */
   act: fc.constantFrom("edit", "annotate", "delete", "re-create", "copy", "protect", "adopt", "unpause", "status"),
-  /** Mostly one of the history's objects, or else the one that the request is about. */
-  object: fc.oneof(fc.nat(7), fc.constant("requested" as const), fc.constantFrom(...IDS)),
+  /** One of the history's objects, the one that the request is about, one that is held, or any ID. */
+  object: fc.oneof(fc.nat(7), fc.constantFrom("requested", "held"), fc.constantFrom(...IDS)),
   /** Counts in a migration only. */
   inSource: fc.boolean(),
 });
@@ -74,11 +74,18 @@ const fault = fc.oneof(
 );
 export type Fault = Value<typeof fault>;
 
+/** Chance alone would seldom undo a hold in the source while a migration writes to its target. */
+const undoneHold = fc.record({
+  moment: fc.record({ of: fc.constant("target write" as const), index: fc.nat(20) }),
+  meddling: fc.constant<Meddling>({ act: "unpause", object: "held", inSource: true }),
+});
+
 /** With `repeat`, the meddler acts between the two deliveries. Otherwise it acts first. */
 const disturbance = fc.oneof(
   { weight: 4, arbitrary: fc.record({ moment, meddling }) },
   { weight: 3, arbitrary: fc.record({ moment, fault }) },
   { weight: 1, arbitrary: fc.record({ moment, meddling, fault: fc.constant("repeat" as const) }) },
+  { weight: 1, arbitrary: undoneHold },
 );
 export type Disturbance = { moment: Moment; meddling?: Meddling; fault?: Fault };
 
@@ -88,7 +95,7 @@ const attempt = fc.record({
   /** A webhook denies every write to this one of the history's objects. */
   denied: maybe(8, fc.nat(7)),
   /** The API of the unselected kind is down in the target. */
-  isApiDown: oneIn(10),
+  isApiDown: oneIn(6),
 });
 export type Attempt = Omit<Value<typeof attempt>, "disturbances"> & { disturbances: Disturbance[] };
 
@@ -109,8 +116,8 @@ export const history = fc.record({
   isSerial: fc.boolean(),
   /** The backup cannot list this resource. */
   unlisted: maybe(
-    8,
-    fc.record({ resource: fc.constantFrom("crds", "secrets", WIDGETS), status: fc.constantFrom(403, 500) }),
+    5,
+    fc.record({ resource: fc.constantFrom("crds", "secrets", "crds", WIDGETS), status: fc.constantFrom(403, 500) }),
   ),
   /** The command is run again until it completes, or these run out. */
   attempts: fc.array(attempt, { minLength: 1, maxLength: 3 }),

@@ -70,8 +70,7 @@ export function setSpec(rules: Rules): JsonMap {
   const include = [
     { resources: [NAMESPACES], names: NAMESPACE_NAMES },
     { resources: ["secrets", "configmaps", CRON_JOBS, "deployments.apps"], namespaces: NAMESPACE_NAMES },
-    { resources: [CRDS], names: [WIDGETS] },
-    rules.selectsByCrdLabel ? { crdLabels: "backup" } : widgets,
+    ...(rules.selectsByCrdLabel ? [{ crdLabels: "backup" }] : [widgets, { resources: [CRDS], names: [WIDGETS] }]),
   ];
   const stage = {
     name: FIRST_STAGE,
