@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { env } from "node:process";
 import { generateIdentity } from "../archive/keys.js";
 import type { JsonMap } from "../json/json.js";
 import type { ConnectOptions } from "../kube/connect.js";
@@ -43,6 +44,8 @@ export class Workspace {
     this.target = this.addCluster("target", options);
     this.identityFile = this.file(key.text);
     mkdirSync(this.store);
+    // A restore may keep its undo in the user's state folder. So only one workspace can be in use at a time.
+    env.XDG_STATE_HOME = join(this.folder, "state");
   }
 
   static async open(options: Pick<ControlPlaneOptions, "resources"> = {}): Promise<Workspace> {

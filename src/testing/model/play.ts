@@ -1,12 +1,13 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { KubestowError } from "../../model/errors.js";
+import { KubestowError, UsageError } from "../../model/errors.js";
 import type { OperationEvent, PlanReport } from "../../model/events.js";
 import { CRDS } from "../../model/id.js";
 import { refusal } from "../refusals.js";
 import type { Workspace } from "../workspace.js";
 import { Disturber } from "./disturber.js";
 import type { Evidence, LeftBehind, Report, Run } from "./evidence.js";
+import { isHeld } from "./fields.js";
 import { type Attempt, type History, OTHER_GROUP, type Side } from "./history.js";
 import { FIRST_STAGE, populate, setSpec } from "./scene.js";
 import { tellEnd, tellScene, tellStart } from "./story.js";
@@ -26,8 +27,8 @@ export async function play(history: History, space: Workspace): Promise<Evidence
   if (!command) return evidence;
   for (const drawn of history.attempts) {
     const attempt = { ...drawn, until: drawn.until && history.rules.stage !== undefined };
-    const { report } = await perform(evidence, history.command, attempt, command);
-    if (report?.result === "complete" && !attempt.until) break;
+    const { report, error } = await perform(evidence, history.command, attempt, command);
+    if ((report?.result === "complete" && !attempt.until) || error instanceof UsageError) break;
   }
   await followUp(evidence);
   return evidence;
@@ -94,7 +95,7 @@ async function perform(evidence: Evidence, command: Run["command"], attempt: Att
   if (dryRun) await observe(evidence, dryRun, (given) => start({ ...given, ...options, dryRun: true }));
   run.dryRun = dryRun;
   await observe(evidence, run, (given) => start({ ...given, ...options }));
-  for (const side of SIDES) {
+  for (const side of SIDES.filter((one) => [...space[one].api.storage.all()].some(([id, body]) => isHeld(id, body)))) {
     const { objects } = await space.release({ context: side, dryRun: true });
     run.recordedHolds[side] = objects.map(({ id }) => id);
   }

@@ -57,6 +57,8 @@ function judgeUndo(view: RunView): string | undefined {
       : undefined;
   }
   if (!changesTarget(run) || view.objectAt("target", UNDO_RECORD)) return undefined;
+  // A user who is refused the ConfigMap has the record in the state folder instead.
+  if (run.undo && series.some(({ faults }) => faults.includes("refuse"))) return undefined;
   const hasFinished = run.undo !== undefined && view.logOf("target", UNDO_RECORD).length > 0;
   return hasFinished ? undefined : "a killed run leaves no record of its undo";
 }
