@@ -2,9 +2,9 @@
 import { join } from "node:path";
 import { freshCluster, scratch } from "../support/index.js";
 import { bareCreates, bareLists, kubectlBackup, kubectlCreate } from "./baselines.js";
-import { kubestow } from "./installed.js";
+import { cwd, kubestow } from "./installed.js";
 import { delayed } from "./latency.js";
-import { counted, medians } from "./measure.js";
+import { counted, measure, medians } from "./measure.js";
 import { printRow, times } from "./table.js";
 
 const LATENCY_MS = 10;
@@ -25,11 +25,11 @@ async function onFreshCluster(hasLatency, work) {
   return work(hasLatency ? await delayed(cluster, LATENCY_MS) : cluster, cluster).finally(cluster.stop);
 }
 
-function backupOf(include, source, recipient) {
+function backupOf(include, source, recipient, run = kubestow) {
   const set = { apiVersion: "kubestow/v1", kind: "ResourceSet", metadata: { name: "bench" }, spec: { include } };
   const store = scratch({ "set.yaml": JSON.stringify(set) });
   const args = ["backup", "--set", join(store, "set.yaml"), "-r", recipient, "--store", store, "-o", "json"];
-  return () => counted(source, () => kubestow(source, ...args));
+  return () => counted(source, () => run(source, ...args));
 }
 
 async function benchBackup(shape, source, recipient) {
@@ -53,7 +53,7 @@ async function benchBackup(shape, source, recipient) {
 async function benchRestore(shape, { archive, objects }, { filled, hasLatency }) {
   const where = hasLatency ? ` at ${LATENCY_MS} ms` : "";
   const again = [];
-  const fill = () =>
+  const bareRun = () =>
     onFreshCluster(hasLatency, (target, direct) => counted(direct, () => bareCreates(target, shape.layers())));
   const restoreTwice = () =>
     onFreshCluster(hasLatency, async (target, direct) => {
@@ -62,7 +62,7 @@ async function benchRestore(shape, { archive, objects }, { filled, hasLatency })
       if (!hasLatency) again.push(await restore());
       return result;
     });
-  const [bare, first] = await medians(shape.restores ?? 1, shape.restores ? fill : () => filled ?? {}, restoreTwice);
+  const [bare, first] = await medians(shape.restores ?? 1, shape.restores ? bareRun : () => filled ?? {}, restoreTwice);
   if (bare.seconds) report(shape, `bare creates${where}`, bare, objects);
   if (shape.hasKubectl) {
     const sample = shape.layers().flatMap((layer) => [...layer].slice(0, KUBECTL_SAMPLE));
@@ -75,9 +75,43 @@ async function benchRestore(shape, { archive, objects }, { filled, hasLatency })
   report(shape, "restore again", second, objects, times(first, second, "as fast as the first"));
 }
 
+const fill = (shape, source) =>
+  shape.layers ? counted(source, () => bareCreates(source, shape.layers())) : shape.load(source);
+
+/** Restores of one archive by an earlier build and by this one, in turns. */
+export async function benchBeside(shape, recipient, { revision, cli }) {
+  const earlierBuild = (cluster, ...args) => measure(cli, args, { cluster, cwd });
+  const source = await freshCluster(CLUSTER);
+  await fill(shape, source);
+  const { archive, counts } = JSON.parse((await backupOf(shape.include, source, recipient, earlierBuild)()).stdout);
+  await source.stop();
+  const again = new Map([
+    [earlierBuild, []],
+    [kubestow, []],
+  ]);
+  const restoreTwice = (run) => () =>
+    onFreshCluster(false, async (target) => {
+      const restore = () => counted(target, () => run(target, "restore", archive, "-i", "key.txt"));
+      const first = await restore();
+      again.get(run).push(await restore());
+      return first;
+    });
+  const runs = shape.runs ?? 5;
+  const firsts = await medians(runs, ...[...again.keys()].map(restoreTwice));
+  const seconds = await medians(runs, ...[...again.values()].map((results) => () => results.pop()));
+  for (const [what, [before, now]] of [
+    ["restore", firsts],
+    ["restore again", seconds],
+  ]) {
+    const memory = `${(now.megabytes / before.megabytes).toFixed(2)} × its memory`;
+    printRow(shape.name, `${what} by ${revision}`, before, counts.objects);
+    printRow(shape.name, what, now, counts.objects, times(now, before, "its time"), memory);
+  }
+}
+
 export async function benchShape(shape, recipient) {
   const source = await freshCluster(CLUSTER);
-  const filled = await (shape.layers ? counted(source, () => bareCreates(source, shape.layers())) : shape.load(source));
+  const filled = await fill(shape, source);
   const saved = await benchBackup(shape, source, recipient);
   await source.stop();
   await benchRestore(shape, saved, { filled });

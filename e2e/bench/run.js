@@ -1,15 +1,20 @@
-// npm run bench -- [part ...]: the installed CLI against the baselines. See docs/performance.md.
+// npm run bench -- [--beside REVISION] [part ...]: the installed CLI against the baselines. See docs/performance.md.
 import { existsSync } from "node:fs";
+import { parseArgs } from "node:util";
 import { cleanUp } from "../support/index.js";
+import { buildCommit } from "../upgrade/build.js";
 import { install } from "./installed.js";
-import { benchShape } from "./real.js";
+import { benchBeside, benchShape } from "./real.js";
 import { SHAPES } from "./shapes.js";
 import { benchLimit, benchPlan, benchStart } from "./synthetic.js";
 import { printHead } from "./table.js";
 
-const shapes = Object.entries(SHAPES).map(([name, shape]) => [name, (key) => benchShape({ name, ...shape }, key)]);
-const PARTS = new Map([["start", benchStart], ...shapes, ["plan", benchPlan], ["limit", benchLimit]]);
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...PARTS.keys()];
+const { values, positionals } = parseArgs({ options: { beside: { type: "string" } }, allowPositionals: true });
+const beside = values.beside && { revision: values.beside, cli: await buildCommit(values.beside) };
+const bench = beside ? benchBeside : benchShape;
+const shapes = Object.entries(SHAPES).map(([name, shape]) => [name, (key) => bench({ name, ...shape }, key, beside)]);
+const PARTS = new Map(beside ? shapes : [["start", benchStart], ...shapes, ["plan", benchPlan], ["limit", benchLimit]]);
+const chosen = positionals.length > 0 ? positionals : [...PARTS.keys()];
 try {
   if (!chosen.every((name) => PARTS.has(name))) throw new Error(`the parts are ${[...PARTS.keys()].join(", ")}`);
   if (!existsSync("/usr/bin/time"))
