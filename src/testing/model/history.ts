@@ -74,18 +74,11 @@ const fault = fc.oneof(
 );
 export type Fault = Value<typeof fault>;
 
-/** Chance alone would seldom undo a hold in the source while a migration writes to its target. */
-const undoneHold = fc.record({
-  moment: fc.record({ of: fc.constant("target write" as const), index: fc.nat(20) }),
-  meddling: fc.constant<Meddling>({ act: "unpause", object: "held", inSource: true }),
-});
-
 /** With `repeat`, the meddler acts between the two deliveries. Otherwise it acts first. */
 const disturbance = fc.oneof(
   { weight: 4, arbitrary: fc.record({ moment, meddling }) },
   { weight: 3, arbitrary: fc.record({ moment, fault }) },
   { weight: 1, arbitrary: fc.record({ moment, meddling, fault: fc.constant("repeat" as const) }) },
-  { weight: 1, arbitrary: undoneHold },
 );
 export type Disturbance = { moment: Moment; meddling?: Meddling; fault?: Fault };
 
@@ -105,7 +98,7 @@ const followUp = fc.record({
   disturbances: fc.oneof(fc.constant<Disturbance[]>([]), fc.array(disturbance, { maxLength: 2 })),
 });
 
-export const history = fc.record({
+const anyHistory = fc.record({
   command: fc.constantFrom("restore", "restore --prune", "migrate"),
   objects: fc.uniqueArray(plannedObject, { selector: ({ id }) => id, minLength: 1, maxLength: 8 }),
   rules,
@@ -123,7 +116,28 @@ export const history = fc.record({
   attempts: fc.array(attempt, { minLength: 1, maxLength: 3 }),
   followUps: fc.array(followUp, { maxLength: 2 }),
 });
-export type History = Value<typeof history>;
+export type History = Value<typeof anyHistory>;
+
+/** Chance alone seldom gives two stages that each release an object, and a hold that is undone between them. */
+const stagedMigration = fc.tuple(anyHistory, fc.nat(24)).map(([drawn, index]): History => {
+  const ids = [`${CRON_JOBS}/shop/a`, `${WIDGETS}/shop/a`];
+  const plain = { where: "source" as const, owners: [], hasFinalizer: false, isPaused: false, isProtected: false };
+  const undoneHold = {
+    moment: { of: "target write", index },
+    meddling: { act: "unpause", object: 0, inSource: true },
+  } as const;
+  return {
+    ...drawn,
+    command: "migrate",
+    objects: [...ids.map((id) => ({ id, ...plain })), ...drawn.objects.filter(({ id }) => !ids.includes(id))],
+    rules: { ...drawn.rules, holdsWidgets: true, stage: drawn.rules.stage ?? "widgets" },
+    attempts: drawn.attempts.map((one, nth) =>
+      nth > 0 ? one : { ...one, disturbances: [undoneHold, ...one.disturbances] },
+    ),
+  };
+});
+
+export const history = fc.oneof({ weight: 15, arbitrary: anyHistory }, { weight: 1, arbitrary: stagedMigration });
 
 export function idAt({ objects }: History, index: number): string {
   return objects[index % objects.length]?.id ?? "";
