@@ -1,4 +1,6 @@
 import type { PlanReport } from "../../../model/events.js";
+import type { KubeObject } from "../../../model/object.js";
+import type { Write } from "../../storage.js";
 import type { Violation } from "../evidence.js";
 import { CONTENT, differing, fieldOf, fieldsSetBy, isDeletion, isHeld, isOurs, uidOf } from "../fields.js";
 import { CONTROLLER } from "../history.js";
@@ -64,11 +66,15 @@ function isAgreed(view: RunView, write: OwnWrite): boolean {
   return confirmed.some(({ plan, revision }) => {
     const seen = view.objectAt("target", write.id, revision);
     if (!seen || !listedIn(plan).includes(write.id)) return false;
-    return (
-      seen.metadata.uid === uidOf(write) ||
-      differing(write.id, seen, view.creationOf("target", write)?.after, CONTENT).length === 0
-    );
+    const since = view.logOf("target", write.id, write.revision - 1).filter((one) => one.revision > revision);
+    return !since.some((one) => !one.before && hasOtherContent(view, one, seen));
   });
+}
+
+/** A re-created object is the one that the user agreed to if it is like the one shown, or the one that it replaces. */
+function hasOtherContent(view: RunView, { id, revision, after }: Write, seen: KubeObject): boolean {
+  const replaced = view.logOf("target", id, revision - 1).at(-1)?.before;
+  return [seen, replaced].every((known) => differing(id, known, after, CONTENT).length > 0);
 }
 
 function listedIn(plan: PlanReport): string[] {
