@@ -280,7 +280,7 @@ test("a Namespace costs one write too", async () => {
   const moving = ["--map-namespace", `${ns}=${into}`];
   const { report } = await work.restore(proxy, archive, "--id", `namespaces/${ns}`, ...moving);
   expect(report.objects.flatMap(changedPaths).filter((path) => path.startsWith("spec"))).toEqual([]);
-  const writes = proxy.log.filter(({ isWrite, path }) => isWrite && !path.includes("/leases"));
+  const writes = proxy.log.filter(({ isWrite, path }) => isWrite && !path.includes("/state-"));
   expect(writes.map(({ method, path }) => `${method} ${path}`)).toEqual(["POST /api/v1/namespaces"]);
   expect((await target.get(`/api/v1/namespaces/${into}`)).spec.finalizers).toEqual(["kubernetes"]);
 });
