@@ -1,5 +1,5 @@
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import {
   admissionWebhook,
   apiProxy,
@@ -82,7 +82,7 @@ test("the printed undo command puts the earlier state back, and removes what was
   const { code, report } = await work.restore(target, archive, "--yes", "--undo-store", "undo store");
   expect(code).toBe(0);
   expect(decoded(await target.read(secret(ns, "db")), "password")).toBe("archived-password");
-  expect(readdirSync(join(work.cwd, "undo store"))).toHaveLength(2);
+  expect(readdirSync(join(work.cwd, "undo store"))).toContain(basename(report.undo.archive));
   expect((await work.run(undefined, "verify", "latest", "--store", "undo store", "-i", "key.txt")).code).not.toBe(0);
 
   const elsewhere = await work.restore(source, report.undo.archive, "--prune", "--yes");

@@ -33,6 +33,8 @@ export interface Archive {
   /** Of the members of one of our own. */
   digest?: string;
   objects: ObjectTable;
+  /** In an undo: whether the object that has an `absent` ID now is, or may be, the one that the restore created. */
+  isCreated?(id: string, uid: string | undefined): boolean;
 }
 
 /** Objects by ID, with their bodies put away. */

@@ -54,8 +54,10 @@ const undoPartSchema = z.object({
   held: z.array(z.string()),
   /** Objects that the run left alone after all. */
   untouched: z.array(z.string()),
-  /** Only in the last parts of a run that ended unfinished: the UIDs of what it created. */
+  /** Only in the last parts of a run, which a killed one lacks: the UIDs of what it created. */
   created: z.array(z.string()).optional(),
+  /** Objects whose create got no clear answer. */
+  unconfirmed: z.array(z.string()),
 });
 export type UndoPart = z.infer<typeof undoPartSchema>;
 export type FieldWrites = UndoPart["writes"][number][1];

@@ -25,8 +25,8 @@ export async function withEarlierParts(
       if (typeof part === "string") journal.gap("undo-part-missing", `a part of this undo is missing: ${part}`);
       parts.push(typeof part === "string" ? undefined : part);
     }
-    const { objects, absent, held } = join([...parts, newest]);
-    return { ...newest, objects, closing: { ...newest.closing, absent, undo: { ...undo, held } } };
+    const { objects, isCreated, absent, held } = join([...parts, newest]);
+    return { ...newest, objects, isCreated, closing: { ...newest.closing, absent, undo: { ...undo, held } } };
   } finally {
     for (const part of [...parts, newest]) part?.objects.close();
   }
@@ -41,16 +41,19 @@ interface Saved {
   earlier: Saved | undefined;
 }
 
-function join(parts: readonly (Archive | undefined)[]): { objects: ObjectTable; absent: string[]; held: string[] } {
+type Joined = Required<Pick<Archive, "objects" | "isCreated">> & Record<"absent" | "held", string[]>;
+
+function join(parts: readonly (Archive | undefined)[]): Joined {
   const facts = parts.flatMap((part) => part?.closing.undo ?? []);
   const created = new Set(facts.flatMap((undo) => undo.created ?? []));
   const ended = new Set(facts.filter((undo) => undo.created).map(({ run }) => run));
+  const unconfirmed = new Set(facts.flatMap((undo) => undo.unconfirmed));
   const byRun = new Map<string, string[]>();
   for (const { run, untouched } of facts) for (const id of untouched) append(byRun, run, id);
   const untouchedBy = new Map([...byRun].map(([run, ids]) => [run, new Set(ids)]));
 
   const saved = new Map<string, Saved>();
-  /** With each: whether the restore is known to have created it, which a killed run leaves open. */
+  /** With each: whether its UID is known, which a killed run leaves open. */
   const absent = new Map<string, boolean>();
   for (const part of parts) {
     // It may have said that one of these is somebody else's.
@@ -61,7 +64,8 @@ function join(parts: readonly (Archive | undefined)[]): { objects: ObjectTable; 
     const superseded = new Set(part.closing.undo.superseded);
     const isLeft = (id: string) => untouchedBy.get(run)?.has(id);
     for (const id of untouched) if (absent.get(id) === false) absent.delete(id);
-    for (const id of part.closing.absent ?? []) if (!isLeft(id) && !saved.has(id)) absent.set(id, ended.has(run));
+    for (const id of part.closing.absent ?? [])
+      if (!isLeft(id) && !saved.has(id)) absent.set(id, ended.has(run) && !unconfirmed.has(id));
     for (const entry of part.objects.entries.values()) {
       if (isLeft(entry.id) || created.has(entry.uid ?? "")) continue;
       absent.delete(entry.id);
@@ -71,7 +75,8 @@ function join(parts: readonly (Archive | undefined)[]): { objects: ObjectTable; 
     }
   }
   const held = facts.flatMap((undo) => undo.held).filter((id) => !absent.has(id));
-  return { objects: tableOf(saved.values()), absent: [...absent.keys()], held };
+  const isCreated = (id: string, uid = "") => absent.get(id) === false || created.has(uid);
+  return { objects: tableOf(saved.values()), isCreated, absent: [...absent.keys()], held };
 }
 
 /** The newest saved value, without what the restore had written into it by then. What others did to it stays. */

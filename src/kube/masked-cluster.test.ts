@@ -108,7 +108,7 @@ test.each(["webhook", "the", "guard.example.test"])("the value %s leaves the web
   const outage = new ApiError(500, { message: 'failed calling webhook "guard.example.test": no answer' });
   for (const error of [denial("no"), outage]) {
     const { heard } = await ask(remove, error, secret(value));
-    expect(failureOf(heard).webhook).toEqual({ name: "guard.example.test", denied: error !== outage });
+    expect(failureOf(heard).cause.webhook).toEqual({ name: "guard.example.test", denied: error !== outage });
   }
 });
 

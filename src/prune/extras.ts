@@ -35,7 +35,8 @@ export function extraFinder({
     const { id, type, view } = taken;
     if (objects.entries.has(id) || id === namespaceId(stateNamespace) || filter?.matches(type, view) === false)
       return undefined;
-    if (absent.has(id)) return {};
+    if (absent.has(id))
+      return archive.isCreated?.(id, view.metadata.uid) === false ? { unproven: "somebody has created it anew" } : {};
     if (!selection.selects(type, view)) return undefined;
     return wasListed(taken) ? {} : { unproven: "the backup did not list its kind" };
   };

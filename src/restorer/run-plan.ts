@@ -75,7 +75,15 @@ async function run(cluster: Cluster, planned: PlannedRestore, options: RunOption
   } finally {
     if (record.holds.size > 0 || journal.leftBehind.held) record.onSave();
     ledger.publish();
-    await undo?.end(cluster, isFinished, () => ledger.createdUids());
+    const missing = [...plan.steps.values()].filter(
+      (step) => step.action === "create" && step.stage <= plan.lastStage && !ledger.hasArrived(step),
+    );
+    await undo?.end(
+      cluster,
+      isFinished,
+      ledger.createdUids,
+      missing.map(({ item }) => item.id),
+    );
   }
 }
 

@@ -109,6 +109,27 @@ test("it goes beside the archive, or to the state folder if that is read-only", 
   expect(dirname(second.undo.archive)).toBe(join(space.folder, "state", "kubestow"));
 });
 
+test("it deletes what the restore created, and not what has taken that name since", async () => {
+  const report = await restore();
+  target.remove(id("d"));
+  target.put(configMap("shop/d", { value: "theirs" }));
+  expect((await undo(report)).pruned).toMatchObject([{ id: id("d"), outcome: "kept" }]);
+  expect(data()).toEqual([OWN, OWN, OWN, { value: "theirs" }]);
+});
+
+test("it deletes what the restore created without hearing the answer", async () => {
+  const stop = new AbortController();
+  target.hooks.push(async (request, forward) => {
+    const answer = await forward();
+    if (request.verb !== "create" || request.id !== id("d") || stop.signal.aborted) return answer;
+    stop.abort(new Error("stop"));
+    throw stop.signal.reason;
+  });
+  await expect(restore({ signal: stop.signal })).rejects.toThrow("stop");
+  await undo(space.events.findLast(({ type }) => type === "left-behind"));
+  expect(target.read(id("d"))).toBeUndefined();
+});
+
 test("no other cluster accepts it", async () => {
   const report = await restore();
   await expect(undo(report, { context: "source", prune: false })).rejects.toMatchObject({ code: "wrong-cluster" });

@@ -22,7 +22,7 @@ export interface EarlierValue extends Omit<ObjectToArchive, "bytes"> {
 }
 
 /** What a run is about to do, or has done. */
-export interface UndoContent extends Partial<Pick<UndoPart, "held" | "untouched" | "created">> {
+export interface UndoContent extends Partial<Pick<UndoPart, "held" | "untouched" | "created" | "unconfirmed">> {
   values?: readonly EarlierValue[];
   absent?: string[];
 }
@@ -131,14 +131,18 @@ export class UndoChain {
     this.#untouched.add(id);
   }
 
-  /** Says what the run did not do after all, and takes a finished restore off the record. `created` are UIDs. */
-  async end(cluster: Cluster, isFinished: boolean, created: () => string[]): Promise<void> {
+  /**
+   * Says what the run did and did not do, and takes a finished restore off the record. `created` are UIDs, and `missing`
+   * the IDs of what it was to create and has not seen arrive.
+   */
+  async end(cluster: Cluster, isFinished: boolean, created: string[], missing: readonly string[]): Promise<void> {
     await this.#lastPart;
     const hasSaved = this.#run?.facts !== undefined;
     try {
-      if (hasSaved && (!isFinished || this.#untouched.size > 0)) {
-        await this.#store([{ untouched: [...this.#untouched], created: created() }]);
-        this.#announce("saved what this run did");
+      if (hasSaved && created.length + missing.length + this.#untouched.size > 0) {
+        const unconfirmed = missing.filter((id) => !this.#untouched.has(id));
+        await this.#store([{ untouched: [...this.#untouched], created, unconfirmed }]);
+        this.#announce();
       }
       const closing = cluster.withSignal(AbortSignal.timeout(CLOSING_MS), true);
       if (isFinished && this.#parts.length > 0) await this.#enter(closing, undefined);
@@ -150,12 +154,13 @@ export class UndoChain {
     this.#run = undefined;
   }
 
-  #announce(occasion: string): void {
+  /** `occasion` makes it a note too. The report has the last part. */
+  #announce(occasion?: string): void {
     const newest = this.#parts.at(-1);
     if (!newest) return;
     const undo = this.destination.undoAt(newest.location);
     this.journal.leave({ undo });
-    this.journal.note(`${occasion}; to undo: ${undo.command}`);
+    if (occasion) this.journal.note(`${occasion}; to undo: ${undo.command}`);
   }
 
   async #enter(cluster: Cluster, entry: UndoEntry | undefined): Promise<void> {
@@ -172,12 +177,14 @@ export class UndoChain {
     });
     const { id, set, facts } = run;
     const values = contents.flatMap((content) => content.values ?? []);
-    const listOf = (key: "absent" | "held" | "untouched" | "created") => contents.flatMap((one) => one[key] ?? []);
+    const listOf = (key: "absent" | "held" | "untouched" | "created" | "unconfirmed") =>
+      contents.flatMap((one) => one[key] ?? []);
     const lists = {
       absent: listOf("absent"),
       held: listOf("held"),
       untouched: listOf("untouched"),
       created: listOf("created"),
+      unconfirmed: listOf("unconfirmed"),
     };
     const isEnd = contents.some(({ created }) => created);
     const sizes = Object.values(lists).map(({ length }) => length / IDS_PER_PART);
@@ -190,6 +197,7 @@ export class UndoChain {
         superseded: saved.filter(({ again }) => again === "unwritten").map((one) => one.id),
         held: share(lists.held),
         untouched: share(lists.untouched),
+        unconfirmed: share(lists.unconfirmed),
         ...(isEnd && { created: share(lists.created) }),
       };
       await this.#storePart({ purpose: "undo", cluster: facts, set }, saved, { absent: share(lists.absent), undo });

@@ -10,7 +10,7 @@ import type { Step } from "../plan/step.js";
 
 /** Fails each object that was written and is gone again, or is about to go with its Namespace or its owners. */
 export async function checkPresence(context: ExecutionContext): Promise<void> {
-  const { cluster, discovery, plan, items, ledger, undo, journal } = context;
+  const { cluster, discovery, plan, items, ledger, journal } = context;
   const isWritten = (step: Step) =>
     !step.item.isStandIn && ["created", "updated"].includes(ledger.resultOf(step)?.outcome ?? "");
   const written = [...plan.steps.values()].filter(isWritten);
@@ -57,7 +57,6 @@ export async function checkPresence(context: ExecutionContext): Promise<void> {
         id,
       );
     if (!loss) continue;
-    if (isGone(id) && ledger.resultOf(step)?.outcome === "created") undo?.leave(id);
     if (isGone(id) && kindRule(resource).isHistory?.(items.read(step.item))) {
       ledger.settle(step, { type: "left", reason: "Its controller in the target has removed it as old history" });
     } else {

@@ -6,6 +6,7 @@ import type { UidLink } from "../prepare/item.js";
 
 /** What has become of each object so far. */
 export class Ledger {
+  readonly createdUids: string[] = [];
   readonly #results = new Map<Step, ObjectResult>();
   /** Of the objects whose body this run has written, or found in place. */
   readonly #uids = new Map<Step, string>();
@@ -56,15 +57,9 @@ export class Ledger {
     return !step.live || (ownerKind !== undefined && writes(step));
   };
 
-  arrived(step: Step, uid = ""): void {
+  arrived(step: Step, uid = "", isOwn = false): void {
     this.#uids.set(step, uid);
-  }
-
-  /** The UIDs of the objects that the plan was to create, and that are the run's own. */
-  createdUids(): string[] {
-    const isOwn = (step: Step) =>
-      !step.live && !["updated", "skipped"].includes(this.#results.get(step)?.outcome ?? "");
-    return [...this.#uids].flatMap(([step, uid]) => (isOwn(step) ? uid : []));
+    if (isOwn) this.createdUids.push(uid);
   }
 
   settle(step: Step, answer: Answer, changes: readonly Change[] = []): void {

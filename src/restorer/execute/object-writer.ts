@@ -84,7 +84,8 @@ export class ObjectWriter {
     const known = planned && !this.#held && !holds.has(item.id) ? live.read(planned) : undefined;
     const stored = created ?? (await withFreshCopy(cluster, item, known, (one) => this.#update(draft, one)));
     if (!stored) throw new Failure(DELETED, { isPassing: !planned });
-    ledger.arrived(this.step, stored.metadata.uid);
+    const { answer } = this;
+    ledger.arrived(this.step, stored.metadata.uid, answer.type === "written" && answer.effect === "created");
     if (this.#reasonToLeave !== undefined) return stored;
     undo?.touch(item.id);
     targetHolds.attach(item.id, stored.metadata.uid);
