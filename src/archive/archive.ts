@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { formatPath } from "../json/path.js";
 import { upsert } from "../model/collections.js";
 import { KubestowError } from "../model/errors.js";
@@ -93,6 +94,13 @@ export class ObjectTable {
   /** A fresh copy, which the caller may change. */
   read(entry: Entry): KubeObject {
     return parseObject(this.bodies.get(entry.body));
+  }
+
+  /** Of all the bodies, for an archive that brings none. */
+  digest(): string {
+    const hash = createHash("sha256");
+    for (const { body } of this.entries.values()) hash.update(this.bodies.get(body));
+    return hash.digest("hex");
   }
 
   close(): void {

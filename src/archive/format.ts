@@ -56,6 +56,8 @@ const undoPartSchema = z.object({
   untouched: z.array(z.string()),
   /** Only in the last parts of a run, which a killed one lacks: the UIDs of what it created. */
   created: z.array(z.string()).optional(),
+  /** From a migration that did not finish: a digest of each object that it created. */
+  contents: z.array(z.string()),
   /** Objects whose create got no clear answer. */
   unconfirmed: z.array(z.string()),
 });

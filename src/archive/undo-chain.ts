@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { contentOf } from "../compare/content.js";
 import { canonicalJson, stringifyJson } from "../json/json.js";
 import { getAt, type Path, setAt } from "../json/path.js";
 import { append } from "../model/collections.js";
@@ -48,6 +49,7 @@ function join(parts: readonly (Archive | undefined)[]): Joined {
   const created = new Set(facts.flatMap((undo) => undo.created ?? []));
   const ended = new Set(facts.filter((undo) => undo.created).map(({ run }) => run));
   const unconfirmed = new Set(facts.flatMap((undo) => undo.unconfirmed));
+  const contents = new Set(facts.flatMap((undo) => undo.contents));
   const byRun = new Map<string, string[]>();
   for (const { run, untouched } of facts) for (const id of untouched) append(byRun, run, id);
   const untouchedBy = new Map([...byRun].map(([run, ids]) => [run, new Set(ids)]));
@@ -67,7 +69,8 @@ function join(parts: readonly (Archive | undefined)[]): Joined {
     for (const id of part.closing.absent ?? [])
       if (!isLeft(id) && !saved.has(id)) absent.set(id, ended.has(run) && !unconfirmed.has(id));
     for (const entry of part.objects.entries.values()) {
-      if (isLeft(entry.id) || created.has(entry.uid ?? "")) continue;
+      const isOwn = created.has(entry.uid ?? "") && contents.has(contentDigest(part.objects.read(entry), entry.uid));
+      if (isLeft(entry.id) || isOwn) continue;
       absent.delete(entry.id);
       let earlier = saved.get(entry.id);
       if (superseded.has(entry.id) && earlier?.run === run) earlier = earlier.earlier;
@@ -91,8 +94,18 @@ function withoutWrites({ part, entry, earlier }: Saved): KubeObject {
 }
 
 export function digestAt(object: KubeObject, path: Path): string {
+  return digestOf(getAt(object, path));
+}
+
+/** Equal for an archived object and its copy with this UID, until somebody changes the copy. */
+export function contentDigest(object: KubeObject, uid: string | undefined): string {
+  const { metadata, ...fields } = contentOf(object);
+  return digestOf([uid, fields, metadata.labels, metadata.annotations]);
+}
+
+function digestOf(value: unknown): string {
   return createHash("sha256")
-    .update(canonicalJson([getAt(object, path)]))
+    .update(canonicalJson([value]))
     .digest("base64url")
     .slice(0, 16);
 }

@@ -78,6 +78,8 @@ export class TargetHolds {
   }
 
   endAt(until: number, id: string, controls: Iterable<ControllerRule> = []): void {
+    // Its original may be live again, which only a migration can rule out.
+    if (this.record.holds.get(id)?.state === "arriving" && this.state !== "arriving") return;
     const ending = upsert(this.#endings, id, () => ({ until, controls: new Set<ControllerRule>() }));
     ending.until = Math.max(ending.until, until);
     for (const rule of controls) ending.controls.add(rule);

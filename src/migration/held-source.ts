@@ -3,8 +3,10 @@ import { HoldRecord } from "../holds/record.js";
 import type { Cluster } from "../model/cluster.js";
 import { KubestowError, messageOf } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
+import { parseId } from "../model/id.js";
 import type { Report } from "../model/report.js";
 import { count, formatList } from "../model/words.js";
+import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
 import type { Migration } from "./migration.js";
 import { inspectHolds, SourceHolds } from "./source-holds.js";
 
@@ -35,7 +37,7 @@ export async function withHeldSource<R extends Report>(
       report = await work(holds, signal);
     } finally {
       if (report?.result !== "complete" && holds.holds.length > 0) {
-        const isLive = async () => holds.mayBeLive || (await hasLiveCopy(target, locking.namespace, holds));
+        const isLive = async () => holds.mayBeLive || (await hasLiveCopy(target, settings, holds));
         await giveUp(holds, isLive, () => source.now() > deadline, journal);
       }
       record.onSave();
@@ -70,12 +72,13 @@ async function giveUp(
 }
 
 /** Whether something in the target has undone the hold on a copy. A target that does not say is taken to be held. */
-async function hasLiveCopy(target: Cluster, namespace: string, source: SourceHolds): Promise<boolean> {
+async function hasLiveCopy(target: Cluster, settings: Migration["settings"], source: SourceHolds): Promise<boolean> {
   const timeout = AbortSignal.timeout(TARGET_CHECK_MS);
   const cluster = target.withSignal(timeout);
-  const ids = new Set(source.holds.map(({ id }) => id));
+  const namespaces = new NamespaceMap(settings.namespaces);
+  const ids = new Set(source.holds.map(({ id }) => namespaces.id(parseId(id))));
   try {
-    const { holds } = await HoldRecord.load(cluster, namespace);
+    const { holds } = await HoldRecord.load(cluster, settings.stateNamespace);
     const copies = [...holds.values()].filter(({ id, state }) => state === "arriving" && ids.has(id));
     return (await inspectHolds(cluster, copies, false)).undone.length > 0;
   } catch (error) {

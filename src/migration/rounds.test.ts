@@ -1,4 +1,4 @@
-import { cronJob, namespace, secret } from "../testing/objects.js";
+import { cronJob, deployment, namespace, secret } from "../testing/objects.js";
 import { Workspace } from "../testing/workspace.js";
 
 const DB = "secrets/shop/db";
@@ -89,12 +89,34 @@ test("a hold that is undone after the first stage stops the next", async () => {
   expect(isLive(target, "b")).toBe(false);
 });
 
-test("the source is not released while a copy is live", async () => {
-  whenWriting(job("b"), () => target.edit(job("a"), { spec: { suspend: false } }));
+test.each(["shop", "store"])("the source is not released while a copy in %s is live", async (into) => {
+  const copy = (id) => id.replace("/shop/", `/${into}/`);
+  whenWriting(copy(job("b")), () => target.edit(copy(job("a")), { spec: { suspend: false } }));
+  target.before(
+    ({ id, verb }) => id === copy(job("b")) && verb === "patch",
+    () => target.remove(copy(DB)),
+  );
+  const report = await migrate([], { concurrency: 1, mapNamespaces: { shop: into } });
+  expect([report.result, isLive(source, "a")]).toEqual(["incomplete", false]);
+});
+
+test("the undo of a failed migration starts no controller, and runs no finalizer of a copy", async () => {
+  const operator = "deployments.apps/default/operator";
+  target.put(deployment("default/operator", { replicas: 2 }));
+  source.edit(job("a"), { metadata: { finalizers: ["example.test/machine"] } });
   target.before(
     ({ id, verb }) => id === job("b") && verb === "patch",
     () => target.remove(DB),
   );
-  const report = await migrate([], { concurrency: 1 });
-  expect([report.result, isLive(source, "a")]).toEqual(["incomplete", false]);
+  const controllers = [{ resource: "deployments.apps", namespace: "default", name: "operator" }];
+  const set = space.setFile({ include: [{ namespaces: ["shop"] }], restore: { controllers } });
+  const failed = await space.migrate({ set, yes: true, concurrency: 1 });
+  expect([failed.result, isLive(source, "a")]).toEqual(["incomplete", true]);
+
+  const undone = await space.restore(failed.undo.archive, { prune: true, yes: true });
+  expect([undone.result, undone.held.sort()]).toEqual(["incomplete", [job("a"), operator]]);
+  expect([target.read(operator).spec.replicas, target.read(job("b"))]).toEqual([0, undefined]);
+  expect(target.read(job("a")).metadata.deletionTimestamp).toBeUndefined();
+  expect((await space.restore(failed.archive, { yes: true })).result).toBe("incomplete");
+  expect(isLive(target, "a")).toBe(false);
 });

@@ -3,6 +3,8 @@ import { type ApiError, hasStatus } from "./cluster.js";
 interface Cause {
   /** Time alone may mend it. */
   isPassing?: boolean;
+  /** The object was there, and has been deleted. */
+  isGone?: boolean;
   /** The aggregated server of its kind is down. */
   lacksServer?: boolean;
   /** The webhook that denied it, or that did not answer. */

@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import type { Archive } from "../archive/archive.js";
 import { withCluster } from "../kube/options.js";
 import type { Cluster } from "../model/cluster.js";
@@ -32,7 +31,7 @@ async function replay(
   journal: Journal,
 ): Promise<RestoreReport> {
   const { location, digest, closing } = archive;
-  const sameness = [digest ?? basename(location), settings.filter && options.filter, [...settings.namespaces]];
+  const sameness = [digest ?? archive.objects.digest(), settings.filter && options.filter, [...settings.namespaces]];
   const undo = await UndoChain.open(cluster, sameness, await storeBeside(location), options, journal);
   const leavesCreated = !settings.prune && Boolean(closing.absent?.length);
   if (leavesCreated)

@@ -39,10 +39,11 @@ export interface PruneCandidate {
   readonly body?: BodyHandle | undefined;
 }
 
-/** Reads the whole target: a deletion cascades to objects of any kind. What cannot be read is a gap in the journal. */
+/** Reads every kind, in all namespaces or `only` some: a deletion cascades to any. What cannot be read is a gap in the journal. */
 export async function takeCensus(
   snapshot: Snapshot,
   scope: PruneScope,
+  only: readonly string[] | undefined,
   bodies: BodyStore | undefined,
   journal: Journal,
 ): Promise<PruneCandidate[]> {
@@ -84,7 +85,7 @@ export async function takeCensus(
   await collectSelected({
     snapshot,
     journal,
-    selection: new Selection(setOf([{}], unread), undefined),
+    selection: new Selection(setOf([{}], unread), only),
     async sink(batch) {
       for (const taken of batch) candidates.push(candidateOf(taken));
     },

@@ -1,11 +1,13 @@
+import type { Archive } from "../archive/archive.js";
 import type { BodyStore } from "../archive/body-store.js";
 import { isComputedGroup } from "../collector/listings.js";
 import { Snapshot } from "../collector/snapshot.js";
-import { isBuiltin } from "../model/builtin-types.js";
 import { type Cluster, hasStatus, UNREADABLE } from "../model/cluster.js";
+import { unique } from "../model/collections.js";
 import { Journal } from "../model/events.js";
-import { API_SERVICES, formatId, NAMESPACES } from "../model/id.js";
+import { API_SERVICES, formatId, NAMESPACES, parseId } from "../model/id.js";
 import { groupOf, versionOf } from "../model/object.js";
+import { usesCrdLabels } from "../resourceset/crd-labels.js";
 import { loadManagers } from "../resourceset/managers.js";
 import { type PruneCandidate, takeCensus } from "./census.js";
 import type { PruneScope } from "./extras.js";
@@ -21,21 +23,42 @@ export interface Look {
   unavailable: string[];
 }
 
+/** A user who may not list everything can still prune in namespaces: what an object there owns is there too. */
 export async function look(cluster: Cluster, scope: PruneScope, bodies?: BodyStore): Promise<Look> {
+  const whole = await lookIn(cluster, scope, undefined, bodies);
+  const namespaces = whole.unreadable && namespacesOfExtras(scope.archive);
+  return namespaces ? lookIn(cluster, scope, namespaces, bodies) : whole;
+}
+
+function namespacesOfExtras({ manifest, closing }: Archive): string[] | undefined {
+  if (!closing.absent) return manifest.namespaces;
+  const namespaces = unique(closing.absent.map((id) => parseId(id).namespace));
+  return namespaces.every((one) => one !== undefined) ? namespaces : undefined;
+}
+
+async function lookIn(
+  cluster: Cluster,
+  scope: PruneScope,
+  only: string[] | undefined,
+  bodies?: BodyStore,
+): Promise<Look> {
   const journal = new Journal();
   const snapshot = await Snapshot.open(cluster, new Journal());
-  const { types, unavailableVersions } = snapshot.discovery;
-  const candidates = await takeCensus(snapshot, scope, bodies, journal);
+  const candidates = await takeCensus(snapshot, scope, only, bodies, journal);
   const { preserve, neverPrune } = scope.rules;
   const { managers } = await loadManagers();
-  const preserved = await findPreserved(snapshot, [...preserve, ...neverPrune], managers, journal).catch((error) => {
-    if (!hasStatus(error, ...UNREADABLE)) throw error;
-    journal.gap("unreadable", error.message);
-  });
-  if (!snapshot.crds && types.all.some(({ resource }) => !isBuiltin(resource)))
+  const hasManagers = candidates.some(({ type }) => managers.some(({ resource }) => resource === type.resource));
+  const preserved =
+    hasManagers &&
+    (await findPreserved(snapshot, [...preserve, ...neverPrune], managers, journal).catch((error) => {
+      if (!hasStatus(error, ...UNREADABLE)) throw error;
+      journal.gap("unreadable", error.message);
+    }));
+  if (snapshot.crdRefusal && usesCrdLabels({ ...scope.archive.manifest.set, restore: scope.rules }))
     journal.gap("unreadable", "CRDs cannot be listed");
   const gap = journal.warnings.find(({ code }) => ["forbidden", "unreadable", "owner-unreadable"].includes(code));
-  return { candidates, pruners: preserved?.pruners ?? [], unreadable: gap?.message, unavailable: unavailableVersions };
+  const unavailable = snapshot.discovery.unavailableVersions;
+  return { candidates, pruners: preserved ? preserved.pruners : [], unreadable: gap?.message, unavailable };
 }
 
 export function apiServiceOf(apiVersion: string): string {

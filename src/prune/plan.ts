@@ -40,7 +40,14 @@ export async function planPrune(
   writes: PlannedWrites,
   journal: Journal,
 ): Promise<PrunePlan> {
+  const { absent } = scope.archive.closing;
+  if (absent?.length === 0) return { scope, deletions: [], dying: [], kept: [] };
   const seen = await look(cluster, scope);
+  // An undo still puts the earlier values back.
+  if (seen.unreadable && absent) {
+    const reason = `what a deletion would take along cannot be seen: ${seen.unreadable}`;
+    return { scope, deletions: [], dying: [], kept: absent.map((id) => keep(id, reason, true, journal)) };
+  }
   if (seen.unreadable) {
     const message = `--prune has to see what a deletion would take along, and ${seen.unreadable}`;
     throw new KubestowError("prune-unsafe", message, {

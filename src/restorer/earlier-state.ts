@@ -1,18 +1,20 @@
+import { contentDigest } from "../archive/undo-chain.js";
 import { stringifyJson } from "../json/json.js";
 import { combineRules } from "../resourceset/restore-rules.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
-import type { UndoContent } from "../undo/chain.js";
+import type { Created, UndoContent } from "../undo/chain.js";
+import type { ExecutionContext } from "./execute/context.js";
 import { earlierValue } from "./execute/overwrites.js";
 import { type PlanInput, sidesOf } from "./plan/decide.js";
-import type { Plan } from "./plan/step.js";
+import type { Plan, Step } from "./plan/step.js";
 
 /** The set of an undo. It has no patches, skips or stages: the objects go back as they were. */
-export function undoSet(
-  restored: ResolvedSet,
-  { preserve, neverPrune, holds, controllers, generations }: RestoreRules,
-): ResolvedSet {
-  const restore = combineRules([{ preserve, neverPrune, holds, controllers, generations }]);
+export function undoSet(restored: ResolvedSet, rules: RestoreRules, isMigration: boolean): ResolvedSet {
+  const { preserve, neverPrune, holds, controllers, generations } = rules;
+  const why = "Its finalizer could destroy what the original in the source of the migration stands for";
+  const copies = isMigration ? [{ fields: "metadata.finalizers?", why }] : [];
+  const restore = combineRules([{ preserve, neverPrune, holds, controllers, generations }, { neverPrune: copies }]);
   return { ...restored, include: [], dependents: [], exclude: [], restore };
 }
 
@@ -33,4 +35,20 @@ export function earlierState(plan: Plan, input: PlanInput, followsKill: boolean)
   );
   const content = { values, absent, held: [...plan.pauses], untouched: others.map(({ item }) => item.id) };
   return Object.values(content).some(({ length }) => length > 0) ? content : undefined;
+}
+
+/** `withContents` is for a migration that goes on: it updates its own copies, and their values are nobody else's. */
+export function whatWasCreated(
+  { plan, items, ledger }: Pick<ExecutionContext, "plan" | "items" | "ledger">,
+  withContents: boolean,
+): Created {
+  const missing = [...plan.steps.values()].filter(
+    (step) => step.action === "create" && step.stage <= plan.lastStage && !ledger.hasArrived(step),
+  );
+  const uidOf = ({ item }: Step) => ledger.uidOf(item.id) ?? "";
+  return {
+    created: ledger.created.map(uidOf),
+    contents: withContents ? ledger.created.map((step) => contentDigest(items.read(step.item), uidOf(step))) : [],
+    unconfirmed: missing.map(({ item }) => item.id),
+  };
 }

@@ -24,7 +24,7 @@ import { preflight } from "./preflight/preflight.js";
 import { checkFields } from "./preflight/unknown-fields.js";
 import { effectiveRules, prepareArchive } from "./prepare/archive.js";
 import { NamespaceMap } from "./prepare/namespace-map.js";
-import { refuseMigrationSource, refuseOtherCluster, refuseUnsafePrune } from "./refusals.js";
+import { refuseMigrationSource, refuseOtherCluster, refuseUnsafePrune, reportArrivingHolds } from "./refusals.js";
 import type { RestoreSettings } from "./settings.js";
 import { survey } from "./survey/survey.js";
 import { warnOfArchive } from "./warnings.js";
@@ -76,6 +76,7 @@ export async function withPlan<T>(
     const input = { items, live, holds: holdsInForce(record, live), rules, existing, isRerun };
     const plan = await buildPlan(cluster, archive, input, { ...settings, discovery, lastStage }, journal);
     refuseMigrationSource(plan, record.holds, settings.migration?.from);
+    if (!settings.migration) reportArrivingHolds(plan, input.holds, journal);
     warnOfArchive(archive, plan, leftOut, live, journal);
     return await use({ plan, input, discovery, record, set });
   } finally {

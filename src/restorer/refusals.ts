@@ -1,9 +1,13 @@
-// The restores that are refused before the first write.
+// What a restore refuses to do, as found before its first write.
+
 import type { Archive } from "../archive/archive.js";
 import { readClusterFacts } from "../collector/cluster-facts.js";
+import { stopsController } from "../holds/hold.js";
 import type { RecordedHold } from "../holds/record.js";
+import { describeState } from "../holds/states.js";
 import type { Cluster } from "../model/cluster.js";
 import { KubestowError, UsageError } from "../model/errors.js";
+import type { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import { formatList } from "../model/words.js";
 import type { Plan } from "./plan/step.js";
@@ -24,6 +28,19 @@ export async function refuseOtherCluster(
   if (uid && own.uid ? uid === own.uid : cluster.server === own.server) return;
   const message = `${location} undoes a restore into ${own.server}, and ${cluster.server} is another cluster`;
   throw new UsageError("wrong-cluster", message, { hint: "choose that cluster with --context" });
+}
+
+/** No restore or undo ends the holds of a migration that did not finish: the originals may be live. */
+export function reportArrivingHolds(plan: Plan, holds: ReadonlyMap<string, RecordedHold>, journal: Journal): void {
+  const pruned = new Set(plan.pruning?.deletions.map(({ id }) => id));
+  const releases = new Set(plan.releases);
+  const isCovered = (hold: RecordedHold) =>
+    plan.steps.has(hold.id) || releases.has(hold.id) || (plan.schedule.windows.length > 0 && stopsController(hold));
+  const staying = [...holds.values()].filter(
+    (hold) => hold.state === "arriving" && !pruned.has(hold.id) && isCovered(hold),
+  );
+  const { risk, next } = describeState("arriving");
+  if (staying.length > 0) journal.gap("still-held", `${risk} (${formatList(staying.map(({ id }) => id))}); ${next}`);
 }
 
 /** A restore ends by releasing its objects. `from` is the one cluster that may hand them back. */

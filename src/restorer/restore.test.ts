@@ -106,6 +106,19 @@ test.each([
   expect(target.read("replicasets.apps/shop/web-1")).toBeUndefined();
 });
 
+test("an old revision that the target removes at once is skipped, and no failure", async () => {
+  const { ownerReferences } = ownedBy(source.put(deployment("shop/web"))).metadata;
+  const metadata = { ownerReferences: [{ ...ownerReferences[0], controller: true }] };
+  source.put({ ...deployment("shop/web-1", { replicas: 0 }, { metadata }), kind: "ReplicaSet" });
+  const id = "replicasets.apps/shop/web-1";
+  target.before(
+    (request) => request.id === id && request.verb === "get" && target.read(id),
+    () => target.remove(id),
+  );
+  const report = await space.restore(await archive());
+  expect([report.result, outcomes(report)[id]]).toEqual(["complete", "skipped"]);
+});
+
 test.each([true, false])("the dry run and the run agree on a tolerated denial (exists: %s)", async (exists) => {
   if (exists) target.put(secret("shop/db", { password: "theirs" }));
   deny(DB);

@@ -8,7 +8,7 @@ import { awaitGone } from "../prune/gone.js";
 import { deleted } from "../prune/plan.js";
 import type { UndoChain } from "../undo/chain.js";
 import { checkPresence } from "./check/presence.js";
-import { earlierState, undoSet } from "./earlier-state.js";
+import { earlierState, undoSet, whatWasCreated } from "./earlier-state.js";
 import type { Consent, ExecutionContext } from "./execute/context.js";
 import { Execution, type Source } from "./execute/execute.js";
 import { Ledger } from "./execute/ledger.js";
@@ -60,7 +60,7 @@ async function run(cluster: Cluster, planned: PlannedRestore, options: RunOption
   record.onSave = () => journal.leave({ held: [...record.holds.keys()] });
   let isFinished = false;
   try {
-    undo?.begin(cluster, undoSet(set, input.rules));
+    undo?.begin(cluster, undoSet(set, input.rules, source !== undefined));
     const earlier = undo && earlierState(plan, input, undo.followsKill);
     if (earlier) await undo.save(earlier);
     await targetHolds.start();
@@ -75,15 +75,7 @@ async function run(cluster: Cluster, planned: PlannedRestore, options: RunOption
   } finally {
     if (record.holds.size > 0 || journal.leftBehind.held) record.onSave();
     ledger.publish();
-    const missing = [...plan.steps.values()].filter(
-      (step) => step.action === "create" && step.stage <= plan.lastStage && !ledger.hasArrived(step),
-    );
-    await undo?.end(
-      cluster,
-      isFinished,
-      ledger.createdUids,
-      missing.map(({ item }) => item.id),
-    );
+    await undo?.end(cluster, isFinished, whatWasCreated(context, source !== undefined && !isFinished));
   }
 }
 

@@ -2,7 +2,7 @@ import { chmodSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { verify } from "../operations/inspect.js";
 import { configMap, cronJob, deployment, namespace } from "../testing/objects.js";
-import { deniedBy } from "../testing/refusals.js";
+import { deniedBy, refusal } from "../testing/refusals.js";
 import { Workspace } from "../testing/workspace.js";
 
 const RECORD = "configmaps/kube-system/kubestow-undo";
@@ -128,6 +128,30 @@ test("it deletes what the restore created without hearing the answer", async () 
   await expect(restore({ signal: stop.signal })).rejects.toThrow("stop");
   await undo(space.events.findLast(({ type }) => type === "left-behind"));
   expect(target.read(id("d"))).toBeUndefined();
+});
+
+test("a value that somebody gave a created object, and that a rerun replaced, comes back", async () => {
+  target.before(
+    ({ id: one, isWrite }) => isWrite && one === id("d"),
+    () => target.remove(id("a")),
+  );
+  expect((await restore()).result).toBe("incomplete");
+  target.edit(id("d"), { data: { value: "rotated" } });
+  await undo(await restore());
+  expect(target.read(id("d")).data).toEqual({ value: "rotated" });
+});
+
+test.each([
+  ["all kinds of its namespace", "nodes", "complete", undefined],
+  ["not even those", "secrets", "incomplete", { value: "archived" }],
+])("it puts the values back for a user who may list %s", async (_, refused, result, created) => {
+  target.hooks.push(({ verb, namespace, resource }, forward) =>
+    verb === "list" && (namespace !== "shop" || resource === refused)
+      ? Promise.reject(refusal(403, "Forbidden", "no"))
+      : forward(),
+  );
+  expect((await undo(await restore())).result).toBe(result);
+  expect(data()).toEqual([OWN, OWN, OWN, created]);
 });
 
 test("no other cluster accepts it", async () => {

@@ -21,11 +21,12 @@ export interface EarlierValue extends Omit<ObjectToArchive, "bytes"> {
   again?: "unwritten" | "written";
 }
 
-/** What a run is about to do, or has done. */
-export interface UndoContent extends Partial<Pick<UndoPart, "held" | "untouched" | "created" | "unconfirmed">> {
-  values?: readonly EarlierValue[];
-  absent?: string[];
-}
+const LISTS = ["absent", "held", "untouched", "created", "contents", "unconfirmed"] as const;
+type Lists = Record<(typeof LISTS)[number], string[]>;
+
+/** What a run is about to do, or has done. The archive format describes the lists. */
+export type UndoContent = Partial<Lists> & { values?: readonly EarlierValue[] };
+export type Created = Pick<Lists, "created" | "contents" | "unconfirmed">;
 
 /** What fits into the summary of one archive, with the longest names. */
 const IDS_PER_PART = 50_000;
@@ -131,17 +132,15 @@ export class UndoChain {
     this.#untouched.add(id);
   }
 
-  /**
-   * Says what the run did and did not do, and takes a finished restore off the record. `created` are UIDs, and `missing`
-   * the IDs of what it was to create and has not seen arrive.
-   */
-  async end(cluster: Cluster, isFinished: boolean, created: string[], missing: readonly string[]): Promise<void> {
+  /** Says what the run did and did not do, and takes a finished restore off the record. */
+  async end(cluster: Cluster, isFinished: boolean, { created, contents, unconfirmed }: Created): Promise<void> {
     await this.#lastPart;
     const hasSaved = this.#run?.facts !== undefined;
+    const untouched = this.#untouched;
     try {
-      if (hasSaved && created.length + missing.length + this.#untouched.size > 0) {
-        const unconfirmed = missing.filter((id) => !this.#untouched.has(id));
-        await this.#store([{ untouched: [...this.#untouched], created, unconfirmed }]);
+      if (hasSaved && created.length + unconfirmed.length + untouched.size > 0) {
+        const sent = unconfirmed.filter((id) => !untouched.has(id));
+        await this.#store([{ untouched: [...untouched], created, contents, unconfirmed: sent }]);
         this.#announce();
       }
       const closing = cluster.withSignal(AbortSignal.timeout(CLOSING_MS), true);
@@ -177,30 +176,22 @@ export class UndoChain {
     });
     const { id, set, facts } = run;
     const values = contents.flatMap((content) => content.values ?? []);
-    const listOf = (key: "absent" | "held" | "untouched" | "created" | "unconfirmed") =>
-      contents.flatMap((one) => one[key] ?? []);
-    const lists = {
-      absent: listOf("absent"),
-      held: listOf("held"),
-      untouched: listOf("untouched"),
-      created: listOf("created"),
-      unconfirmed: listOf("unconfirmed"),
-    };
+    const listsOf = (make: (key: keyof Lists) => string[]) =>
+      Object.fromEntries(LISTS.map((key) => [key, make(key)])) as Lists;
+    const lists = listsOf((key) => contents.flatMap((one) => one[key] ?? []));
     const isEnd = contents.some(({ created }) => created);
     const sizes = Object.values(lists).map(({ length }) => length / IDS_PER_PART);
     for (let index = 0; index < Math.max(1, values.length / VALUES_PER_PART, ...sizes); index++) {
-      const share = <T>(list: T[], size = IDS_PER_PART) => list.slice(index * size, (index + 1) * size);
+      const share = <T>(list: T[], size: number) => list.slice(index * size, (index + 1) * size);
       const saved = share(values, VALUES_PER_PART);
+      const { absent, created, ...others } = listsOf((key) => share(lists[key], IDS_PER_PART));
       const undo: UndoPart = {
-        ...{ restore: this.restore, run: id, earlier: this.#parts },
+        ...{ restore: this.restore, run: id, earlier: this.#parts, ...others },
         writes: saved.flatMap((one): UndoPart["writes"] => (one.writes ? [[one.id, one.writes]] : [])),
         superseded: saved.filter(({ again }) => again === "unwritten").map((one) => one.id),
-        held: share(lists.held),
-        untouched: share(lists.untouched),
-        unconfirmed: share(lists.unconfirmed),
-        ...(isEnd && { created: share(lists.created) }),
+        ...(isEnd && { created }),
       };
-      await this.#storePart({ purpose: "undo", cluster: facts, set }, saved, { absent: share(lists.absent), undo });
+      await this.#storePart({ purpose: "undo", cluster: facts, set }, saved, { absent, undo });
     }
     for (const one of lists.absent) this.#untouched.add(one);
     for (const value of values) if (!value.again) this.#untouched.add(value.id);

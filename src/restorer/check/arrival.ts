@@ -6,6 +6,7 @@ import type { Journal, ObjectResult } from "../../model/events.js";
 import type { KubeObject } from "../../model/object.js";
 import { formatList } from "../../model/words.js";
 import type { PlanInput } from "../plan/decide.js";
+import { asOldHistory } from "../plan/history.js";
 import { survey } from "../survey/survey.js";
 import { itemDifferences, type Side } from "./comparison.js";
 
@@ -46,6 +47,7 @@ export async function checkArrival(
   try {
     for (const { item, changes } of restored) {
       const object = side.read(item.id);
+      if (!object && asOldHistory(item, items)) continue;
       const unexplained = (object ? itemDifferences(items, item, object, side, rules) : [])
         .filter(({ path }) => withStatus || path[0] !== "status")
         .filter(({ path }) => !changes.some((change) => isWithin(formatPath(path), change.path)));

@@ -1,11 +1,11 @@
 import { readEach } from "../../collector/read-each.js";
-import { kindRule } from "../../kinds/index.js";
 import type { Address } from "../../model/cluster.js";
 import { unique } from "../../model/collections.js";
 import { Failure } from "../../model/failure.js";
 import { namespaceId, parseId } from "../../model/id.js";
 import { formatList } from "../../model/words.js";
 import type { ExecutionContext } from "../execute/context.js";
+import { asOldHistory } from "../plan/history.js";
 import type { Step } from "../plan/step.js";
 
 /** Fails each object that was written and is gone again, or is about to go with its Namespace or its owners. */
@@ -46,7 +46,7 @@ export async function checkPresence(context: ExecutionContext): Promise<void> {
   };
 
   for (const step of written) {
-    const { id, resource } = step.item;
+    const { id } = step.item;
     const refusal = refusals.get(id);
     const loss = lossOf(step);
     // A user who may only create cannot see more by running it again.
@@ -57,11 +57,8 @@ export async function checkPresence(context: ExecutionContext): Promise<void> {
         id,
       );
     if (!loss) continue;
-    if (isGone(id) && kindRule(resource).isHistory?.(items.read(step.item))) {
-      ledger.settle(step, { type: "left", reason: "Its controller in the target has removed it as old history" });
-    } else {
-      ledger.settle(step, { type: "refused", failure: new Failure(loss) });
-      journal.gap("missing-after-restore", `${id} was restored, but ${loss}`, id);
-    }
+    const expired = isGone(id) && asOldHistory(step.item, items);
+    ledger.settle(step, expired || { type: "refused", failure: new Failure(loss) });
+    if (!expired) journal.gap("missing-after-restore", `${id} was restored, but ${loss}`, id);
   }
 }

@@ -6,7 +6,8 @@ import type { UidLink } from "../prepare/item.js";
 
 /** What has become of each object so far. */
 export class Ledger {
-  readonly createdUids: string[] = [];
+  /** The steps whose object this run has made, whatever became of them afterwards. */
+  readonly created: Step[] = [];
   readonly #results = new Map<Step, ObjectResult>();
   /** Of the objects whose body this run has written, or found in place. */
   readonly #uids = new Map<Step, string>();
@@ -59,7 +60,7 @@ export class Ledger {
 
   arrived(step: Step, uid = "", isOwn = false): void {
     this.#uids.set(step, uid);
-    if (isOwn) this.createdUids.push(uid);
+    if (isOwn) this.created.push(step);
   }
 
   settle(step: Step, answer: Answer, changes: readonly Change[] = []): void {

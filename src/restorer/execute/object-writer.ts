@@ -83,7 +83,7 @@ export class ObjectWriter {
     // A hold or a release has outdated the copy that the plan saw.
     const known = planned && !this.#held && !holds.has(item.id) ? live.read(planned) : undefined;
     const stored = created ?? (await withFreshCopy(cluster, item, known, (one) => this.#update(draft, one)));
-    if (!stored) throw new Failure(DELETED, { isPassing: !planned });
+    if (!stored) throw new Failure(DELETED, planned ? { isGone: true } : { isPassing: true });
     const { answer } = this;
     ledger.arrived(this.step, stored.metadata.uid, answer.type === "written" && answer.effect === "created");
     if (this.#reasonToLeave !== undefined) return stored;
@@ -135,7 +135,7 @@ export class ObjectWriter {
     const { cluster, ledger } = this.context;
     const { item } = this.step;
     const known = await readObject(cluster, item);
-    if (!known || known.metadata.uid !== ledger.uidOf(item.id)) throw new Failure(DELETED);
+    if (!known || known.metadata.uid !== ledger.uidOf(item.id)) throw new Failure(DELETED, { isGone: true });
     return this.#whileThere(known, async (live) => {
       const linked = cloneJson(live);
       const owners = withOwners(live.metadata.ownerReferences, wanted.metadata.ownerReferences);
@@ -187,7 +187,7 @@ export class ObjectWriter {
 
   async #whileThere(known: KubeObject, write: (live: KubeObject) => Promise<KubeObject>): Promise<KubeObject> {
     const written = await withSameObject(this.context.cluster, this.step.item, known, write);
-    if (!written) throw new Failure(DELETED);
+    if (!written) throw new Failure(DELETED, { isGone: true });
     return written;
   }
 

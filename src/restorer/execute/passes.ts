@@ -4,7 +4,7 @@ import { Failure, failureOf } from "../../model/failure.js";
 import { withFreshCopy } from "../../model/guarded-write.js";
 import { CRDS } from "../../model/id.js";
 import { ownersOf } from "../plan/dependencies.js";
-import { whyUnwanted } from "../plan/history.js";
+import { asOldHistory, whyUnwanted } from "../plan/history.js";
 import { type Answer, isTolerated } from "../plan/outcome.js";
 import { startsPods } from "../plan/stages.js";
 import { type Step, writes } from "../plan/step.js";
@@ -124,7 +124,9 @@ export class Passes {
     } catch (failure) {
       if (!(failure instanceof Failure)) throw failure;
       this.#failures.set(step, failure);
-      if (isTolerated(step.item, failure)) this.#settle(step, { type: "refused", failure });
+      const expired = failure.cause.isGone && asOldHistory(step.item, this.context.items);
+      if (expired) this.#settle(step, expired);
+      else if (isTolerated(step.item, failure)) this.#settle(step, { type: "refused", failure });
     }
   }
 
