@@ -8,7 +8,7 @@ import type { Journal, ObjectResult } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import { checkArrival } from "../restorer/check/arrival.js";
-import type { ExecutionContext } from "../restorer/execute/context.js";
+import type { Consent, ExecutionContext } from "../restorer/execute/context.js";
 import type { Source } from "../restorer/execute/execute.js";
 import { sidesOf } from "../restorer/plan/decide.js";
 import type { Step } from "../restorer/plan/step.js";
@@ -45,18 +45,24 @@ export class Rounds {
   /** A digest of each object that was found just as it was written. */
   readonly #exact = new Map<string, string>();
   readonly #carried = new Set<string>();
+  readonly #createdUids = new Set<string | undefined>();
+  /** Carried, and then changed in the source. */
+  readonly #outdated = new Set<string>();
   /** Changed in the source when their stage had been let go. A later backup has the change, and the target does not. */
   readonly #missed = new Set<string>();
 
   constructor(private readonly job: Transfer) {}
 
-  /** What this round may change unasked, since it holds nothing but what the earlier ones wrote. */
-  ownIn({ plan, input }: PlannedRestore): string[] {
-    const isOwn = ({ item, live }: Step) =>
-      this.settled.has(item.id)
-        ? this.written.get(item.id)?.outcome === "created"
-        : live && this.#exact.has(item.id) && this.#exact.get(item.id) === digestOf(sidesOf(live, item, input).live);
-    return [...plan.steps.values()].filter(isOwn).map(({ item }) => item.id);
+  /** Adds what a round may do unasked: hold the earlier rounds' copies, and change those that are still as written. */
+  withOwn({ coversAll, mayChange, mayHold }: Consent, { plan, input }: PlannedRestore): Consent {
+    const isExact = ({ item, live }: Step) =>
+      live && this.#exact.has(item.id) && this.#exact.get(item.id) === digestOf(sidesOf(live, item, input).live);
+    const exact = [...plan.steps.values()].filter(isExact).map(({ live }) => live?.uid);
+    return {
+      coversAll,
+      mayChange: new Set([...mayChange, ...exact]),
+      mayHold: new Set([...mayHold, ...exact, ...this.#createdUids]),
+    };
   }
 
   sourceFor(archive: Archive): Source {
@@ -95,7 +101,8 @@ export class Rounds {
       this.settled.add(result.id);
       if (result.outcome !== "unchanged") this.written.set(result.id, result);
     }
-    for (const id of changed) this.settled.delete(id);
+    for (const { item } of ledger.created) this.#createdUids.add(ledger.uidOf(item.id));
+    for (const id of changed) if (this.settled.delete(id)) this.#outdated.add(id);
     return new SourceChanged(changed);
   }
 
@@ -104,7 +111,9 @@ export class Rounds {
     if (ledger.hasFailures || journal.result === "incomplete") return;
     const changes = await this.#changes(archive, context);
     const isLast = plan.lastStage === plan.stages.length - 1;
-    for (const id of this.#missed) if (!changes.has(id)) changes.set(id, "changed");
+    // A rule or --existing skip may have kept a later round from updating a copy.
+    const stale = [...this.#outdated].filter((id) => plan.steps.get(id)?.action === "skip" && !this.settled.has(id));
+    for (const id of [...this.#missed, ...stale]) if (!changes.has(id)) changes.set(id, "changed");
     for (const [id, change] of changes) {
       // The run that goes on after --until carries new objects over.
       if (change === "deleted" || (change === "created" && !isLast)) continue;
@@ -114,7 +123,7 @@ export class Rounds {
         id,
       );
     }
-    const earlier = this.job.undo.isRerun ? await this.job.undo.created() : [];
+    const earlier = (this.job.undo.isRerun && (await this.job.undo.created())?.ids) || [];
     const dropped = [...this.#carried, ...earlier].filter((id) => !plan.steps.has(id) || plan.steps.get(id)?.item.skip);
     const deleted = [...changes].flatMap(([id, change]) => (change === "deleted" ? id : []));
     await reportLeftovers([...dropped, ...deleted], context);

@@ -22,19 +22,17 @@ export async function transfer(job: Transfer, preview: Archive, first: Consent):
   preview.objects.close();
   const target = job.target.withSignal(signal);
   const rounds = new Rounds(job);
-  let agreed = first.ids;
+  let agreed = first;
 
   const deliver = (archive: Archive) => {
     const isLater = rounds.number > 1;
     const forRound = { ...settings, settled: rounds.settled, isRerun: undo.isRerun || isLater };
     return withPlan(target, archive, forRound, journal, async (planned) => {
-      const ids = new Set([...agreed, ...rounds.ownIn(planned)]);
+      const given = rounds.withOwn(agreed, planned);
       // Once it has written, a run with nobody to ask goes on, and fails the objects that nobody agreed to.
       const cannotAsk = isLater && !options.yes && !options.confirm;
-      const consent = cannotAsk
-        ? { coversAll: false, ids }
-        : await obtainConsent(planned.plan, undo, options, journal, ids);
-      agreed = new Set([...agreed, ...[...consent.ids].filter((id) => !ids.has(id))]);
+      const consent = cannotAsk ? given : await obtainConsent(planned.plan, undo, options, journal, given);
+      if (!isLater) agreed = consent;
       const run = { consent, undo, signal, source: rounds.sourceFor(archive), earlier: rounds.written };
       return restoreReport(archive.location, await runPlan(target, planned, run, journal), journal);
     });

@@ -10,6 +10,7 @@ import { adjustmentsFor } from "../rehearsal/adjustments.js";
 import { awaitGarbageCollection } from "../rehearsal/garbage-collector.js";
 import { combineRules } from "../resourceset/restore-rules.js";
 import { checkArrival } from "../restorer/check/arrival.js";
+import { NO_CONSENT } from "../restorer/execute/context.js";
 import { awaitEstablished } from "../restorer/execute/definitions.js";
 import { withPlan } from "../restorer/planning.js";
 import { type RestoreReport, restoreReport } from "../restorer/report.js";
@@ -88,7 +89,7 @@ async function play(
       const ran = await runPlan(
         cluster,
         planned,
-        { consent: { coversAll: true, ids: new Set() }, undo: undefined, signal },
+        { consent: { ...NO_CONSENT, coversAll: true }, undo: undefined, signal },
         journal,
       );
       journal.phase("letting the garbage collector run");

@@ -17,7 +17,15 @@ export interface KubernetesRules {
   madeByCluster: Selector[];
 }
 
-export async function loadKubernetesRules(): Promise<KubernetesRules> {
+let loaded: Promise<KubernetesRules> | undefined;
+
+/** The same value each time, so that each selector is compiled once. */
+export function loadKubernetesRules(): Promise<KubernetesRules> {
+  loaded ??= load();
+  return loaded;
+}
+
+async function load(): Promise<KubernetesRules> {
   const cluster = await readAs("layer", builtinSetPath("cluster") ?? "");
   return {
     ...(await readAs("links", packagePath("resourcesets/kubernetes.yaml"))),

@@ -4,8 +4,11 @@ import { packagePath } from "../model/package.js";
 import type { Manager, Managers } from "./builtin-schemas.js";
 import { readAs } from "./preparsed.js";
 
+let loaded: Promise<Managers> | undefined;
+
 export function loadManagers(): Promise<Managers> {
-  return readAs("managers", packagePath("resourcesets/managers.yaml"));
+  loaded ??= readAs("managers", packagePath("resourcesets/managers.yaml"));
+  return loaded;
 }
 
 /** The managers that an object's labels name. */

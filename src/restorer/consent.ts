@@ -3,9 +3,9 @@ import type { Journal, PlanReport } from "../model/events.js";
 import { count, formatList } from "../model/words.js";
 import type { UndoChain } from "../undo/chain.js";
 import type { UndoOptions } from "../undo/destination.js";
-import type { Consent } from "./execute/context.js";
+import { type Consent, NO_CONSENT } from "./execute/context.js";
 import { showPlan } from "./plan/forecast.js";
-import type { Plan } from "./plan/step.js";
+import type { Pause, Plan } from "./plan/step.js";
 
 /** For runs that may change or delete objects which exist. */
 export interface ConsentOptions extends UndoOptions {
@@ -19,27 +19,31 @@ export async function obtainConsent(
   undo: UndoChain,
   options: ConsentOptions,
   journal: Journal,
-  agreed: ReadonlySet<string> = new Set(),
+  agreed: Consent = NO_CONSENT,
 ): Promise<Consent> {
   const coversAll = options.yes === true;
-  const isNew = (id: string) => !agreed.has(id);
   const updates = [...plan.steps.values()].filter(
     ({ action, stage }) => action === "update" && stage <= plan.lastStage,
   );
-  const changed = updates.map(({ item }) => item.id).filter(isNew);
-  const deleted = (plan.pruning?.deletions ?? []).map(({ id }) => id);
-  const pauses = plan.pauses.filter((id) => isNew(id) && plan.steps.get(id)?.action !== "update");
+  const changed = updates.filter(({ live }) => !agreed.mayChange.has(live?.uid));
+  const deleted = plan.pruning?.deletions ?? [];
+  const pauses = plan.pauses.filter(({ isChange, uid }) => isChange && !agreed.mayHold.has(uid));
   // What this restore has created is its own to hold.
-  const own = pauses.length > 0 && !coversAll ? await undo.created() : new Set();
-  const paused = pauses.filter((id) => !own.has(id) || plan.steps.get(id)?.differences);
-  const given = [...agreed, ...pauses];
-  if (changed.length + deleted.length + paused.length === 0) return { coversAll, ids: new Set(given) };
+  const created = pauses.length > 0 && !coversAll ? await undo.created() : undefined;
+  const paused = pauses
+    .filter(({ id, uid }) => !created?.includes(id, uid) || plan.steps.get(id)?.differences)
+    .map(({ id }) => id);
+  const consentTo = (holds: readonly Pause[]) => ({
+    coversAll,
+    mayChange: new Set([...agreed.mayChange, ...changed.map(({ live }) => live?.uid)]),
+    mayHold: new Set([...agreed.mayHold, ...holds.map(({ uid }) => uid)]),
+  });
+  if (changed.length + deleted.length + paused.length === 0) return consentTo(pauses);
 
   if (changed.length + deleted.length > 0) undo.destination.requireOwnKey();
   const shown = showPlan(plan);
   journal.emit({ type: "plan", plan: shown });
-  if (coversAll || (await options.confirm?.(shown)))
-    return { coversAll, ids: new Set([...given, ...changed, ...plan.controllers, ...plan.schedule.heldUntil.keys()]) };
+  if (coversAll || (await options.confirm?.(shown))) return consentTo(plan.pauses);
   if (options.confirm) throw new KubestowError("declined", "stopped, with nothing written");
   const acts = [
     changed.length > 0 && `change ${count(changed.length, "existing object")}`,

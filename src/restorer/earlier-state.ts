@@ -33,7 +33,8 @@ export function earlierState(plan: Plan, input: PlanInput, followsKill: boolean)
   const others = steps.filter(
     ({ action, differences }) => followsKill && differences && ["skip", "fail"].includes(action),
   );
-  const content = { values, absent, held: [...plan.pauses], untouched: others.map(({ item }) => item.id) };
+  const held = plan.pauses.filter(({ isChange }) => isChange).map(({ id }) => id);
+  const content = { values, absent, held, untouched: others.map(({ item }) => item.id) };
   return Object.values(content).some(({ length }) => length > 0) ? content : undefined;
 }
 

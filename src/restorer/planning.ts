@@ -113,7 +113,7 @@ async function buildPlan(
   const running = await controllersAt(cluster, discovery, schedule, [...stages.keys()].slice(0, lastStage + 1), false);
   return {
     ...{ steps, stages, lastStage, schedule, pruning },
-    ...foreseePauses({ steps, stages, lastStage, schedule }, running, input),
+    pauses: foreseePauses({ steps, stages, lastStage, schedule }, running, input),
     tasks: tasksOf(stages, { lastStage, prunes, keepHeld, compares: settings.migration !== undefined }),
     releases: (archive.closing.undo?.held ?? []).filter((id) => !filter && holds.has(id) && !holds.get(id)?.movedTo),
   };

@@ -51,7 +51,7 @@ export class UndoChain {
 
   private constructor(
     private readonly restore: string,
-    private entry: UndoEntry | undefined,
+    entry: UndoEntry | undefined,
     private readonly record: UndoRecord,
     readonly destination: UndoDestination,
     private readonly journal: Journal,
@@ -79,15 +79,18 @@ export class UndoChain {
     return chain;
   }
 
-  /** The IDs of what the runs so far have created, as far as the undo can be opened here. */
-  async created(): Promise<Set<string>> {
+  /** What the runs so far have created, if the undo can be opened here. */
+  async created(): Promise<{ ids: string[]; includes(id: string, uid: string | undefined): boolean } | undefined> {
     const archive = this.#parts.at(-1)?.location;
-    if (!archive) return new Set();
+    if (!archive) return undefined;
     const opening = { archive, identityFiles: [...this.destination.identityFiles] };
-    return withArchive(opening, new Journal(), async ({ closing }) => new Set(closing.absent)).catch((error) => {
+    return withArchive(opening, new Journal(), async ({ closing: { absent = [] }, isCreated }) => {
+      const ids = new Set(absent);
+      return { ids: absent, includes: (id: string, uid?: string) => ids.has(id) && isCreated?.(id, uid) !== false };
+    }).catch((error) => {
       if (!(error instanceof KubestowError)) throw error;
       this.journal.note(`what the earlier runs created is not known: ${error.message}`);
-      return new Set();
+      return undefined;
     });
   }
 
@@ -162,9 +165,8 @@ export class UndoChain {
     if (occasion) this.journal.note(`${occasion}; to undo: ${undo.command}`);
   }
 
-  async #enter(cluster: Cluster, entry: UndoEntry | undefined): Promise<void> {
-    await this.record.write(cluster, this.restore, this.entry, entry);
-    this.entry = entry;
+  #enter(cluster: Cluster, entry: UndoEntry | undefined): Promise<void> {
+    return this.record.write(cluster, this.restore, this.#parts, entry);
   }
 
   async #store(contents: readonly UndoContent[]): Promise<void> {

@@ -5,7 +5,6 @@ import * as z from "zod";
 import type { Archive } from "../archive/archive.js";
 import { partNameSchema } from "../archive/format.js";
 import { stateAddress, writeStateMap } from "../holds/state-map.js";
-import { sameJson } from "../json/json.js";
 import { textAt } from "../json/path.js";
 import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
 import { codeOf, KubestowError } from "../model/errors.js";
@@ -44,16 +43,16 @@ export class UndoRecord {
     return { ...this.#parse(textAt(stored?.view, "data", KEY)), ...(await this.#readFile()) };
   }
 
-  /** Sets or removes one restore's entry. Fails if that is no longer `known`: another run has added to it. */
+  /** Sets or removes one restore's entry. Fails if that has a part which is not `known`: another run has added it. */
   async write(
     cluster: Cluster,
     restore: string,
-    known: UndoEntry | undefined,
+    known: UndoEntry["parts"],
     entry: UndoEntry | undefined,
   ): Promise<void> {
     const revised = (restores: Restores) => {
       const { [restore]: current, ...others } = restores;
-      if (current && ![known, entry].some((one) => sameJson(one?.parts, current.parts))) {
+      if (current && !known.some(({ digest }) => digest === current.parts.at(-1)?.digest)) {
         const hint = "let it finish, then run this one again";
         throw new KubestowError("locked", "another kubestow run is at work on the same restore", { hint });
       }
@@ -64,7 +63,7 @@ export class UndoRecord {
     const inFile = await this.#readFile();
     if (!inFile[restore] && (await this.#writeInCluster(cluster, revised))) return;
     const text = revised(inFile);
-    await (text ? writeStateFile(this.#file, text, "w") : rm(join(stateFolder(), this.#file), { force: true }));
+    await (text ? writeStateFile(this.#file, text) : rm(join(stateFolder(), this.#file), { force: true }));
   }
 
   /** Returns `false` if the user may not. */
@@ -128,7 +127,7 @@ export async function forgetUndone(
   const entry = (await record.read(cluster))[closing.undo.restore];
   const applied = [...closing.undo.earlier.map((part) => part.digest), digest];
   const newest = entry?.parts.at(-1);
-  if (newest && applied.includes(newest.digest)) await record.write(cluster, closing.undo.restore, entry, undefined);
+  if (newest && applied.includes(newest.digest)) await record.write(cluster, closing.undo.restore, [newest], undefined);
   else if (entry?.parts.some((part) => part.digest === digest))
     journal.gap("undo-part-missing", `this undo has a newer part; restore ${newest?.location} too`);
 }

@@ -1,4 +1,5 @@
-import { mkdir, writeFile } from "node:fs/promises";
+import { randomUUID } from "node:crypto";
+import { link, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { env } from "node:process";
@@ -12,13 +13,16 @@ export function stateFolder(): string {
   return join(isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(homedir(), ".local", "state"), "kubestow");
 }
 
-/** Writes a file that only the user can read. With `wx`, one that exists stays. */
-export async function writeStateFile(name: string, text: string, flag: "w" | "wx"): Promise<void> {
+/** Writes a whole file that only the user can read. With `keeps`, one that exists stays. */
+export async function writeStateFile(name: string, text: string, { keeps = false } = {}): Promise<void> {
+  const path = join(stateFolder(), name);
+  const partial = `${path}.${randomUUID()}.partial`;
   try {
     await mkdir(stateFolder(), { recursive: true, mode: 0o700 });
-    await writeFile(join(stateFolder(), name), text, { flag, mode: 0o600 });
+    await writeFile(partial, text, { mode: 0o600 });
+    await (keeps ? link(partial, path) : rename(partial, path)).finally(() => rm(partial, { force: true }));
   } catch (cause) {
-    if (codeOf(cause) === "EEXIST" && flag === "wx") return;
+    if (codeOf(cause) === "EEXIST" && keeps) return;
     const hint = "set XDG_STATE_HOME to a folder that this user may write to";
     throw new KubestowError("store-error", `cannot write to ${stateFolder()}: ${fileProblem(cause)}`, { cause, hint });
   }
@@ -32,5 +36,5 @@ export function stateKeyFile(): string {
 }
 
 export async function ensureStateKey(): Promise<void> {
-  await writeStateFile(KEY_FILE, (await generateIdentity(false)).text, "wx");
+  await writeStateFile(KEY_FILE, (await generateIdentity(false)).text, { keeps: true });
 }

@@ -6,12 +6,15 @@ import type { PlanInput } from "../plan/decide.js";
 import type { Plan } from "../plan/step.js";
 import type { Ledger } from "./ledger.js";
 
-/** What the user has agreed to have changed. */
+/** What the user has agreed to. It goes by UIDs, since it was given for the objects that the plan showed. */
 export interface Consent {
-  /** With `--yes`: also whatever turns up after the plan. */
+  /** With `--yes`: also for whatever turns up after the plan. */
   readonly coversAll: boolean;
-  readonly ids: ReadonlySet<string>;
+  readonly mayChange: ReadonlySet<string | undefined>;
+  readonly mayHold: ReadonlySet<string | undefined>;
 }
+
+export const NO_CONSENT: Consent = { coversAll: false, mayChange: new Set(), mayHold: new Set() };
 
 export interface ExecutionContext extends PlanInput {
   readonly cluster: Cluster;

@@ -1,3 +1,4 @@
+import { belongsTo } from "../../holds/hold.js";
 import type { RecordedHold } from "../../holds/record.js";
 import { durationMs } from "../../model/duration.js";
 import { KubestowError } from "../../model/errors.js";
@@ -87,7 +88,7 @@ export class Execution {
       steps,
       discovery,
       read: ({ item }) => items.read(item),
-      admit: async (id, live, step) => (step ? this.#mayHoldForWrite(step, live) : this.#mayPause(id)),
+      admit: async (id, live, step) => (step ? this.#mayHoldForWrite(step, live) : this.#mayPause(id, live)),
     });
   }
 
@@ -97,6 +98,7 @@ export class Execution {
     const { wanted } = new Draft(step, this.context, ledger.uidOf);
     const objection = await this.#overwrites.check(step, live, wanted).catch(failureOf);
     if (objection === undefined) {
+      if (step.action === "finish" && live.metadata.uid !== step.live?.uid) this.#mayPause(step.item.id, live);
       undo?.touch(step.item.id);
       return true;
     }
@@ -107,13 +109,15 @@ export class Execution {
     return false;
   }
 
-  #mayPause(id: string): true {
+  #mayPause(id: string, live: KubeObject): true {
     const { consent, holds, plan, ledger } = this.context;
+    const { uid } = live.metadata;
     const step = plan.steps.get(id);
-    const isOwn = step !== undefined && ledger.resultOf(step)?.outcome === "created";
+    const earlier = holds.get(id);
+    const isOwn = (earlier && belongsTo(earlier, live)) || (step?.action === "create" && ledger.uidOf(id) === uid);
     // A gate waits for operators, and these install further controllers.
-    const isInstalled = this.#hasPassedGate && !step?.live && !plan.controllers.includes(id);
-    if (consent.coversAll || consent.ids.has(id) || holds.has(id) || isOwn || isInstalled) return true;
+    const isInstalled = this.#hasPassedGate && !step?.live && !plan.pauses.some((pause) => pause.id === id);
+    if (consent.coversAll || consent.mayHold.has(uid) || isOwn || isInstalled) return true;
     throw new KubestowError("confirmation-needed", `${id} has to be held, which the plan did not show`, {
       hint: "run again to see the new plan, or pass --yes",
     });

@@ -72,17 +72,17 @@ export class Overwrites {
     };
   }
 
-  async #checkAsPlanned({ item, action, fillsPlaceholder }: Step): Promise<void> {
+  async #checkAsPlanned({ item, action, live, fillsPlaceholder }: Step): Promise<void> {
     const { consent, cluster } = this.context;
-    if (consent.coversAll || consent.ids.has(item.id)) return;
+    if (consent.coversAll || consent.mayChange.has(live?.uid)) return;
     if (action === "update") throw new Failure(`nobody has agreed to change it; ${ASK_AGAIN}`);
     if (fillsPlaceholder && item.resource === NAMESPACES && (await isInUse(cluster, item.name)))
       throw new Failure(`it has come into use since the plan was made; ${ASK_AGAIN}`);
   }
 
-  #isAgreed({ item, action, live: planned }: Step, live: KubeObject): boolean {
-    const { coversAll, ids } = this.context.consent;
-    return coversAll || (action === "update" && ids.has(item.id) && planned?.uid === live.metadata.uid);
+  #isAgreed({ action }: Step, { metadata }: KubeObject): boolean {
+    const { coversAll, mayChange } = this.context.consent;
+    return coversAll || (action === "update" && mayChange.has(metadata.uid));
   }
 
   async #save(step: Step, sides: Sides): Promise<void> {

@@ -18,7 +18,8 @@ export function showPlan(plan: Plan): PlanReport {
     ...(rule?.waitFor ? { waitFor: rule.waitFor } : {}),
     objects: (foreseen[index] ?? []).map(({ step, result }) => plannedObject(step, result, plan)),
   }));
-  return { stages, controllers: [...plan.controllers], pruned: plan.pruning ? expectedPruning(plan.pruning) : [] };
+  const controllers = plan.pauses.filter(({ isController }) => isController).map(({ id }) => id);
+  return { stages, controllers, pruned: plan.pruning ? expectedPruning(plan.pruning) : [] };
 }
 
 const ACTIONS = { skipped: "skip", failed: "fail", blocked: "block" } as const;

@@ -3,16 +3,15 @@ import { stopsController } from "../../holds/hold.js";
 import { holdsOfStage } from "../../holds/schedule.js";
 import { hasValuesOf } from "../../json/merge-patch.js";
 import type { PlanInput } from "./decide.js";
-import type { Plan, Step } from "./step.js";
+import type { Pause, Plan, Step } from "./step.js";
 
 /** What the schedule does to the objects that the target has now. */
 export function foreseePauses(
   { steps, stages, lastStage, schedule }: Pick<Plan, "steps" | "stages" | "lastStage" | "schedule">,
   running: readonly Controller[],
   { items, live, holds }: PlanInput,
-): Pick<Plan, "controllers" | "pauses"> {
-  const controllers = new Set<string>();
-  const pauses = new Set<string>();
+): Pause[] {
+  const pauses = new Map<string, Pause>();
   const objects = new Map(running.map(({ id, object }) => [id, object]));
   const facts = { controllers: running, recorded: holds, inherited: holds, read: ({ item }: Step) => items.read(item) };
   for (const [index, stage] of stages.slice(0, lastStage + 1).entries()) {
@@ -20,9 +19,9 @@ export function foreseePauses(
       const present = steps.get(id)?.live;
       const object = objects.get(id) ?? (present && live.read(present));
       if (!patch || !object) continue;
-      if (stopsController({ held: patch })) controllers.add(id);
-      if (!hasValuesOf(object, patch)) pauses.add(id);
+      const isChange = pauses.get(id)?.isChange || !hasValuesOf(object, patch);
+      pauses.set(id, { id, uid: object.metadata.uid, isController: stopsController({ held: patch }), isChange });
     }
   }
-  return { controllers: [...controllers], pauses: [...pauses] };
+  return [...pauses.values()];
 }

@@ -77,6 +77,14 @@ export type Task =
   | { readonly type: "hold" | "prune" | "release" | "keep" | "gate"; readonly stage: number }
   | { readonly type: "write" | "compare"; readonly stage: number; readonly steps: readonly Step[] };
 
+export interface Pause {
+  readonly id: string;
+  readonly uid: string | undefined;
+  readonly isController: boolean;
+  /** The object does not have the held values yet. */
+  readonly isChange: boolean;
+}
+
 /** All that a restore will do. The dry run, the question to the user, the undo and the run read this one value. */
 export interface Plan {
   /** By ID. */
@@ -86,10 +94,8 @@ export interface Plan {
   readonly lastStage: number;
   readonly tasks: readonly Task[];
   readonly schedule: HoldSchedule;
-  /** The IDs of the target's workloads that are at 0 meanwhile. */
-  readonly controllers: readonly string[];
-  /** The IDs of the target's objects that a hold changes. */
-  readonly pauses: readonly string[];
+  /** The holds on objects that the target has. */
+  readonly pauses: readonly Pause[];
   /** For an undo: the IDs of the holds that the undone restore put on the target's own objects. */
   readonly releases: readonly string[];
   readonly pruning: PrunePlan | undefined;

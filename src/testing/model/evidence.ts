@@ -57,6 +57,8 @@ export interface Run {
   plans: ShownPlan[];
   /** The faults that really happened. */
   faults: Fault[];
+  /** Their codes. */
+  warnings: string[];
   /** The same command with `--dry-run`, just before it. */
   dryRun?: Run | undefined;
   /** A run that was killed has neither a report nor an error. */

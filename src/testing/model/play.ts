@@ -114,6 +114,7 @@ function newRun(space: Workspace, command: Run["command"], attempt: Attempt): Ru
     exchanges: [],
     plans: [],
     faults: [],
+    warnings: [],
     recordedHolds: { source: [], target: [] },
   };
 }
@@ -143,6 +144,7 @@ function userOf(space: Workspace, run: Run, { client }: Disturber): Options {
     run.plans.push({ plan, isConfirmed, position: run.exchanges.length, revision: space.target.log.length });
   const onEvent = (event: OperationEvent) => {
     if (client.isKilled) return;
+    if (event.type === "warning") run.warnings.push(event.warning.code);
     if (event.type === "plan") show(event.plan, false);
     run.undo = (event as LeftBehind).undo?.archive ?? run.undo;
   };

@@ -1,8 +1,9 @@
+import { listAt } from "../../../json/path.js";
 import { reachable } from "../../../model/collections.js";
 import { CRDS, namespaceId } from "../../../model/id.js";
 import type { KubeObject } from "../../../model/object.js";
 import type { Write } from "../../storage.js";
-import type { Violation } from "../evidence.js";
+import type { Exchange, Violation } from "../evidence.js";
 import {
   CONTENT,
   describe,
@@ -22,16 +23,27 @@ import { ownWrites, type RunView } from "./run-view.js";
 export function* undone(view: RunView): Iterable<Violation> {
   if (view.run.command !== "undo") return;
   const restores = view.evidence.runs.filter(({ command }) => command === view.history.command);
-  const wasKilled = restores.some(({ faults }) => faults.includes("kill"));
+  // Neither run could put on record what it had created.
+  const wasKilled = restores.some(
+    ({ faults, warnings }) => faults.includes("kill") || warnings.includes("undo-not-closed"),
+  );
   for (const write of view.writes.filter(isDeletion)) {
     const creation = view.creationOf("target", write);
-    const isOthers = creation && !isOurs(creation) && creation.revision <= (restores.at(-1)?.end.target ?? 0);
+    const isOthers = creation && !isOurs(creation) && !isAdopted(view, write);
     if (isOthers && !wasKilled && !view.isInPruneWindow(write))
       yield { check: "the undo deletes what somebody else created", detail: write.id };
   }
   if (view.run.report?.result !== "complete") return;
   const written = restores.flatMap(ownWrites).filter((write) => write.side === "target" && changesContent(write));
   for (const [id, last] of new Map(written.map((write) => [write.id, write]))) yield* judge(view, id, last);
+}
+
+/** A dependent that the plan shows, or an equal object that was there when the restore sent its own. */
+function isAdopted(view: RunView, write: Write): boolean {
+  const { revision = 0 } = view.creationOf("target", write) ?? {};
+  const isLaterCreate = ({ side, request, revision: at }: Exchange) =>
+    side === "target" && request.verb === "create" && request.id === write.id && at >= revision - 1;
+  return Boolean(write.cause) || view.evidence.runs.some(({ exchanges }) => exchanges.some(isLaterCreate));
 }
 
 function changesContent(write: Write): boolean {
@@ -74,7 +86,9 @@ function mustStay(view: RunView): Set<string> {
   const metadataOf = (id: string) => (objects.get(id) as KubeObject).metadata;
   const owns = (owner: string, id: string) =>
     metadataOf(id).ownerReferences?.some(({ uid }) => uid === metadataOf(owner).uid);
-  const isProtected = (id: string) => view.history.rules.protection && fieldOf(id, objects.get(id), "protected");
+  const isProtected = (id: string) =>
+    (view.history.rules.protection && fieldOf(id, objects.get(id), "protected")) ||
+    (view.history.command === "migrate" && listAt(metadataOf(id), "finalizers").length > 0);
   const kept = reachable(ids.filter(isProtected), (owner) => ids.filter((id) => owns(owner, id)));
   const isOthers = (id: string) =>
     id.startsWith(CRDS) || view.logOf("target", id).some((write) => !isOurs(write) && fieldsSetBy(write).length > 0);
