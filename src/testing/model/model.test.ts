@@ -1,26 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
 
-const folder = mkdtempSync(join(tmpdir(), "kubestow-model-"));
-const program = join(folder, "soak.cjs");
-
-// Jest's VM is several times slower than plain Node, and the unit tests run without a build.
-beforeAll(() =>
-  build({
-    entryPoints: [fileURLToPath(new URL("soak.ts", import.meta.url))],
-    outfile: program,
-    bundle: true,
-    platform: "node",
-    logLevel: "error",
-    external: ["@aws-sdk/*", "@smithy/*"],
-    define: { "import.meta.url": JSON.stringify(new URL("../../model/package.ts", import.meta.url)) },
-  }),
-);
-afterAll(() => rmSync(folder, { recursive: true }));
+// In a process of its own, since jest's VM is several times slower than plain Node.
+const program = fileURLToPath(new URL("../../../e2e/soak.js", import.meta.url));
 
 function soak(...args: string[]) {
   return spawnSync(process.execPath, [program, ...args], { encoding: "utf8", maxBuffer: 2 ** 26 });

@@ -5,7 +5,7 @@ import { availableParallelism } from "node:os";
 import process from "node:process";
 import { parseArgs } from "node:util";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
-import { groupBy, upsert } from "../../model/collections.js";
+import { groupBy } from "../../model/collections.js";
 
 interface Share {
   seeds: number[];
@@ -70,7 +70,6 @@ async function checkAll(seeds: number[], wantsStories: boolean): Promise<Result[
 
 async function checkShare({ seeds, wantsStories }: Share): Promise<Result[]> {
   const { check, historyOf } = await import("./check.js");
-  reuseImportedKeys();
   const results: Result[] = [];
   for (const seed of seeds) {
     const { violations, endings, story } = await check(historyOf(seed)).catch((cause: unknown) => {
@@ -80,18 +79,6 @@ async function checkShare({ seeds, wantsStories }: Share): Promise<Result[]> {
     results.push({ seed, failed, endings, story: wantsStories ? story() : undefined });
   }
   return results;
-}
-
-/** age imports the identity anew for every archive, which would take a seventh of the time. */
-function reuseImportedKeys(): void {
-  const { subtle } = crypto;
-  const importKey = subtle.importKey.bind(subtle) as (format: string, ...rest: unknown[]) => Promise<CryptoKey>;
-  const imported = new Map<string, Promise<CryptoKey>>();
-  subtle.importKey = (format: string, key: unknown, ...rest: unknown[]) => {
-    if (format !== "pkcs8") return importKey(format, key, ...rest);
-    if (imported.size > 100) imported.clear();
-    return upsert(imported, `${key}`, () => importKey(format, key, ...rest));
-  };
 }
 
 function printCounts(title: string, names: string[]): void {

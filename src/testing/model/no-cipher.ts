@@ -1,0 +1,28 @@
+// A stand-in for `age-encryption` that encrypts nothing. No promise depends on the cipher, and its key exchanges would
+// take a third of the time.
+const HEADER = Buffer.from("age-encryption.org/v1\n--- \n");
+
+type Stream = AsyncIterable<Uint8Array>;
+
+export class Encrypter {
+  addRecipient(): void {}
+
+  async *encrypt(plaintext: Stream): Stream {
+    yield HEADER;
+    yield* plaintext;
+  }
+}
+
+export class Decrypter {
+  addIdentity(): void {}
+
+  async decrypt(stream: Stream): Promise<Uint8Array[]> {
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of stream) chunks.push(chunk);
+    return [Buffer.concat(chunks).subarray(HEADER.length)];
+  }
+}
+
+export const generateX25519Identity = async () => "AGE-SECRET-KEY-1NONE";
+export const generateHybridIdentity = generateX25519Identity;
+export const identityToRecipient = async () => "age1none";
