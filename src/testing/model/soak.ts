@@ -47,6 +47,7 @@ async function main(): Promise<void> {
   );
   const failed = results.flatMap((result) => result.failed);
   printCounts(`Histories with a violation: ${results.filter((result) => result.failed.length > 0).length}`, failed);
+  for (const result of results) if (result.failed.length > 0) print(`seed ${result.seed}: ${result.failed.join("; ")}`);
   if (!values["no-shrink"])
     await printShrunk(
       results,
