@@ -93,8 +93,10 @@ function withoutWrites({ part, entry, earlier }: Saved): KubeObject {
   return object;
 }
 
+/** Owners count without their UIDs, which are not known until they are created. */
 export function digestAt(object: KubeObject, path: Path): string {
-  return digestOf(getAt(object, path));
+  const ownerReferences = object.metadata.ownerReferences?.map(({ uid, ...owner }) => owner);
+  return digestOf(getAt({ ...object, metadata: { ...object.metadata, ownerReferences } }, path));
 }
 
 /** Equal for an archived object and its copy with this UID, until somebody changes the copy. */

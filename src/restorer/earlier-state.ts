@@ -26,7 +26,7 @@ export function earlierState(plan: Plan, input: PlanInput, followsKill: boolean)
     const sides = () => sidesOf(live, item, input);
     const bytes = () =>
       input.holds.has(item.id) ? Buffer.from(stringifyJson(sides().live)) : input.live.bodies.get(live.body);
-    return earlierValue(item, sides(), bytes);
+    return earlierValue(item, sides(), input.items, bytes);
   });
   const absent = steps.filter(({ action }) => action === "create").map(({ item }) => item.id);
   // A killed run may have meant to create these, and somebody else has.

@@ -60,6 +60,23 @@ test("it takes back what the restore wrote, and keeps what others did between th
   expect(data()).toEqual([{ ...OWN, note: "theirs" }, { ...OWN, value: "rotated" }, OWN, { value: "theirs" }]);
 });
 
+test("it takes back an owner that the first run created and linked", async () => {
+  const { uid } = space.source.read(id("d")).metadata;
+  space.source.edit(id("a"), {
+    metadata: { ownerReferences: [{ apiVersion: "v1", kind: "ConfigMap", name: "d", uid }] },
+  });
+  archive = await backUp();
+  target.hooks.push((request, forward) =>
+    request.isWrite && request.id === id("b") ? Promise.reject(deniedBy("policy")) : forward(),
+  );
+  expect((await restore()).result).toBe("incomplete");
+  target.hooks.length = 0;
+  target.edit(id("a"), { data: { value: "rotated" } });
+  await undo(await restore());
+  expect(target.read(id("a")).metadata.ownerReferences).toBeUndefined();
+  expect(data()).toEqual([{ ...OWN, value: "rotated" }, OWN, OWN, undefined]);
+});
+
 test("an interrupted run names its undo, which leaves alone what the run did not get to", async () => {
   const stop = new AbortController();
   target.before(

@@ -13,9 +13,10 @@ import type { KubeObject } from "../../model/object.js";
 import type { EarlierValue } from "../../undo/chain.js";
 import { compareSides, type Sides } from "../plan/decide.js";
 import type { Step } from "../plan/step.js";
+import { relink } from "../plan/wanted.js";
 import { dryRunUpdate } from "../preflight/dry-runs.js";
 import { isInUse } from "../preflight/namespaces.js";
-import type { Item } from "../prepare/item.js";
+import type { Item, Items } from "../prepare/item.js";
 import type { ExecutionContext } from "./context.js";
 
 const ASK_AGAIN = "run again to see the new plan, or pass --yes";
@@ -88,15 +89,18 @@ export class Overwrites {
   async #save(step: Step, sides: Sides): Promise<void> {
     const bytes = () => Buffer.from(stringifyJson(sides.live));
     const again = sides.isUnfinished ? "written" : "unwritten";
-    await this.context.undo?.save({ values: [{ ...earlierValue(step.item, sides, bytes), again }] });
+    await this.context.undo?.save({
+      values: [{ ...earlierValue(step.item, sides, this.context.items, bytes), again }],
+    });
     this.#newer.set(step, sides.live);
   }
 }
 
 /** Past this many, an object's fields are taken by their top keys. */
 const MAX_FIELDS = 50;
+const OWNERS = ["metadata", "ownerReferences"];
 
-export function earlierValue(item: Item, { live, wanted }: Sides, bytes: () => Buffer): EarlierValue {
+export function earlierValue(item: Item, { live, wanted }: Sides, items: Items, bytes: () => Buffer): EarlierValue {
   const found = contentDifferences(item.resource, live, wanted);
   const paths = found.map(({ path }) => {
     // A list counts as one field.
@@ -106,5 +110,11 @@ export function earlierValue(item: Item, { live, wanted }: Sides, bytes: () => B
   });
   const fields = new Map(paths.map((path) => [formatPath(path), path]));
   const writes = [...fields.values()].map((path): FieldWrites[number] => [path, digestAt(wanted, path)]);
+  if (item.uidLinks.some(({ ownerKind }) => ownerKind)) {
+    // `wanted` lacks the owners that are still to be created.
+    const linked = items.read(item);
+    relink(linked, item.uidLinks, (id) => id);
+    writes.push([OWNERS, digestAt(linked, OWNERS)]);
+  }
   return { id: item.id, type: item.type, identity: item, bytes, writes };
 }
