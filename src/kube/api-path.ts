@@ -6,18 +6,15 @@ export type Query = Record<string, string | number | undefined>;
 
 export function apiPath(target: Collection & { name?: string }, query: Query = {}, subresource?: string): string {
   const { plural, group } = splitResource(target.resource);
-  const segments = [
-    ...(group ? ["apis", group] : ["api"]),
-    target.version,
-    ...(target.namespace ? ["namespaces", target.namespace] : []),
-    plural,
-    ...(target.name === undefined ? [] : [target.name]),
-    ...(subresource ? [subresource] : []),
-  ];
-  const parameters = Object.entries(query).flatMap(([key, value]) =>
-    value === undefined ? [] : `${key}=${encodeURIComponent(value)}`,
-  );
-  return `/${segments.map(segment).join("/")}${parameters.length > 0 ? `?${parameters.join("&")}` : ""}`;
+  const segments = group ? ["apis", group, target.version] : ["api", target.version];
+  if (target.namespace) segments.push("namespaces", target.namespace);
+  segments.push(plural);
+  if (target.name !== undefined) segments.push(target.name);
+  if (subresource) segments.push(subresource);
+  let path = `/${segments.map(segment).join("/")}`;
+  for (const [key, value] of Object.entries(query))
+    if (value !== undefined) path += `${path.includes("?") ? "&" : "?"}${key}=${encodeURIComponent(value)}`;
+  return path;
 }
 
 function segment(text: string): string {
