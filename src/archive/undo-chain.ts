@@ -95,7 +95,8 @@ function withoutWrites({ part, entry, earlier }: Saved): KubeObject {
 
 /** Owners count without their UIDs, which are not known until they are created. */
 export function digestAt(object: KubeObject, path: Path): string {
-  const ownerReferences = object.metadata.ownerReferences?.map(({ uid, ...owner }) => owner);
+  const owners = object.metadata.ownerReferences?.map(({ uid, ...owner }) => owner);
+  const ownerReferences = owners?.length ? owners : undefined;
   return digestOf(getAt({ ...object, metadata: { ...object.metadata, ownerReferences } }, path));
 }
 

@@ -42,7 +42,7 @@ export async function withHeldSource<R extends Report>(
       }
       record.onSave();
     }
-    return { ...report, heldInSource: holds.holds.map(({ id }) => id) };
+    return { ...report, heldInSource: movedHere().map(({ id }) => id) };
   });
 }
 

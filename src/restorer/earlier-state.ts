@@ -47,9 +47,11 @@ export function whatWasCreated(
     (step) => step.action === "create" && step.stage <= plan.lastStage && !ledger.hasArrived(step),
   );
   const uidOf = ({ item }: Step) => ledger.uidOf(item.id) ?? "";
+  const updated = [...plan.steps.values()].filter((step) => step.action === "update" && ledger.hasArrived(step));
+  const written = withContents ? [...ledger.created, ...updated] : [];
   return {
     created: ledger.created.map(uidOf),
-    contents: withContents ? ledger.created.map((step) => contentDigest(items.read(step.item), uidOf(step))) : [],
+    contents: written.map((step) => contentDigest(items.read(step.item), uidOf(step))),
     unconfirmed: missing.map(({ item }) => item.id),
   };
 }

@@ -141,7 +141,7 @@ export class UndoChain {
     const hasSaved = this.#run?.facts !== undefined;
     const untouched = this.#untouched;
     try {
-      if (hasSaved && created.length + unconfirmed.length + untouched.size > 0) {
+      if (hasSaved && created.length + contents.length + unconfirmed.length + untouched.size > 0) {
         const sent = unconfirmed.filter((id) => !untouched.has(id));
         await this.#store([{ untouched: [...untouched], created, contents, unconfirmed: sent }]);
         this.#announce();

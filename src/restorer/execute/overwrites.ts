@@ -11,7 +11,7 @@ import { isUnfinished } from "../../model/field-ownership.js";
 import { NAMESPACES } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import type { EarlierValue } from "../../undo/chain.js";
-import { compareSides, type Sides } from "../plan/decide.js";
+import { compareSides, NEW_UID, type Sides } from "../plan/decide.js";
 import type { Step } from "../plan/step.js";
 import { relink } from "../plan/wanted.js";
 import { dryRunUpdate } from "../preflight/dry-runs.js";
@@ -35,6 +35,10 @@ export class Overwrites {
 
   /** Resolves if `live` may be written over, or with the reason to leave it as it is. Otherwise throws a `Failure`. */
   async check(step: Step, live: KubeObject, wanted: KubeObject): Promise<string | undefined> {
+    const hold = this.context.targetHolds.record.holds.get(step.item.id);
+    // The record would lose a hold that is written into another object.
+    if (hold?.uid && !hold.movedTo && !belongsTo(hold, live))
+      throw new Failure("it was replaced in the target after it was held; run again");
     const known = this.#newer.get(step) ?? this.#planned(step);
     const sides = this.#sides(step, live, wanted, known);
     if (known && contentDifferences(step.item.resource, sides.live, known).length === 0) {
@@ -42,9 +46,10 @@ export class Overwrites {
       return undefined;
     }
     const { action, reason = "" } = compareSides(step.item, sides, this.context);
-    if (action === "unchanged" || action === "finish") return undefined;
+    if (action === "unchanged" || action === "finish") return this.#reasonNotToAdopt(step, sides);
     // A create whose answer was lost comes back as a conflict, with whatever the server has changed in it.
-    if (!known && !(await dryRunUpdate(this.context.cluster, step, wanted, sides.live)).isChange) return undefined;
+    if (!known && !(await dryRunUpdate(this.context.cluster, step, wanted, sides.live)).isChange)
+      return this.#reasonNotToAdopt(step, sides);
     if (action === "update" && this.#isAgreed(step, live)) return void (await this.#save(step, sides));
 
     if (step.action !== "finish" && !sides.isUnfinished && !this.#newer.has(step))
@@ -54,6 +59,13 @@ export class Overwrites {
     throw new Failure(
       `it ${known ? "changed" : "appeared"} in the target after the plan was made, and stays; ${ASK_AGAIN}`,
     );
+  }
+
+  /** An equal object counts as created, unless the plan could not see whether it was there all along. */
+  #reasonNotToAdopt({ item }: Step, { isUnfinished }: Sides): string | undefined {
+    if (isUnfinished || !this.context.live.unreadable.has(item.id)) return undefined;
+    this.context.undo?.leave(item.id);
+    return "The target has an equal one, which could not be read for the plan";
   }
 
   #planned({ item, live }: Step): KubeObject | undefined {
@@ -111,10 +123,12 @@ export function earlierValue(item: Item, { live, wanted }: Sides, items: Items, 
   const fields = new Map(paths.map((path) => [formatPath(path), path]));
   const writes = [...fields.values()].map((path): FieldWrites[number] => [path, digestAt(wanted, path)]);
   if (item.uidLinks.some(({ ownerKind }) => ownerKind)) {
-    // `wanted` lacks the owners that are still to be created.
+    // Owners that are still to be created are linked later, so the object may have them or not.
+    const existing = wanted.metadata.ownerReferences?.filter(({ uid }) => uid !== NEW_UID) ?? [];
     const linked = items.read(item);
-    relink(linked, item.uidLinks, (id) => id);
-    writes.push([OWNERS, digestAt(linked, OWNERS)]);
+    relink(linked, item.uidLinks, () => NEW_UID);
+    for (const one of [linked, { ...linked, metadata: { ...linked.metadata, ownerReferences: existing } }])
+      writes.push([OWNERS, digestAt(one, OWNERS)]);
   }
   return { id: item.id, type: item.type, identity: item, bytes, writes };
 }

@@ -18,6 +18,14 @@ test("1,000 histories keep the six promises", () => {
   }
 }, 600_000);
 
+test.each([1857, 2434, 2581, 2584, 3256, 3291, 5113])(
+  "the rare history of seed %d keeps them too",
+  (seed) => {
+    expect(soak("1", `${seed}`, "--no-shrink").stdout).toContain("Histories with a violation: 0\n");
+  },
+  60_000,
+);
+
 test("a seed gives the same history every time", () => {
   const tell = () => soak("20", "1", "--stories", "--no-shrink").stdout;
   const first = tell();
