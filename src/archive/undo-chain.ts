@@ -4,7 +4,7 @@ import { canonicalJson, stringifyJson } from "../json/json.js";
 import { getAt, type Path, setAt } from "../json/path.js";
 import { append } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
-import type { KubeObject } from "../model/object.js";
+import type { KubeObject, OwnerReference } from "../model/object.js";
 import { type Archive, type Entry, ObjectTable } from "./archive.js";
 import type { FieldWrites, PartName } from "./format.js";
 
@@ -98,6 +98,12 @@ export function digestAt(object: KubeObject, path: Path): string {
   const owners = object.metadata.ownerReferences?.map(({ uid, ...owner }) => owner);
   const ownerReferences = owners?.length ? owners : undefined;
   return digestOf(getAt({ ...object, metadata: { ...object.metadata, ownerReferences } }, path));
+}
+
+/** A write that leaves an object with these owners. */
+export function ownersWrite(ownerReferences: OwnerReference[] = []): FieldWrites[number] {
+  const path = ["metadata", "ownerReferences"];
+  return [path, digestAt({ apiVersion: "", kind: "", metadata: { name: "", ownerReferences } }, path)];
 }
 
 /** Equal for an archived object and its copy with this UID, until somebody changes the copy. */

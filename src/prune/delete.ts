@@ -1,5 +1,7 @@
 import pMap from "p-map";
 import { BodyStore } from "../archive/body-store.js";
+import type { FieldWrites } from "../archive/format.js";
+import { ownersWrite } from "../archive/undo-chain.js";
 import { contentOf } from "../compare/content.js";
 import { unhold } from "../holds/hold.js";
 import type { RecordedHold } from "../holds/record.js";
@@ -80,13 +82,16 @@ export class Pruning {
     const roots = firstOf([...groups.keys()], seen.unavailable);
     const going = roots.flatMap((root) => groups.get(root) ?? []).map(([one]) => one);
     const read = ({ body }: PruneCandidate) => parseObject(bodies.get(body as number));
+    const goingUids = new Set(going.map(({ uid }) => uid));
     const values = going
       .filter(({ body }) => body !== undefined)
       .map((one) => {
         const bytes = () => Buffer.from(stringifyJson(unhold(read(one), this.holds.get(one.id))));
-        return { id: one.id, type: one.type, identity: one.address, bytes };
+        return { id: one.id, type: one.type, identity: one.address, bytes, writes: ownersLost(one, goingUids, read) };
       });
     if (values.length > 0) await this.undo?.save({ values });
+    // These change or go with an owner even where their own deletion is refused, or never sent.
+    for (const one of going) if (one.ownerUids.some((uid) => goingUids.has(uid))) this.undo?.touch(one.id);
     const ids = new Set(going.map(({ id }) => id));
     const pruners = new Map(
       seen.pruners.filter(({ id, patch }) => ids.has(id) && !isEmpty(patch)).map((one) => [one.id, one]),
@@ -166,6 +171,16 @@ export class Pruning {
     this.results.set(result.id, result);
     this.#open.delete(result.id);
   }
+}
+
+/** The garbage collector takes deleted owners off an object that has others. The undo puts them back. */
+function ownersLost(
+  one: PruneCandidate,
+  goingUids: ReadonlySet<string>,
+  read: (one: PruneCandidate) => KubeObject,
+): FieldWrites {
+  if (!one.ownerUids.some((uid) => goingUids.has(uid))) return [];
+  return [ownersWrite(read(one).metadata.ownerReferences?.filter(({ uid }) => !goingUids.has(uid)))];
 }
 
 /** Dead APIServices go first and Namespaces last, each after a look of their own. */

@@ -189,7 +189,7 @@ export class UndoChain {
       const { absent, created, ...others } = listsOf((key) => share(lists[key], IDS_PER_PART));
       const undo: UndoPart = {
         ...{ restore: this.restore, run: id, earlier: this.#parts, ...others },
-        writes: saved.flatMap((one): UndoPart["writes"] => (one.writes ? [[one.id, one.writes]] : [])),
+        writes: saved.flatMap((one): UndoPart["writes"] => (one.writes?.length ? [[one.id, one.writes]] : [])),
         superseded: saved.filter(({ again }) => again === "unwritten").map((one) => one.id),
         ...(isEnd && { created }),
       };

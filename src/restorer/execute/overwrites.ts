@@ -1,5 +1,5 @@
 import type { FieldWrites } from "../../archive/format.js";
-import { digestAt } from "../../archive/undo-chain.js";
+import { digestAt, ownersWrite } from "../../archive/undo-chain.js";
 import { contentDifferences } from "../../compare/same-object.js";
 import { belongsTo, unhold } from "../../holds/hold.js";
 import { isMarkedHeld } from "../../holds/mark.js";
@@ -110,7 +110,6 @@ export class Overwrites {
 
 /** Past this many, an object's fields are taken by their top keys. */
 const MAX_FIELDS = 50;
-const OWNERS = ["metadata", "ownerReferences"];
 
 export function earlierValue(item: Item, { live, wanted }: Sides, items: Items, bytes: () => Buffer): EarlierValue {
   const found = contentDifferences(item.resource, live, wanted);
@@ -124,11 +123,10 @@ export function earlierValue(item: Item, { live, wanted }: Sides, items: Items, 
   const writes = [...fields.values()].map((path): FieldWrites[number] => [path, digestAt(wanted, path)]);
   if (item.uidLinks.some(({ ownerKind }) => ownerKind)) {
     // Owners that are still to be created are linked later, so the object may have them or not.
-    const existing = wanted.metadata.ownerReferences?.filter(({ uid }) => uid !== NEW_UID) ?? [];
+    const existing = wanted.metadata.ownerReferences?.filter(({ uid }) => uid !== NEW_UID);
     const linked = items.read(item);
     relink(linked, item.uidLinks, () => NEW_UID);
-    for (const one of [linked, { ...linked, metadata: { ...linked.metadata, ownerReferences: existing } }])
-      writes.push([OWNERS, digestAt(one, OWNERS)]);
+    writes.push(ownersWrite(linked.metadata.ownerReferences), ownersWrite(existing));
   }
   return { id: item.id, type: item.type, identity: item, bytes, writes };
 }

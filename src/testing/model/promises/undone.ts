@@ -17,7 +17,7 @@ import {
   isPresent,
 } from "../fields.js";
 import { isMadeByCluster } from "../scene.js";
-import { ownWrites, type RunView } from "./run-view.js";
+import { RunView } from "./run-view.js";
 
 /** The other half of "Saved": the undo puts back what the restore replaced, and removes only what it created. */
 export function* undone(view: RunView): Iterable<Violation> {
@@ -34,8 +34,12 @@ export function* undone(view: RunView): Iterable<Violation> {
       yield { check: "the undo deletes what somebody else created", detail: write.id };
   }
   if (view.run.report?.result !== "complete") return;
-  const written = restores.flatMap(ownWrites).filter((write) => write.side === "target" && changesContent(write));
-  for (const [id, last] of new Map(written.map((write) => [write.id, write]))) yield* judge(view, id, last);
+  const written = restores
+    .map((run) => new RunView(view.evidence, run))
+    .flatMap((restore) => restore.writes.map((write) => ({ restore, write })))
+    .filter(({ write }) => write.side === "target" && changesContent(write));
+  for (const [id, { restore, write }] of new Map(written.map((last) => [last.write.id, last])))
+    if (!restore.isInPruneWindow(write)) yield* judge(view, id, write);
 }
 
 /** A dependent that the plan shows, or an equal object that was there when the restore sent its own. */
