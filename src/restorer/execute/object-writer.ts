@@ -35,6 +35,8 @@ export class ObjectWriter {
   readonly changes: ChangeLog;
   readonly #fallbacks: Override[] = [];
   #statusManager = OWN_MANAGER;
+  /** The owners that have been written. One that is missing later was deleted, and must not come back. */
+  #ownerUids: string[] = [];
   #getsStatus = false;
   #hasChangedIt = false;
   #reasonToLeave: string | undefined;
@@ -64,6 +66,7 @@ export class ObjectWriter {
     this.hasFallback = false;
     try {
       const stored = context.ledger.hasArrived(step) ? await this.#writeLinks(draft) : await this.#writeBody(draft);
+      this.#ownerUids = draft.wanted.metadata.ownerReferences?.map(({ uid }) => uid) ?? [];
       if (this.#reasonToLeave !== undefined) this.waitingFor = [];
       else if (this.waitingFor.length === 0) await this.#finish(draft, stored);
     } catch (error) {
@@ -138,7 +141,12 @@ export class ObjectWriter {
     if (!known || known.metadata.uid !== ledger.uidOf(item.id)) throw new Failure(DELETED, { isGone: true });
     return this.#whileThere(known, async (live) => {
       const linked = cloneJson(live);
-      const owners = withOwners(live.metadata.ownerReferences, wanted.metadata.ownerReferences);
+      const present = live.metadata.ownerReferences;
+      const isLost = (uid: string) => this.#ownerUids.includes(uid) && !present?.some((one) => one.uid === uid);
+      const owners = withOwners(
+        present,
+        wanted.metadata.ownerReferences?.filter(({ uid }) => !isLost(uid)),
+      );
       if (owners.length > 0) linked.metadata.ownerReferences = owners;
       for (const { path, ownerKind, oldUid } of item.uidLinks)
         if (!ownerKind && path[0] !== "status" && getAt(live, path) === oldUid)

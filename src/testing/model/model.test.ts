@@ -18,7 +18,7 @@ test("1,000 histories keep the six promises", () => {
   }
 }, 600_000);
 
-test.each([1857, 2434, 2581, 2584, 3256, 3291, 5113, 8155, 9427, 9541, 10276])(
+test.each([1857, 2434, 2581, 2584, 3256, 3291, 5113, 8155, 9427, 9541, 10276, 11356, 12253, 12323, 12825])(
   "the rare history of seed %d keeps them too",
   (seed) => {
     expect(soak("1", `${seed}`, "--no-shrink").stdout).toContain("Histories with a violation: 0\n");

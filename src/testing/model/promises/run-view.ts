@@ -1,4 +1,4 @@
-import { parseId } from "../../../model/id.js";
+import { crdId, parseId } from "../../../model/id.js";
 import type { KubeObject } from "../../../model/object.js";
 import type { Write } from "../../storage.js";
 import type { Evidence, Exchange, Run } from "../evidence.js";
@@ -75,7 +75,11 @@ export class RunView {
     const looks = recent.filter((exchange) => exchange.side === side && shows(exchange, write.id));
     // The windows are documented in terms of lists; a read of one object may follow for another purpose.
     const look = looks.findLast(({ request }) => request.verb === "list") ?? looks.at(-1);
-    return look !== undefined && write.revision > look.revision;
+    if (look) return write.revision > look.revision;
+    // A kind that was defined after the last discovery has had no list.
+    const discovery = recent.findLast((exchange) => exchange.side === side && exchange.request.verb === "discover");
+    const [defined] = this.logOf(side, crdId(parseId(write.id).resource));
+    return discovery !== undefined && defined !== undefined && defined.revision > discovery.revision;
   }
 
   /** Whether a cascade took an object that appeared or changed in the window between the last look and the deletion. */
