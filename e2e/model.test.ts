@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
 // In a process of its own, since jest's VM is several times slower than plain Node.
-const program = fileURLToPath(new URL("../../../e2e/soak.js", import.meta.url));
+const program = fileURLToPath(new URL("./soak.js", import.meta.url));
 
 function soak(...args: string[]) {
   return spawnSync(process.execPath, [program, ...args], { encoding: "utf8", maxBuffer: 2 ** 26 });
