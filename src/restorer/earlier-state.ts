@@ -47,8 +47,8 @@ export function whatWasCreated(
     (step) => step.action === "create" && step.stage <= plan.lastStage && !ledger.hasArrived(step),
   );
   const uidOf = ({ item }: Step) => ledger.uidOf(item.id) ?? "";
-  const updated = [...plan.steps.values()].filter((step) => step.action === "update" && ledger.hasArrived(step));
-  const written = withContents ? [...ledger.created, ...updated] : [];
+  const isUpdated = (step: Step) => step.action === "update" && ledger.hasArrived(step);
+  const written = withContents ? [...ledger.created, ...[...plan.steps.values()].filter(isUpdated)] : [];
   return {
     created: ledger.created.map(uidOf),
     contents: written.map((step) => contentDigest(items.read(step.item), uidOf(step))),
