@@ -11,6 +11,11 @@ store: ""
 
 clusterId: ""
 namespaces: []
+# Helm releases, as namespace/name.
+releases: []
+excludeNamespaces: []
+excludeResources: []
+excludeNames: []
 extraArgs: []
 
 schedule: "0 2 * * *"

@@ -25,7 +25,9 @@ try {
 
   const { recipient } = await cli("keygen", "test-identity.txt");
   await cli("keygen", "--signing", "test-signing.pem");
-  const { archive } = await cli("backup", "--set", "set.json", "-r", recipient, "--sign-key", "test-signing.pem");
+  // Only an archive with such a filter needs the newest format.
+  const flags = ["--exclude-name", "absent-*", "-r", recipient, "--sign-key", "test-signing.pem"];
+  const { archive } = await cli("backup", "--set", "set.json", ...flags);
   rmSync(join(cwd, "set.json"));
   cpSync(cwd, folder, { recursive: true });
   await mustRun("npx", ["biome", "format", "--write", join(folder, "content.json")], { cwd: ROOT });

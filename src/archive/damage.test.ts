@@ -54,10 +54,10 @@ test.each([
   ["a member removed", [manifest, a, summary], /^invalid-archive: .*\b1\b.*\b2\b/],
   ["no summary", [manifest, a, b], /^invalid-archive: .*summary.json/],
   ["no manifest", [a, b, summary], /^invalid-archive/],
-  ["a newer format", [edited(manifest, /"formatVersion": 2/, '"formatVersion": 3')], /^newer-format: .*\b3\b/],
+  ["a newer format", [edited(manifest, /"formatVersion": 2/, '"formatVersion": 4')], /^newer-format: .*\b4\b/],
   [
     "a newer format that has links",
-    [edited(manifest, /"formatVersion": 2/, '"formatVersion": 3'), { name: a.name, type: "link", linkname: b.name }],
+    [edited(manifest, /"formatVersion": 2/, '"formatVersion": 4'), { name: a.name, type: "link", linkname: b.name }],
     /^newer-format/,
   ],
   ["too deep an object", [manifest, edited(a, "{}", nested(LIMITS.nesting))], /^over-limit: .*a.json.*10000/],

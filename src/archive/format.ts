@@ -3,6 +3,7 @@ import * as z from "zod";
 import { holdSchema } from "../holds/hold.js";
 import type { Code } from "../model/codes.js";
 import { resolvedSet } from "../resourceset/schema.js";
+import { archiveFilterSchema } from "./filter.js";
 import { FORMAT_VERSION } from "./version.js";
 
 // docs/archive-format.md describes all of this. Readers ignore keys that they do not know.
@@ -10,18 +11,26 @@ export const MANIFEST = "manifest.json";
 export const SUMMARY = "summary.json";
 export const SIGNATURE = "signature.json";
 
-export const manifestSchema = z.object({
-  formatVersion: z.literal([1, FORMAT_VERSION]),
+const storedManifest = z.object({
+  formatVersion: z.literal([1, 2, FORMAT_VERSION]),
   toolVersion: z.string(),
   createdAt: z.iso.datetime(),
   purpose: z.enum(["backup", "undo"]),
   cluster: z.object({ id: z.string(), uid: z.string().optional(), version: z.string(), server: z.string() }),
   set: resolvedSet,
   setDigest: z.string(),
-  /** The globs of `backup --namespace`. */
-  namespaces: z.array(z.string()).optional(),
+  filter: archiveFilterSchema.optional(),
 });
-export type Manifest = z.infer<typeof manifestSchema>;
+export type Manifest = z.infer<typeof storedManifest>;
+
+/** Earlier releases read and write only `namespaces`, beside the other keys. */
+export const manifestSchema = storedManifest
+  .extend({ namespaces: z.array(z.string()).optional() })
+  .transform(({ namespaces, ...rest }): Manifest => (namespaces ? { filter: { namespaces }, ...rest } : rest));
+
+export function asStored(manifest: Manifest): z.input<typeof manifestSchema> {
+  return manifest.formatVersion < 3 ? { ...manifest, namespaces: manifest.filter?.namespaces } : manifest;
+}
 
 const resourceSchema = z.object({
   resource: z.string(),

@@ -6,7 +6,16 @@ import { LIMITS, overLimit } from "../model/limits.js";
 import type { ResourceType } from "../model/resource-type.js";
 import type { Bytes } from "../model/store.js";
 import { encrypt } from "./encryption.js";
-import { type Closing, MANIFEST, type Manifest, MemberDigest, SIGNATURE, SUMMARY, type Summary } from "./format.js";
+import {
+  asStored,
+  type Closing,
+  MANIFEST,
+  type Manifest,
+  MemberDigest,
+  SIGNATURE,
+  SUMMARY,
+  type Summary,
+} from "./format.js";
 import { checkJsonLimits, hasTooManyValues } from "./json-limits.js";
 import { type Member, memberName } from "./member.js";
 import { signSummary } from "./signature.js";
@@ -52,7 +61,7 @@ export class ArchiveWriter implements Bytes {
   }
 
   async *#batches(): AsyncIterable<Iterable<Member>> {
-    const manifest = jsonMember(MANIFEST, this.content.manifest);
+    const manifest = jsonMember(MANIFEST, asStored(this.content.manifest));
     this.#digest.add(manifest.name, manifest.content);
     yield [manifest];
     for await (const batch of this.content.batches) yield this.#members(batch);

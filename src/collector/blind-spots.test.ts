@@ -39,7 +39,9 @@ async function collected(spec, { answers = {}, down = [], more = [], only = unde
     },
   };
   const file = { apiVersion: "kubestow/v1", kind: "ResourceSet", metadata: { name: "test" }, spec };
-  const selection = new Selection((await loadSet(files({ "set.yaml": JSON.stringify(file) }))).set, only);
+  const selection = new Selection((await loadSet(files({ "set.yaml": JSON.stringify(file) }))).set, {
+    namespaces: only,
+  });
   const journal = new Journal();
   const sink = async (batch) => void [...batch];
   const collector = { snapshot: await Snapshot.open(cluster, journal), selection, journal, sink };

@@ -25,8 +25,8 @@ export function reportUnavailableGroups(snapshot: Snapshot, selection: Selection
 }
 
 /** Whether a group does not answer, and the set would care. */
-export function isMissed(group: string, { discovery }: Snapshot, { set }: Selection): boolean {
-  return discovery.unavailableGroups.includes(group) && !isComputedGroup(group) && !coverGroup(set.exclude, group);
+export function isMissed(group: string, { discovery }: Snapshot, { exclude }: Selection): boolean {
+  return discovery.unavailableGroups.includes(group) && !isComputedGroup(group) && !coverGroup(exclude, group);
 }
 
 export function reportUnreadCrds(snapshot: Snapshot, selection: Selection, journal: Journal): void {

@@ -64,7 +64,8 @@ async function takeIncluded({ snapshot, selection, journal }: Collector, harvest
   reportUnreadCrds(snapshot, selection, journal);
   const matchers = selection.set.include.map(matcherOf);
   const hasGlobs = selection.namespaces || selection.set.include.some((rule) => rule.namespaces ?? rule.rancher);
-  const scope = { only: selection.namespaces, existing: hasGlobs ? await snapshot.namespaces() : undefined };
+  const existing = hasGlobs ? await snapshot.namespaces() : undefined;
+  const scope = { only: selection.namespaces, isExcluded: selection.excludesNamespace, existing };
   const types = snapshot.types.all.filter((type) => isStored(type) && !selection.excludesWhole(type));
   const listings = types.flatMap((type) => listingsFor(type, matchers, scope));
 

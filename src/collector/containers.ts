@@ -41,7 +41,8 @@ export class Containers {
     const type = snapshot.types.get(resource);
     if (!type || selection.excludesWhole(type)) return;
     const idOf = (name: string) => formatId({ resource, name });
-    const names = new Set(wanted.filter((name) => !harvest.ids.has(idOf(name)) && !this.#asked.has(idOf(name))));
+    const isNew = (name: string) => !harvest.ids.has(idOf(name)) && !this.#asked.has(idOf(name));
+    const names = new Set(wanted.filter((name) => isNew(name) && !selection.excludesId(type, { resource, name })));
     for (const name of names) this.#asked.add(idOf(name));
     const accepts = ({ view }: RawObject) => names.delete(view.metadata.name) && !selection.excludedBy(type, view);
 

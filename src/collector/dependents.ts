@@ -55,7 +55,7 @@ export class Dependents {
     const { set, namespaces: only } = this.selection;
     const byOwner = new Map<string, Candidate[]>();
     if (set.dependents.length === 0) return byOwner;
-    const scope = { only, existing: await this.snapshot.namespaces() };
+    const scope = { only, isExcluded: this.selection.excludesNamespace, existing: await this.snapshot.namespaces() };
     const types = this.snapshot.types.all.filter(
       (type) =>
         isStored(type) &&

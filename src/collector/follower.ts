@@ -138,8 +138,9 @@ export class Follower {
       return findings.filter((finding) => typeof finding === "object");
     } catch (error) {
       if (!hasStatus(error)) throw error;
-      // A set that excludes a whole kind needs no permission to read it.
-      const rule = this.selection.excludesWhole(type);
+      // What is excluded by its kind or name needs no permission.
+      const { labels, target } = need.link;
+      const rule = labels === undefined ? this.selection.excludesId(type, target) : this.selection.excludesWhole(type);
       if (!rule) return [{ is: "unreadable", error }];
       return [{ is: "excluded", id: describeTarget(need.link), by: rule.origin, isUnseen: true }];
     }

@@ -1,4 +1,5 @@
 import { type Archive, ObjectTable } from "../archive/archive.js";
+import { type ArchiveFilter, archiveFilterOf } from "../archive/filter.js";
 import type { Closing, Manifest, Withheld } from "../archive/format.js";
 import { belongsTo, type Hold, holdSchema, looksHeld } from "../holds/hold.js";
 import { HoldRecord } from "../holds/record.js";
@@ -6,6 +7,8 @@ import { type ClusterOptions, stateNamespaceOf } from "../kube/options.js";
 import type { Address, Cluster } from "../model/cluster.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
+import { describeFilter } from "../model/filter-flags.js";
+import { isLegalName, isLegalNamespace } from "../model/id.js";
 import { checkGlobs } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
@@ -23,6 +26,14 @@ export interface SelectionOptions extends ClusterOptions {
   set: string;
   /** Globs: take only what the set selects in these namespaces. */
   namespaces?: string[] | undefined;
+  /** Helm releases, as `namespace/name`: take only these. */
+  releases?: string[] | undefined;
+  /** Globs: leave out these namespaces with all that is in them, even what is referred to. */
+  excludeNamespaces?: string[] | undefined;
+  /** The same for kinds, as kubectl names them or as globs over `<plural>[.<group>]`. */
+  excludeResources?: string[] | undefined;
+  /** The same for names. */
+  excludeNames?: string[] | undefined;
   /** Take the objects that references lead to. Default: yes. Without them the result is incomplete. */
   follow?: boolean | undefined;
   /** A needed object that the set excludes, or that the user may not read, makes the result incomplete too. */
@@ -31,7 +42,7 @@ export interface SelectionOptions extends ClusterOptions {
 
 export interface Gathering extends FollowPolicy {
   set: ResolvedSet;
-  namespaces: string[] | undefined;
+  filter: ArchiveFilter | undefined;
   stateNamespace: string;
   /** Set where the objects go into an archive. */
   credentials?: OwnCredentials;
@@ -40,15 +51,22 @@ export interface Gathering extends FollowPolicy {
 /** Loads the set and checks the options, with no cluster. */
 export async function prepareGathering(options: SelectionOptions, journal: Journal): Promise<Gathering> {
   const set = await loadWithWarnings(options.set, journal);
-  checkGlobs(options.namespaces);
-  const namespaces = options.namespaces?.length ? options.namespaces : undefined;
+  const { namespaces, releases, excludeNamespaces, excludeResources, excludeNames, follow } = options;
+  for (const globs of [namespaces, excludeNamespaces, excludeResources, excludeNames]) checkGlobs(globs);
+  for (const release of releases ?? []) checkRelease(release);
   return {
     set,
-    namespaces,
-    follow: options.follow ?? true,
+    filter: archiveFilterOf({ namespaces, releases, excludeNamespaces, excludeResources, excludeNames, follow }),
+    follow: follow ?? true,
     strict: options.strict ?? false,
     stateNamespace: stateNamespaceOf(options),
   };
+}
+
+function checkRelease(release: string): void {
+  const [namespace, name, ...rest] = release.split("/");
+  if (isLegalNamespace(namespace) && isLegalName(name) && rest.length === 0) return;
+  throw new UsageError("invalid-filter", `"${release}" is not a Helm release`, { hint: "write NAMESPACE/NAME" });
 }
 
 /** Hands the sink everything that the set takes, and says how it went. */
@@ -60,7 +78,7 @@ export async function gather(
 ): Promise<{ closing: Closing; selection: Selection }> {
   const [snapshot, kubernetes] = await Promise.all([Snapshot.open(cluster, journal), loadKubernetesRules()]);
   const record = await recordAt(snapshot, gathering.stateNamespace);
-  const selection = new Selection(gathering.set, gathering.namespaces);
+  const selection = new Selection(gathering.set, gathering.filter);
   const holds: Hold[] = [];
   const rules = { holds: [...kubernetes.always.holds, ...gathering.set.restore.holds] };
   function* notingHolds(batch: Iterable<Taken>): Iterable<Taken> {
@@ -109,15 +127,16 @@ function reportUnknownHold(id: string, namespace: string, journal: Journal): voi
   journal.warn("held-values-unknown", `${message}; back up again once it is released`, id);
 }
 
-function judgeEmptiness({ set, namespaces }: Gathering, journal: Journal): void {
+function judgeEmptiness({ set, filter }: Gathering, journal: Journal): void {
   const refusal = journal.warnings.find(({ code }) => code === "forbidden");
   if (refusal)
     throw new KubestowError("forbidden", refusal.message, {
       hint: "`kubestow sets rbac` prints the roles that a set needs",
     });
   const wasRead = !journal.warnings.some(({ code }) => code === "unreadable" || code === "api-unavailable");
-  if (namespaces && wasRead)
-    throw new UsageError("no-match", `the set ${set.name} takes nothing in ${namespaces.join(", ")}`);
+  const narrowing = archiveFilterOf({ ...filter, follow: true });
+  if (narrowing && wasRead)
+    throw new UsageError("no-match", `the set ${set.name} takes nothing with ${describeFilter(narrowing)}`);
   journal.warn("nothing-selected", `the set ${set.name} takes nothing from this cluster`);
 }
 

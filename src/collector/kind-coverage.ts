@@ -23,7 +23,7 @@ export async function reportKindsLeftOut(snapshot: Snapshot, selection: Selectio
     [...harvest.includedTypes].filter(({ resource }) => !isBuiltin(resource)),
     groupOfType,
   );
-  const rules = [...selection.set.include, ...selection.set.dependents, ...selection.set.exclude];
+  const rules = [...selection.set.include, ...selection.set.dependents, ...selection.exclude];
   const isMentioned = (type: ServedType) =>
     rules.some((rule) => matcherOf(rule).coversType(type) || isExcepted(rule, type));
   const unmentioned = snapshot.types.all.filter(

@@ -17,6 +17,8 @@ export interface Listing {
 export interface Scope {
   /** The globs of `--namespace`. */
   only?: readonly string[] | undefined;
+  /** Whether nothing in a namespace is wanted. */
+  isExcluded?: ((namespace: string) => boolean) | undefined;
   /** The cluster's namespaces, if known. */
   existing?: readonly string[] | undefined;
 }
@@ -50,9 +52,10 @@ export function listingsFor(type: ServedType, all: readonly Matcher[], scope: Sc
 }
 
 /** `undefined` stands for all namespaces at once. */
-function namespacesFor(matcher: Matcher, { only, existing }: Scope): string[] | undefined {
+function namespacesFor(matcher: Matcher, { only, isExcluded, existing }: Scope): string[] | undefined {
   const inScope = only ? globMatcher(only) : () => true;
-  const wanted = (namespace: string) => inScope(namespace) && matcher.coversNamespace(namespace);
+  const wanted = (namespace: string) =>
+    inScope(namespace) && !isExcluded?.(namespace) && matcher.coversNamespace(namespace);
   const literal = matcher.narrowing.namespaces ?? literalsOf(only);
   if (literal) return unique(literal).filter(isLegalNamespace).filter(wanted);
   const globbed = existing?.filter(wanted);

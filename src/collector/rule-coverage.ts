@@ -53,7 +53,7 @@ export class RuleCoverage {
     const { selection, journal } = this;
     const { include, dependents, references } = selection.set;
     for (const rule of include) {
-      if (rule.required && !selection.matched.has(rule) && !isOutOfScope(rule, selection))
+      if (rule.required && !selection.matched.has(rule) && !isOutOfScope(rule, selection) && !this.#isFilteredOut(rule))
         journal.warn("required-missing", `${describe(rule)} is required, and matched nothing`);
     }
     const usual = include.some(({ rancher }) => rancher) ? await rulesOfBuiltin("rancher-full") : [];
@@ -82,6 +82,26 @@ export class RuleCoverage {
       else if ((await this.snapshot.namespaces())?.some(globMatcher([glob])) === false)
         journal.warn("glob-unmatched", `--namespace ${glob} matches no namespace`);
     }
+    // With a typo, the archive would hold what was meant to stay out.
+    this.#warn(
+      await unknownNames(
+        selection.exclusions.filter(({ names }) => !names),
+        this.#known,
+      ),
+      OR_REMOVE,
+    );
+    for (const rule of selection.exclusions) this.#checkGlobs(rule);
+  }
+
+  /** What a rule requires may be among what the filter keeps out. */
+  #isFilteredOut(rule: Rule): boolean {
+    const { snapshot, selection } = this;
+    const isFlag = (by: Rule | undefined) => by !== undefined && selection.exclusions.includes(by);
+    return (
+      isFlag(selection.overriddenBy.get(rule)) ||
+      inFull(rule.namespaces).some(selection.excludesNamespace) ||
+      snapshot.types.all.some((type) => matcherOf(rule).coversType(type) && isFlag(selection.excludesWhole(type)))
+    );
   }
 
   async #checkRule(rule: Rule): Promise<void> {
@@ -115,7 +135,9 @@ export class RuleCoverage {
     // To exclude what a parent includes is how a set is narrowed.
     const isTop = ({ origin }: Rule) => origin.startsWith(`${selection.set.name}@${selection.set.version} `);
     const isMistake = (excluding: Rule | undefined): excluding is Rule =>
-      excluding !== undefined && (isTop(rule) || writtenIn(rule) === writtenIn(excluding));
+      excluding !== undefined &&
+      !selection.exclusions.includes(excluding) &&
+      (isTop(rule) || writtenIn(rule) === writtenIn(excluding));
     const wholes = kinds.flatMap((word) => {
       const [first, ...others] = this.snapshot.types.named(word).map((type) => selection.excludesWhole(type));
       return isMistake(first) && others.every(Boolean) ? { word, by: first } : [];
@@ -172,6 +194,7 @@ export class RuleCoverage {
   async #checkUnreadNamespace(where: string, namespace: string, remedy: string): Promise<void> {
     const { snapshot, selection, harvest, journal } = this;
     if (selection.namespaces && !globMatcher(selection.namespaces)(namespace)) return;
+    if (selection.excludesNamespace(namespace)) return;
     if ([...harvest.places.values()].some((places) => places.has(namespace))) return;
     if ((await this.#known.hasNamespace(namespace)) !== undefined) return;
     for (const address of IN_EVERY_NAMESPACE)
@@ -195,6 +218,7 @@ function describe({ origin, why }: Rule): string {
 }
 
 /** With `--namespace`, what a rule requires may lie elsewhere, unless the rule names one of those namespaces. */
-function isOutOfScope({ namespaces = [] }: Rule, { namespaces: only }: Selection): boolean {
+function isOutOfScope({ namespaces = [] }: Rule, { namespaces: only, filter }: Selection): boolean {
+  if (filter?.releases ?? filter?.ids ?? filter?.resources ?? filter?.names ?? filter?.labels) return true;
   return only !== undefined && !namespaces.flatMap(alternativesOf).some(globMatcher(only));
 }

@@ -1,29 +1,45 @@
+import type { ArchiveFilter } from "../archive/filter.js";
 import { upsert } from "../model/collections.js";
+import type { Identity } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
-import { globMatcher } from "../resourceset/glob.js";
+import { ObjectFilter } from "../resourceset/filter.js";
 import type { ResolvedSet, Rule } from "../resourceset/schema.js";
 import { firstMatch, matcherOf, matches } from "../resourceset/selector.js";
+import { exclusionsOf } from "./exclusions.js";
 
-/** Applies a set's `include` and `exclude`, and notes which rules had a say. */
+/** Applies a set's `include` and `exclude` and a backup's filter, and notes which rules had a say. */
 export class Selection {
   /** The rules that took an object, or kept one out. */
   readonly matched = new Set<Rule>();
   /** Per include rule: an exclude rule that overrode it. */
   readonly overriddenBy = new Map<Rule, Rule>();
   readonly #byType = new Map<string, { include: Rule[]; exclude: Rule[] }>();
-  readonly #inScope: (namespace: string) => boolean;
+  readonly namespaces: readonly string[] | undefined;
+  /** The filter's exclusions. */
+  readonly exclusions: readonly Rule[];
+  /** Those, and the set's. */
+  readonly exclude: readonly Rule[];
+  readonly #scope: ObjectFilter | undefined;
 
   constructor(
     readonly set: ResolvedSet,
-    readonly namespaces: readonly string[] | undefined,
+    readonly filter?: ArchiveFilter | undefined,
   ) {
-    const isNamed = globMatcher(namespaces ?? []);
-    this.#inScope = (namespace) => !namespaces || (namespace !== "" && isNamed(namespace));
+    const { namespaces, resources, names, labels, ids } = filter ?? {};
+    this.namespaces = namespaces;
+    this.exclusions = exclusionsOf(filter);
+    this.exclude = [...this.exclusions, ...set.exclude];
+    this.#scope = ObjectFilter.from({ namespaces, resources, names, labels, ids });
+  }
+
+  /** Whether the filter keeps `include` from taking it, whatever the set says. */
+  isFilteredOut(type: ResourceType, object: KubeObject): boolean {
+    return !this.#inScope(type, object) || firstMatch(this.exclusions, type, object) !== undefined;
   }
 
   selects(type: ResourceType, object: KubeObject): boolean {
-    if (!this.#inScope(object.metadata.namespace ?? "")) return false;
+    if (!this.#inScope(type, object)) return false;
     const including = this.#rulesFor(type).include.filter((rule) => matches(rule, type, object));
     const excluding = including.length > 0 ? this.excludedBy(type, object) : undefined;
     for (const rule of including) {
@@ -39,6 +55,15 @@ export class Selection {
     return rule;
   }
 
+  /** The rule that excludes an object whatever it holds, so that it need not be readable. */
+  excludesId(type: ResourceType, identity: Identity): Rule | undefined {
+    return this.#rulesFor(type).exclude.find((rule) => matcherOf(rule).matchesId(type, identity));
+  }
+
+  /** Whether everything in a namespace is excluded, so that it need not be read. */
+  readonly excludesNamespace = (namespace: string): boolean =>
+    this.exclusions.some((rule) => rule.namespaces && matcherOf(rule).coversNamespace(namespace));
+
   /** The rule that excludes every object of a type, which then need not be read at all. */
   excludesWhole(type: ResourceType): Rule | undefined {
     return this.#rulesFor(type).exclude.find((rule) => matcherOf(rule).coversWholeType(type));
@@ -50,11 +75,23 @@ export class Selection {
     return isInScope && this.#rulesFor(type).include.length > 0 && !this.excludesWhole(type);
   }
 
+  #inScope(type: ResourceType, object: KubeObject): boolean {
+    if (this.namespaces && !object.metadata.namespace) return false;
+    const { releases } = this.filter ?? {};
+    return (!releases || releases.includes(releaseOf(object))) && (this.#scope?.matches(type, object) ?? true);
+  }
+
   #rulesFor(type: ResourceType) {
-    const covering = (rules: Rule[]) => rules.filter((rule) => matcherOf(rule).coversType(type));
+    const covering = (rules: readonly Rule[]) => rules.filter((rule) => matcherOf(rule).coversType(type));
     return upsert(this.#byType, type.resource, () => ({
       include: covering(this.set.include),
-      exclude: covering(this.set.exclude),
+      exclude: covering(this.exclude),
     }));
   }
+}
+
+/** The release that Helm has marked an object with, or that it is a record of. */
+function releaseOf({ metadata: { namespace, labels, annotations } }: KubeObject): string {
+  if (labels?.owner === "helm") return `${namespace}/${labels.name}`;
+  return `${annotations?.["meta.helm.sh/release-namespace"]}/${annotations?.["meta.helm.sh/release-name"]}`;
 }

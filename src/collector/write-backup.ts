@@ -23,12 +23,12 @@ export function writeBackup(
   { cluster, facts, gathering, store, keys, signal }: BackupJob,
   journal: Journal,
 ): Promise<SavedArchive> {
-  const { set, namespaces } = gathering;
+  const { set, filter } = gathering;
   let closing: Closing | undefined;
   const batches = pulled<Iterable<Taken>>(async (sink) => {
     ({ closing } = await gather(cluster, gathering, journal, sink));
   });
   journal.phase(`backing up ${set.name}@${set.version} from ${facts.server}`);
-  const manifest = newManifest({ purpose: "backup", cluster: facts, set, namespaces });
+  const manifest = newManifest({ purpose: "backup", cluster: facts, set, filter });
   return saveArchive(store, { manifest, batches, close: () => closing as Closing }, keys, signal);
 }

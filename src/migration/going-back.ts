@@ -60,7 +60,7 @@ export async function reportOutdated(
     const isOld = isRevision || isHistory?.(object) || releases.has(helmReleaseOf(parseId(id)) ?? "");
     return (held.has(id) || !isOld) && !object.metadata.deletionTimestamp && !firstMatch(ignored, type, object);
   };
-  const namespaces = gathering.namespaces?.map((name) => settings.namespaces.get(name) ?? name);
+  const namespaces = gathering.filter?.namespaces?.map((name) => settings.namespaces.get(name) ?? name);
   const past = { record, held, namespaces, matters };
   const selected = await findHandedOver(migration, past);
   // kubestow deletes none of them: their finalizers could destroy a real machine.
@@ -119,7 +119,7 @@ async function findHandedOver({ target, gathering, rules }: Migration, { record,
     if (firstMatch(rules.skip, type, view)) skipped.add(id);
   };
   const reading = new Journal();
-  await gather(target, { ...gathering, namespaces }, reading, async (batch) => {
+  await gather(target, { ...gathering, filter: { ...gathering.filter, namespaces } }, reading, async (batch) => {
     for (const taken of batch) notice(taken);
   }).catch((error: unknown) => {
     if (!(error instanceof KubestowError) || error.code !== "no-match") throw error;

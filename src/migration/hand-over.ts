@@ -1,4 +1,5 @@
 // Once an object may be live in the target, the target's state is the one that counts.
+import { identityOfFilter } from "../archive/filter.js";
 import { contentOf } from "../compare/content.js";
 import { stopsController } from "../holds/hold.js";
 import type { RecordedHold } from "../holds/record.js";
@@ -30,8 +31,8 @@ function expires(resource: string, object: KubeObject): boolean {
   return Boolean(isRevision || isHistory?.(object)) || isHelmRecord(resource, object);
 }
 
-export function selectionOf({ gathering: { set, namespaces } }: Migration): unknown {
-  return [set.name, set.include, set.dependents, set.exclude, namespaces];
+export function selectionOf({ gathering: { set, filter } }: Migration): unknown {
+  return [set.name, set.include, set.dependents, set.exclude, identityOfFilter({ ...filter, follow: undefined })];
 }
 
 /** The source's record of a migration to this target, and the target's of one that came from it. */

@@ -30,8 +30,8 @@ export async function withTrial<T>(
   // The real run repeats the trial's warnings.
   const trial = new Journal((event) => event.type !== "warning" && journal.emit(event));
   trial.phase(`checking ${target.server} against ${source.server}`);
-  const { set, namespaces } = gathering;
-  const manifest = newManifest({ purpose: "backup", cluster: facts, set, namespaces });
+  const { set, filter } = gathering;
+  const manifest = newManifest({ purpose: "backup", cluster: facts, set, filter });
   const preview = await gatherInMemory(source, gathering, manifest, trial);
   try {
     return await use(await judge(migration, preview, trial, journal), preview);

@@ -1,4 +1,5 @@
 import type { Archive } from "../archive/archive.js";
+import { identityOfFilter } from "../archive/filter.js";
 import { collectSelected } from "../collector/collector.js";
 import { Selection } from "../collector/selection.js";
 import { Snapshot } from "../collector/snapshot.js";
@@ -170,12 +171,12 @@ async function againstCluster(inquiry: Inquiry, cluster: Cluster, stateNamespace
 }
 
 async function extrasOf(inquiry: Inquiry, snapshot: Snapshot): Promise<ObjectComparison[]> {
-  const { set, namespaces } = inquiry.archive.manifest;
+  const { set, filter } = inquiry.archive.manifest;
   const extras: ObjectComparison[] = [];
   await collectSelected({
     snapshot,
     journal: inquiry.journal,
-    selection: new Selection(set, namespaces),
+    selection: new Selection(set, filter),
     async sink(batch) {
       for (const { id, type, view } of batch)
         if (isExtra(inquiry, id, type, () => view)) extras.push({ id, outcome: "extra" });
@@ -217,11 +218,22 @@ function againstArchive(first: Inquiry, { objects, closing, manifest }: Archive)
     },
   };
   const items = itemsOf(inquiry, types.all, false);
-  const extras = [...objects.entries.values()].filter((entry) =>
-    isExtra(inquiry, entry.id, entry.type, () => objects.read(entry)),
+  // What one archive's filter kept out may well have been there.
+  const [own, other] = [first.archive.manifest, manifest].map(
+    ({ set, filter }) => filter && new Selection(set, filter),
   );
+  const isOtherFilter = String(identityOfFilter(own?.filter)) !== String(identityOfFilter(other?.filter));
+  const extras = [...objects.entries.values()].filter(
+    (entry) =>
+      isExtra(inquiry, entry.id, entry.type, () => objects.read(entry)) &&
+      !(isOtherFilter && own?.isFilteredOut(entry.type, objects.read(entry))),
+  );
+  const isComparable = (item: Item) =>
+    objects.entries.has(item.id) || !(isOtherFilter && other?.isFilteredOut(item.type, items.read(item)));
   return [
-    ...chosenItems(inquiry, items).flatMap((item) => compare(inquiry, items, item, side)),
+    ...chosenItems(inquiry, items)
+      .filter(isComparable)
+      .flatMap((item) => compare(inquiry, items, item, side)),
     ...extras.map(({ id }) => ({ id, outcome: "extra" as const })),
   ];
 }

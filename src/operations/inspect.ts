@@ -1,4 +1,5 @@
 import type { Archive } from "../archive/archive.js";
+import type { ArchiveFilter } from "../archive/filter.js";
 import { fingerprintOf } from "../archive/signature.js";
 import { masked } from "../compare/masking.js";
 import { groupBy } from "../model/collections.js";
@@ -16,6 +17,8 @@ export interface VerifyReport extends Report {
   createdAt: string;
   /** `name@version` */
   set: string;
+  /** What narrowed the backup, if anything did. */
+  filter?: ArchiveFilter;
   cluster: { id: string; version: string; server: string };
   /** The result of the backup that wrote it. The warnings are that backup's too. */
   backupResult: Report["result"];
@@ -94,6 +97,7 @@ function describe(archive: Archive, { trustFiles }: ArchiveOptions, journal: Jou
     format,
     createdAt: manifest.createdAt,
     set: `${manifest.set.name}@${manifest.set.version}`,
+    ...(manifest.filter && { filter: manifest.filter }),
     cluster: { id, version, server },
     backupResult: closing.result,
     pointInTime: closing.pointInTime,

@@ -19,8 +19,10 @@ export interface ListedArchive {
   clusterId?: string;
   /** The UID of `kube-system`, if the backup could read it. */
   clusterUid?: string | undefined;
-  /** For a backup of only some namespaces, a digest of their globs. */
+  /** For a backup that a filter narrowed, a digest of the filter. */
   scope?: string | undefined;
+  /** The keys of that filter, such as `namespaces` or `excludeNames`. */
+  narrowedBy?: string[] | undefined;
   /** A digest of what the set selects and follows. Earlier releases recorded neither this nor `server` and `signer`. */
   selection?: string | undefined;
   /** A digest of the API server's address. */
@@ -53,5 +55,6 @@ export function listed(stored: StoredArchive, store: Store): ListedArchive {
   if (!isKnown(stored)) return { ...file, result: "unknown", reason: stored.problem };
   const { follows, recipients, lacks, optional, builtIn, ...shown } = stored.receipt;
   const { formatVersion, result, set, setVersion, size, digest, ...facts } = shown;
-  return { ...file, result, set: `${set}@${setVersion}`, ...facts };
+  const narrowedBy = facts.narrowedBy ?? (facts.scope ? ["namespaces"] : undefined);
+  return { ...file, result, set: `${set}@${setVersion}`, ...facts, narrowedBy };
 }

@@ -1,8 +1,9 @@
 import { env } from "node:process";
+import { identityOfFilter } from "../archive/filter.js";
 import { readIdentities, recipientsOf } from "../archive/keys.js";
 import type { ArchiveKeys } from "../archive/writer.js";
 import { readClusterFacts } from "../collector/cluster-facts.js";
-import { prepareGathering } from "../collector/gather.js";
+import { prepareGathering, type SelectionOptions } from "../collector/gather.js";
 import { OwnCredentials } from "../collector/own-credentials.js";
 import { contextName } from "../kube/kubeconfig.js";
 import { withCluster } from "../kube/options.js";
@@ -24,10 +25,7 @@ import { checkClusterId } from "../store/receipt.js";
 import { UndoChain } from "../undo/chain.js";
 import { type BackupOptions, readArchiveKeys } from "./backup.js";
 
-type SourceOptions = Pick<
-  BackupOptions,
-  "set" | "namespaces" | "follow" | "strict" | "store" | "clusterId" | "signKeyFile"
->;
+type SourceOptions = SelectionOptions & Pick<BackupOptions, "store" | "clusterId" | "signKeyFile">;
 
 /** `kubeconfig` and `context` name the source. */
 export interface MigrateOptions
@@ -68,7 +66,12 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
       target: { context: await contextName(targetOptions, env), server: target.server },
     };
     journal.note(`migrating ${direction(contexts)}`);
-    const sameness = [facts.uid ?? facts.server, gathering.set.name, gathering.namespaces, [...settings.namespaces]];
+    const sameness = [
+      facts.uid ?? facts.server,
+      gathering.set.name,
+      identityOfFilter({ ...gathering.filter, follow: undefined }),
+      [...settings.namespaces],
+    ];
     const undo = await UndoChain.open(target, sameness, options.store ?? ".", targetOptions, journal);
     const migration = { source, facts, gathering, rules, keys, store, target, targetUid, undo, options: targetOptions };
     return run(

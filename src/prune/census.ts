@@ -101,7 +101,7 @@ export async function takeCensus(
   await collectSelected({
     snapshot,
     journal,
-    selection: new Selection(setOf([{}], unread), only),
+    selection: new Selection(setOf([{}], unread), only && { namespaces: [...only] }),
     async sink(batch) {
       for (const taken of batch) candidates.push(candidateOf(taken));
     },

@@ -23,8 +23,8 @@ export function extraFinder({
   stateNamespace,
 }: PruneScope): (taken: Taken) => { unproven?: string } | undefined {
   const { manifest, closing, objects } = archive;
-  const selection = new Selection(manifest.set, manifest.namespaces);
-  const asBackedUp = new Selection(manifest.set, manifest.namespaces);
+  const selection = new Selection(manifest.set, manifest.filter);
+  const asBackedUp = new Selection(manifest.set, manifest.filter);
   const absent = new Set(closing.absent);
   const unlisted = closing.unlisted && new Set(closing.unlisted);
   const holdsCredentials = credentialsFinder(archive);

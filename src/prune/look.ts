@@ -31,7 +31,7 @@ export async function look(cluster: Cluster, scope: PruneScope, bodies?: BodySto
 }
 
 function namespacesOfExtras({ manifest, closing }: Archive): string[] | undefined {
-  if (!closing.absent) return manifest.namespaces;
+  if (!closing.absent) return manifest.filter?.namespaces;
   const namespaces = unique(closing.absent.map((id) => parseId(id).namespace));
   return namespaces.every((one) => one !== undefined) ? namespaces : undefined;
 }

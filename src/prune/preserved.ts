@@ -53,7 +53,7 @@ export async function findPreserved(
   await collectSelected({
     snapshot,
     journal,
-    selection: new Selection(setOf(selectors), undefined),
+    selection: new Selection(setOf(selectors)),
     async sink(batch) {
       for (const { id, type, view } of batch) lineage.set(id, { type, object: view });
     },

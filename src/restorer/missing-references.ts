@@ -1,4 +1,5 @@
 import type { Archive } from "../archive/archive.js";
+import { isBeyondNamespaces } from "../archive/filter.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import { upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
@@ -174,7 +175,9 @@ class NeedFinder {
     if (closing.result !== "complete" || isUnlisted) return false;
     const moved = [...this.given.namespaces.moves].find(([, to]) => to === target.namespace);
     const source = { ...target, namespace: moved?.[0] ?? target.namespace };
-    if (manifest.namespaces && !(source.namespace && globMatcher(manifest.namespaces)(source.namespace))) return false;
+    if (isBeyondNamespaces(manifest.filter)) return false;
+    const only = manifest.filter?.namespaces;
+    if (only && !(source.namespace && globMatcher(only)(source.namespace))) return false;
     const { include, exclude } = manifest.set;
     return (
       include.some((rule) => matcherOf(rule).matchesId(type, source) === true) &&

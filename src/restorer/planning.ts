@@ -1,4 +1,5 @@
 import type { Archive } from "../archive/archive.js";
+import { identityOfFilter, isBeyondNamespaces } from "../archive/filter.js";
 import type { LiveObjects } from "../collector/live-objects.js";
 import { refuseDyingClaims } from "../holds/dying-claims.js";
 import { belongsTo } from "../holds/hold.js";
@@ -9,6 +10,7 @@ import { controllersAt } from "../holds/target.js";
 import type { Cluster, Discovery } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
+import { describeFilter } from "../model/filter-flags.js";
 import { age } from "../model/words.js";
 import { expectedPruning, type PlannedWrites, planPrune } from "../prune/plan.js";
 import { LAST_STAGE } from "../resourceset/restore-rules.js";
@@ -56,6 +58,7 @@ export async function withPlan<T>(
   if (settings.prune) refuseUnsafePrune(archive);
   if (purpose === "undo") await refuseOtherCluster(cluster, archive);
   journal.note(`archive: ${set.name}@${set.version}, ${age(createdAt)} old (${createdAt})`);
+  if (archive.manifest.filter) journal.note(`         narrowed by ${describeFilter(archive.manifest.filter)}`);
   journal.note(`source:  cluster ${source.id} at ${source.server} (${source.version})`);
   journal.note(`target:  ${cluster.server}`);
   journal.phase("planning");
@@ -153,7 +156,7 @@ function finishedJobs(steps: Plan["steps"], lastStage: number, holds: PlanInput[
 }
 
 /** Any complete backup of one selection in one cluster can finish what another began. */
-function coverageOf(archive: Archive, { filter, namespaces, prune }: RestoreSettings): Coverage {
+function coverageOf(archive: Archive, { filter, namespaces, prune, migration }: RestoreSettings): Coverage {
   const { manifest, closing, format, objects } = archive;
   const { include, dependents, exclude } = manifest.set;
   const undone = closing.undo?.restore;
@@ -163,9 +166,11 @@ function coverageOf(archive: Archive, { filter, namespaces, prune }: RestoreSett
     undone ?? (format === "kubestow" ? [manifest.cluster.id, include, dependents, exclude] : objects.digest());
   const isPartial = filter !== undefined || closing.result !== "complete";
   const part = isPartial ? [filter?.given, closing.result === "complete" || objects.digest()] : undefined;
+  const narrowing = isBeyondNamespaces(manifest.filter) ? [identityOfFilter(manifest.filter)] : [];
   return {
-    scope: scopeOf([selection, [...namespaces]], manifest.namespaces, part),
-    isFiltered: Boolean(filter),
+    scope: scopeOf([selection, [...namespaces]], manifest.filter?.namespaces, ...narrowing, part),
+    // A migration that goes back has checked that it brings all that was handed over.
+    isFiltered: Boolean(filter) || (!migration && narrowing.length > 0),
     undoes,
   };
 }

@@ -16,7 +16,7 @@ export interface Latest {
   rivals: KnownArchive[];
   /** Those of them whose selection was in use both before and after this one's. */
   alternating: KnownArchive[];
-  /** Backups of the same set and cluster, by other selections or of some namespaces. */
+  /** Backups of the same set and cluster, by other selections or with other filters. */
   newerSeries: KnownArchive[];
 }
 
@@ -31,7 +31,7 @@ export function pickLatest(found: Found, meant: readonly StoredArchive[], journa
   requireOne(backups, "clusters that share an id", ({ clusterUid }) => clusterUid, "pass a UID to --cluster-id");
   const whole = backups.filter(({ receipt }) => receipt.scope === undefined);
   const series = whole.length > 0 ? whole : backups;
-  requireOne(series, "choices of namespaces", ({ scope }) => scope, "name one archive; `kubestow list` shows them");
+  requireOne(series, "filters", ({ scope }) => scope, "name one archive; `kubestow list` shows them");
 
   const now = Date.now();
   const complete = series.filter((one) => one.receipt.result === "complete" && !isFromFuture(one, now));

@@ -95,7 +95,7 @@ export async function reportNewerSeries(
     );
     const isAnotherTeams = overlaps === "wrong-key" && selection && selection !== latest.receipt.selection;
     if (overlaps === "no" || isAnotherTeams) continue;
-    const what = isNarrowed ? "of only some namespaces" : "by another selection under this set's name";
+    const what = isNarrowed ? "that a filter narrowed" : "by another selection under this set's name";
     const holds = overlaps === "yes" ? "has" : "cannot be read, and may have";
     const message = `passed over ${newer.name}, a newer backup ${what}: it ${holds} a later state of these objects`;
     return journal.warn(

@@ -19,8 +19,10 @@ export const receiptSchema = z.object({
   digest: z.string(),
   signed: z.boolean(),
   counts: z.object({ objects: z.int(), warnings: z.int(), referencesLeftOut: z.int() }),
-  /** The globs of `backup --namespace`, as a digest: backups of different namespaces are different series. */
+  /** The archive's filter, as a digest: backups with different filters are different series. */
   scope: z.string().optional(),
+  /** The keys of that filter. Earlier releases recorded none, and had only `namespaces`. */
+  narrowedBy: z.array(z.string()).optional(),
   /** The set's selectors, references and settings, as a digest: two teams may give their sets one name. */
   selection: z.string().optional(),
   /** The selection is that of the built-in set of this name and version. */

@@ -1,4 +1,5 @@
 import { createHash, createHmac } from "node:crypto";
+import { identityOfFilter, isBeyondNamespaces, narrowingKeys } from "../archive/filter.js";
 import type { Manifest, Summary } from "../archive/format.js";
 import { fingerprintOfKey } from "../archive/signature.js";
 import { FORMAT_VERSION } from "../archive/version.js";
@@ -25,9 +26,11 @@ export interface SavedArchive {
   summary: Summary;
 }
 
-export function newManifest(facts: Pick<Manifest, "purpose" | "cluster" | "set" | "namespaces">): Manifest {
+export function newManifest(facts: Pick<Manifest, "purpose" | "cluster" | "set" | "filter">): Manifest {
   const createdAt = new Date().toISOString();
-  return { formatVersion: FORMAT_VERSION, toolVersion: VERSION, createdAt, ...facts, setDigest: digestOf(facts.set) };
+  // A reader of format 2 would prune what such a filter kept out. It may go on reading all other archives.
+  const formatVersion = isBeyondNamespaces(facts.filter) ? FORMAT_VERSION : 2;
+  return { formatVersion, toolVersion: VERSION, createdAt, ...facts, setDigest: digestOf(facts.set) };
 }
 
 /** Streams an archive into a store, and then writes its receipt. */
@@ -106,20 +109,22 @@ async function laterDates(store: Store, { set, cluster, createdAt, purpose }: Ma
 }
 
 function receiptFor(
-  { set, cluster, createdAt, purpose, namespaces }: Manifest,
+  { formatVersion, set, cluster, createdAt, purpose, filter }: Manifest,
   summary: Summary,
   size: number,
   digest: string,
 ): Receipt {
   const { result, signed, counts, warnings } = summary;
+  const scope = identityOfFilter(filter);
   const referencesLeftOut = warnings.filter(isLeftOut).length;
   return {
-    formatVersion: FORMAT_VERSION,
+    formatVersion,
     set: set.name,
     setVersion: set.version,
     clusterId: cluster.id,
     clusterUid: cluster.uid,
-    scope: namespaces && shortDigest(namespaces.toSorted().join()),
+    scope: scope && shortDigest(scope.toSorted().join()),
+    narrowedBy: filter && narrowingKeys(filter),
     selection: selectionOf(set),
     server: shortDigest(cluster.server),
     time: createdAt,

@@ -1,6 +1,6 @@
 {{/* The top-level values that one backup needs, as JSON. */}}
 {{- define "kubestow.defaults" -}}
-{{- $backup := pick .Values "set" "store" "clusterId" "namespaces" "retention" "schedule" -}}
+{{- $backup := pick .Values "set" "store" "clusterId" "namespaces" "releases" "excludeNamespaces" "excludeResources" "excludeNames" "retention" "schedule" -}}
 {{- $_ := set $backup "suspend" .Values.cronJob.suspend -}}
 {{- $_ := set $backup "staleAfterHours" .Values.prometheusRule.staleAfterHours -}}
 {{- toJson $backup -}}

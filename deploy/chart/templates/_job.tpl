@@ -13,6 +13,10 @@
 {{- range include "kubestow.recipients" .root | fromJsonArray }}{{ $args = append $args (printf "--recipient=%s" (trim .)) }}{{ end -}}
 {{- with .backup.clusterId }}{{ $args = append $args (printf "--cluster-id=%s" .) }}{{ end -}}
 {{- range .backup.namespaces }}{{ $args = append $args (printf "--namespace=%s" .) }}{{ end -}}
+{{- range .backup.releases }}{{ $args = append $args (printf "--release=%s" .) }}{{ end -}}
+{{- range .backup.excludeNamespaces }}{{ $args = append $args (printf "--exclude-namespace=%s" .) }}{{ end -}}
+{{- range .backup.excludeResources }}{{ $args = append $args (printf "--exclude-resource=%s" .) }}{{ end -}}
+{{- range .backup.excludeNames }}{{ $args = append $args (printf "--exclude-name=%s" .) }}{{ end -}}
 {{- range $unit, $count := .backup.retention }}{{ $args = append $args (printf "--keep-%s=%d" $unit (int64 $count)) }}{{ end -}}
 {{- if .backup.kubeconfigSecret }}{{ $args = append $args "--kubeconfig=/etc/kubestow/cluster/kubeconfig" }}{{ end -}}
 {{- if $values.signing.existingSecret }}{{ $args = append $args "--sign-key=/etc/kubestow/signing/sign.pem" }}{{ end -}}

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import type { Command } from "commander";
+import { describeFilter } from "../../model/filter-flags.js";
 import { age, count } from "../../model/words.js";
 import type { InspectReport, VerifyReport } from "../../operations/inspect.js";
 import { type Line, table, writeLines } from "../render/terminal.js";
@@ -78,12 +79,13 @@ function headLines({
   backupResult,
   pointInTime,
   signature,
+  filter,
 }: VerifyReport): string[] {
   const trust = signature?.trusted ? "trusted" : "not checked against a key of yours; see --trust";
   return table([
     ["Archive", `${archive} (${format})`],
     ["Made", `${createdAt}, ${age(createdAt)} ago`],
-    ["Set", set],
+    ["Set", filter ? `${set}, narrowed by ${describeFilter(filter)}` : set],
     ["Cluster", `${cluster.id} at ${cluster.server} (${cluster.version})`],
     ["Backup", `${backupResult}${pointInTime ? ", at one point in time" : ""}`],
     ["Signed", signature ? `by ${signature.key}, ${trust}` : "no"],

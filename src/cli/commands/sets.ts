@@ -74,7 +74,7 @@ function defineOnline(sets: Command, session: Session): void {
   });
 
   subcommand(sets, "coverage <set>", "Say what a backup would take and leave out, and which rules match nothing", [
-    [narrow(), ...group.followFlags()],
+    group.narrowingFlags(),
     group.clusterFlags(),
   ]).action(async (set: string, flags: Flags) => {
     const { setCoverage } = await import("../../operations/sets/coverage.js");

@@ -50,12 +50,12 @@ function rows(archives: readonly ListedArchive[]): string[][] {
   const selection = distinction(archives, "set", "selection");
   const cell = (name = "-", ...details: string[]) => (details.length > 0 ? `${name} (${details.join(", ")})` : name);
   return archives.map((one) => {
-    const { scope, time, size, counts, result } = one;
+    const { scope, narrowedBy = [], time, size, counts, result } = one;
     return [
       cell(
         one.set,
         ...selection(one).map((digest) => `selection ${digest}`),
-        ...(scope ? [`namespaces ${scope}`] : []),
+        ...(scope ? [`${narrowedBy.join("+")} ${scope}`] : []),
       ),
       cell(one.clusterId, ...uid(one), ...server(one).map((digest) => `server ${digest}`)),
       time ? age(time) : "-",

@@ -18,11 +18,19 @@ export function clusterOptions({ kubeconfig, context, stateNamespace, concurrenc
 
 export const selectionFlags = () => [
   flag("--set <set>", "a resource set: name, name@version or a file").makeOptionMandatory(),
+  ...narrowingFlags(),
+];
+
+export const narrowingFlags = () => [
   globs("-n, --namespace <glob>", "take only these namespaces"),
+  repeated("--release <namespace/name>", "take only this Helm release"),
+  globs("--exclude-namespace <glob>", "leave out these namespaces, even what is referred to"),
+  globs("--exclude-resource <glob>", "the same for kinds"),
+  globs("--exclude-name <glob>", "the same for names"),
   ...followFlags(),
 ];
 
-export const followFlags = () => [
+const followFlags = () => [
   toggle("--follow", "take the objects that references lead to (default)"),
   toggle("--no-follow", "only report them, with exit 3"),
   toggle("--strict", "exit 3 also if a needed object is excluded, or may not be read"),
@@ -33,6 +41,10 @@ export function selectionOptions(flags: Flags) {
     ...clusterOptions(flags),
     set: flags.set,
     namespaces: flags.namespace,
+    releases: flags.release,
+    excludeNamespaces: flags.excludeNamespace,
+    excludeResources: flags.excludeResource,
+    excludeNames: flags.excludeName,
     follow: flags.follow,
     strict: flags.strict,
   };

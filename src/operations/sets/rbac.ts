@@ -30,7 +30,7 @@ export async function setRbac(options: RbacOptions): Promise<Report & { objects:
   const name = options.name ?? `kubestow-${gathering.set.name.toLowerCase()}${options.preserve ? "-preserve" : ""}`;
   if (!isLegalName(name)) throw new UsageError("usage", `"${name}" cannot be the name of a role`);
   const account = parseAccount(options.serviceAccount);
-  if (options.preserve && gathering.namespaces)
+  if (options.preserve && gathering.filter?.namespaces)
     throw new UsageError("usage", "--namespace does not go with --preserve, since `preserve` has no such filter");
   if (options.offline && (options.kubeconfig || options.context))
     throw new UsageError("usage", "--offline asks no cluster, so it does not go with --kubeconfig or --context");
@@ -38,7 +38,11 @@ export async function setRbac(options: RbacOptions): Promise<Report & { objects:
   const served = options.offline ? undefined : await servedTypes(options, journal);
   const { grants, notes } = options.preserve
     ? needsOfPreserve(gathering.set, (await loadManagers()).managers, served)
-    : needsOfBackup({ ...gathering, account }, await loadKubernetesRules(), served);
+    : needsOfBackup(
+        { ...gathering, namespaces: gathering.filter?.namespaces, account },
+        await loadKubernetesRules(),
+        served,
+      );
   if (grants.length === 0)
     journal.warn("nothing-preserved", `the set ${gathering.set.name} marks nothing as preserved`);
   for (const warning of notes.warnings) journal.quote(warning);

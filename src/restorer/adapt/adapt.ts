@@ -54,7 +54,8 @@ function nameLeftovers(adaptation: Adaptation): void {
 }
 
 function wholeClusterTest({ manifest, objects }: Archive, items: Items): (item: Item) => boolean {
-  if (manifest.namespaces) return () => false;
+  const { namespaces, releases, ids, resources, names, labels } = manifest.filter ?? {};
+  if (namespaces ?? releases ?? ids ?? resources ?? names ?? labels) return () => false;
   const { include } = manifest.set;
   const namespaced = [...objects.types.values()].filter((type) => type.namespaced);
   const spansNamespaces = include.some((rule) => {

@@ -27,7 +27,7 @@ export async function checkManagedClaims(
   const type = target.discovery.types.get(CLAIMS);
   if (updates.length === 0 || !type) return [];
 
-  const selection = new Selection(manifest.set, manifest.namespaces);
+  const selection = new Selection(manifest.set, manifest.filter);
   const created = new Set(closing.absent);
   const isNewer = (claim: KubeObject) => {
     const id = idOf(CLAIMS, claim);

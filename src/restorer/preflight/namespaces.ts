@@ -41,7 +41,7 @@ export async function isInUse(cluster: Cluster, namespace: string): Promise<bool
   await collectSelected({
     snapshot: await Snapshot.open(cluster, new Journal()),
     journal,
-    selection: new Selection(setOf([{}], ownObjects), [namespace]),
+    selection: new Selection(setOf([{}], ownObjects), { namespaces: [namespace] }),
     async sink(batch) {
       for (const { type, view } of batch) hasObjects ||= !kindRule(type.resource).isPlaceholder?.(view);
     },
