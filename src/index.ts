@@ -1,6 +1,7 @@
 // The public library; docs/library.md describes it. Whatever is exported here keeps working in every later release.
 import { backup as runBackup } from "./operations/backup.js";
 import { diff as runDiff } from "./operations/diff.js";
+import { drop as runDrop } from "./operations/drop.js";
 import { forget as runForget } from "./operations/forget.js";
 import { inspect as runInspect, verify as runVerify } from "./operations/inspect.js";
 import { keygen as runKeygen } from "./operations/keygen.js";
@@ -18,6 +19,7 @@ export type { ObjectResult, OperationEvent, Outcome, PlanReport, Warning } from 
 export type { LeftBehind, Undo } from "./model/left-behind.js";
 export type { BackupOptions, BackupReport } from "./operations/backup.js";
 export type { DiffOptions, DiffReport } from "./operations/diff.js";
+export type { DropOptions, DropReport } from "./operations/drop.js";
 export type { ForgetOptions, ForgetReport } from "./operations/forget.js";
 export type { InspectOptions, InspectReport, VerifyReport } from "./operations/inspect.js";
 export type { KeygenOptions, KeygenReport } from "./operations/keygen.js";
@@ -31,6 +33,7 @@ export type { RestoreReport } from "./restorer/report.js";
 
 export const backup = withCheckedOptions("backup", runBackup);
 export const diff = withCheckedOptions("diff", runDiff);
+export const drop = withCheckedOptions("drop", runDrop);
 export const forget = withCheckedOptions("forget", runForget);
 export const inspect = withCheckedOptions("inspect", runInspect);
 export const keygen = withCheckedOptions("keygen", runKeygen);

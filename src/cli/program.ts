@@ -3,6 +3,7 @@ import { UsageError } from "../model/errors.js";
 import { VERSION } from "../model/package.js";
 import { defineBackup } from "./commands/backup.js";
 import { defineDiff } from "./commands/diff.js";
+import { defineDrop } from "./commands/drop.js";
 import { defineForget } from "./commands/forget.js";
 import { defineInspect, defineVerify } from "./commands/inspect.js";
 import { defineKeygen } from "./commands/keygen.js";
@@ -23,6 +24,7 @@ const COMMANDS = [
   defineRestore,
   defineMigrate,
   defineRelease,
+  defineDrop,
   definePreserve,
   defineInspect,
   defineVerify,

@@ -8,28 +8,42 @@ import type { KubeObject } from "../model/object.js";
 import { isParked, unparkingPatch } from "./parking.js";
 import type { Released } from "./release.js";
 
-/** Ends the parking of objects. Nothing is written unless all of them are parked. */
-export async function unpark(
+export interface Parked {
+  id: string;
+  address: Address;
+  object: KubeObject;
+}
+
+/** Reads the objects that the user has named, in any spelling of their kinds. Fails unless all of them are parked. */
+export async function readParked(
   cluster: Cluster,
   ids: readonly string[],
-  { dryRun }: { dryRun?: boolean | undefined },
-): Promise<Released[]> {
+  { hint, mayBeGone = false }: { hint: string; mayBeGone?: boolean },
+): Promise<Parked[]> {
   const { types } = await cluster.discover();
-  const parked = new Map<string, { address: Address; object: KubeObject }>();
+  const parked = new Map<string, Parked>();
   for (const identity of ids.map(parseId)) {
     const [type] = types.named(identity.resource);
     const address = type && { ...identity, resource: type.resource, version: type.versions[0].name };
     const object = address && (await readObject(cluster, address));
-    if (!address || !object || !isParked(object)) {
-      const hint = "the report of the copy lists what it has parked; `kubestow release` without --id ends holds";
+    if (!object && mayBeGone) continue;
+    if (!address || !object || !isParked(object))
       throw new UsageError("not-parked", `${formatId(identity)} ${object ? "is not parked" : "does not exist"}`, {
         hint,
       });
-    }
-    parked.set(formatId(address), { address, object });
+    parked.set(formatId(address), { id: formatId(address), address, object });
   }
+  return [...parked.values()];
+}
+
+/** Ends the parking of objects, one after another. */
+export async function unpark(
+  cluster: Cluster,
+  parked: readonly Parked[],
+  { dryRun }: { dryRun?: boolean | undefined },
+): Promise<Released[]> {
   const results: Released[] = [];
-  for (const [id, { address, object }] of parked) {
+  for (const { id, address, object } of parked) {
     const failure = dryRun ? undefined : await resume(cluster, address, object).catch(failureOf);
     results.push(failure ? { id, outcome: "failed", reason: failure.message } : { id, outcome: "released" });
   }

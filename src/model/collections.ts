@@ -27,3 +27,23 @@ export function reachable<T>(start: Iterable<T>, next: (item: T) => Iterable<T>)
   for (const item of seen) for (const neighbour of next(item)) seen.add(neighbour);
   return seen;
 }
+
+/** Rounds in which each item comes before all its parents. Those that a circle holds back share the last round. */
+export function childrenFirst<T>(items: readonly T[], parentsOf: (item: T) => Iterable<T>): T[][] {
+  const children = new Map(items.map((item) => [item, 0]));
+  const adjust = (item: T, by: number) =>
+    unique(parentsOf(item)).filter((parent) => {
+      const before = children.get(parent);
+      if (before !== undefined) children.set(parent, before + by);
+      return before === -by;
+    });
+  for (const item of items) adjust(item, 1);
+  const rounds: T[][] = [];
+  let round = items.filter((item) => children.get(item) === 0);
+  while (round.length > 0) {
+    rounds.push(round);
+    for (const item of round) children.delete(item);
+    round = round.flatMap((item) => adjust(item, -1));
+  }
+  return children.size > 0 ? [...rounds, [...children.keys()]] : rounds;
+}

@@ -4,6 +4,7 @@ import type { Filter } from "../resourceset/filter.js";
 import type { ArchiveOptions } from "../store/open-archive.js";
 import type { BackupOptions } from "./backup.js";
 import type { DiffOptions } from "./diff.js";
+import type { DropOptions } from "./drop.js";
 import type { ForgetOptions } from "./forget.js";
 import type { InspectOptions } from "./inspect.js";
 import type { KeygenOptions } from "./keygen.js";
@@ -21,6 +22,7 @@ type WithYes<Options> = Options & { yes?: boolean | undefined };
 interface OptionsOf {
   backup: BackupOptions;
   diff: DiffOptions;
+  drop: DropOptions;
   forget: WithYes<ForgetOptions>;
   inspect: InspectOptions;
   keygen: KeygenOptions;
@@ -86,20 +88,19 @@ const rewrite = {
   variablesFiles: texts,
   mapNamespaces: is.optional(is.mapOf(is.text)),
 };
+const consent = { dryRun: boolean, yes: boolean, confirm: callback, undoStore: text };
 const control = {
-  dryRun: boolean,
-  yes: boolean,
-  confirm: callback,
+  ...consent,
   existing: is.optional(is.oneOf("update", "skip", "fail")),
   volumes: is.optional(is.oneOf("keep", "take", "fresh")),
   until: text,
   keepHeld: boolean,
-  undoStore: text,
 };
 
 const TABLES = {
   backup: { ...source, ...retention },
   diff: { ...archive, ...cluster, other: text, filter },
+  drop: { ...cluster, ...recipients, ...consent, ids: is.someTexts, whole: boolean, identityFiles: texts },
   forget: { ...series, ...retention, dryRun: boolean, yes: boolean },
   inspect: { ...archive, filter, onObject: callback, showSecrets: boolean },
   keygen: { ...run, file: is.text, postQuantum: boolean, signing: boolean },

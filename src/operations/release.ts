@@ -2,7 +2,7 @@ import { withLock } from "../holds/locking.js";
 import { HoldRecord, type RecordedHold } from "../holds/record.js";
 import { type Released, releaseHolds } from "../holds/release.js";
 import { describeState } from "../holds/states.js";
-import { unpark } from "../holds/unpark.js";
+import { readParked, unpark } from "../holds/unpark.js";
 import { hasValuesOf } from "../json/merge-patch.js";
 import { retainPatch } from "../kinds/index.js";
 import { type ClusterOptions, stateNamespaceOf, withCluster } from "../kube/options.js";
@@ -13,12 +13,13 @@ import { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import { countOutcomes, type Report } from "../model/report.js";
 import { formatList } from "../model/words.js";
+import { withMovedParts } from "../parked/moved-with.js";
 import { reportKilledRuns, UndoRecord } from "../undo/record.js";
 
 export interface ReleaseOptions extends ClusterOptions {
   /** Also release the source of a migration, or a restore that did not finish. */
   force?: boolean | undefined;
-  /** End the parking of these objects, in place of any hold. */
+  /** End the parking of these objects and of what moved with them, in place of any hold. */
   ids?: string[] | undefined;
   /** Report what is held, and write nothing. */
   dryRun?: boolean | undefined;
@@ -34,7 +35,11 @@ export async function release(options: ReleaseOptions = {}): Promise<ReleaseRepo
   const journal = new Journal(options.onEvent);
   const namespace = stateNamespaceOf(options);
   const objects = await withCluster(options, async (cluster): Promise<Released[]> => {
-    if (options.ids?.length) return unpark(cluster, options.ids, options);
+    if (options.ids?.length) {
+      const hint = "a copy or a migration lists what it has parked; `kubestow release` without --id ends holds";
+      const named = await readParked(cluster, options.ids, { hint });
+      return unpark(cluster, await withMovedParts(cluster, named, journal), options);
+    }
     const holds = [...(await HoldRecord.load(cluster, namespace)).holds.values()];
     if (holds.length === 0) journal.note(`nothing is held according to the record in ${namespace}`);
     reportKilledRuns(await new UndoRecord(cluster.server, namespace).read(cluster), journal);
@@ -53,7 +58,7 @@ export async function release(options: ReleaseOptions = {}): Promise<ReleaseRepo
     });
   }).catch(journal.fail);
   const counts = countOutcomes(objects, ["released", "failed"]);
-  return { result: counts.failed > 0 ? "incomplete" : "complete", counts, objects, warnings: journal.warnings };
+  return { result: counts.failed > 0 ? "incomplete" : journal.result, counts, objects, warnings: journal.warnings };
 }
 
 function warnOfDisks(holds: readonly RecordedHold[], journal: Journal): void {

@@ -7,6 +7,7 @@ import type { JsonMap } from "../json/json.js";
 import type { ConnectOptions } from "../kube/connect.js";
 import type { OperationEvent } from "../model/events.js";
 import { type BackupOptions, backup } from "../operations/backup.js";
+import { type DropOptions, drop } from "../operations/drop.js";
 import { type MigrateOptions, migrate } from "../operations/migrate.js";
 import { type ReleaseOptions, release } from "../operations/release.js";
 import { type RestoreOptions, restore } from "../operations/restore.js";
@@ -102,6 +103,11 @@ export class Workspace {
   /** In the target. */
   release(options: Given<ReleaseOptions> = {}) {
     return release({ ...this.options("target", options.client), ...options });
+  }
+
+  /** In the source. */
+  drop(options: Given<DropOptions> & Pick<DropOptions, "ids">) {
+    return drop({ ...this.options("source", options.client), undoStore: this.store, ...options });
   }
 
   /** What any operation needs to run here. */

@@ -8,7 +8,7 @@ export function defineRelease(program: Command, session: Session): void {
   subcommand(program, "release", "Undo the holds that kubestow left in a cluster", [
     [
       toggle("--force", "also for a migrated source, or a restore that did not finish"),
-      repeated("--id <id>", "end the parking of this object of a copy, and leave all holds alone"),
+      repeated("--id <id>", "end the parking of this object and of what moved with it, and leave all holds alone"),
       group.dryRunFlag(),
       group.idleYesFlag(),
     ],

@@ -48,7 +48,10 @@ export function* planLines(plan: PlanReport, inFull: boolean): Iterable<Line> {
     };
   const deleted = pruned.filter(({ outcome }) => outcome === "deleted");
   if (pruned.length > 0)
-    yield { text: `Prune: ${deleted.length} to delete, ${pruned.length - deleted.length} kept`, tone: "bold" };
+    yield {
+      text: `${stages.length > 0 ? "Prune" : "Plan"}: ${deleted.length} to delete, ${pruned.length - deleted.length} kept`,
+      tone: "bold",
+    };
   for (const { id, outcome, reason } of pruned) {
     const text = `${id}${reason ? `: ${reason}` : ""}`;
     yield outcome === "deleted" ? { text: `  - ${text}`, tone: "red" } : { text: `  . ${text}`, tone: "dim" };

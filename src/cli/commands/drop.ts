@@ -1,0 +1,54 @@
+import type { Command } from "commander";
+import type { DropReport } from "../../operations/drop.js";
+import { planLines } from "../render/plan.js";
+import { leftBehindLines, tally, verdict } from "../render/summary.js";
+import type { Line } from "../render/terminal.js";
+import * as group from "../shared/flag-groups.js";
+import { examples, type Flags, flag, repeated, subcommand, toggle } from "../shared/flags.js";
+import type { Session } from "../shared/session.js";
+
+export function defineDrop(program: Command, session: Session): void {
+  subcommand(program, "drop", "Delete parked objects without running their finalizers", [
+    [
+      repeated("--id <id>", "a parked object, as <plural>[.<group>]/[<namespace>/]<name>"),
+      toggle("--whole", "also the parked objects that it owns, or that moved with it"),
+      group.dryRunFlag(),
+      group.yesFlag(),
+    ],
+    [
+      group.identityFlag(),
+      ...group.recipientFlags("the undo archive"),
+      flag("--undo-store <location>", "where the undo is saved (default: the state folder)"),
+    ],
+    group.clusterFlags(),
+  ])
+    .addHelpText(
+      "after",
+      examples(
+        "kubestow drop --id clusters.cluster.x-k8s.io/team-lab/lab-1 --whole --context old --dry-run",
+        "kubestow drop --id clusters.cluster.x-k8s.io/team-lab/lab-1 --whole --context old -i key.txt",
+      ),
+    )
+    .action(async (flags: Flags) => {
+      const { drop } = await import("../../operations/drop.js");
+      const { id: ids, whole, dryRun, yes, undoStore, identity: identityFiles } = flags;
+      const options = {
+        ...{ ids, whole, dryRun, yes, undoStore, identityFiles },
+        ...group.recipientOptions(flags),
+        ...group.clusterOptions(flags),
+        confirm: session.confirm,
+      };
+      await session.run((wiring) => drop({ ...options, ...wiring }), dropLines);
+    });
+}
+
+function* dropLines(report: DropReport): Iterable<Line> {
+  if (report.plan) {
+    yield* planLines(report.plan, true);
+    yield verdict("Dry run", report, `nothing was written; expect ${tally(report.counts)}`);
+    return;
+  }
+  for (const { id, outcome, reason } of report.objects) if (outcome !== "deleted") yield `${outcome}: ${id}: ${reason}`;
+  yield* leftBehindLines(report);
+  yield verdict("Drop", report, tally(report.counts));
+}

@@ -1,0 +1,102 @@
+import pMap from "p-map";
+import { digestAt, ownersWrite } from "../archive/undo-chain.js";
+import { contentOf } from "../compare/content.js";
+import { sameJson, stringifyJson } from "../json/json.js";
+import { listAt } from "../json/path.js";
+import type { Cluster } from "../model/cluster.js";
+import type { Journal, PruneResult } from "../model/events.js";
+import { Failure, failureOf } from "../model/failure.js";
+import { patchSeen, withSameObject } from "../model/guarded-write.js";
+import type { KubeObject } from "../model/object.js";
+import { awaitGone } from "../prune/gone.js";
+import type { EarlierValue, UndoChain } from "../undo/chain.js";
+import type { DropPlan } from "./drop-plan.js";
+import type { LiveEntry } from "./inventory.js";
+
+/** With kubestow's usual name among its managers, an object would count as half restored. */
+const MANAGER = "kubestow-drop";
+/** These only make a deletion wait until the pods have let go of the disk. */
+const HARMLESS = new Set<unknown>(["kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"]);
+const FINALIZERS = ["metadata", "finalizers"];
+
+/** Carries out the plan. After a failure it begins no further round, so nothing loses the owner that pauses it. */
+export async function dropParked(
+  cluster: Cluster,
+  plan: DropPlan,
+  undo: UndoChain,
+  journal: Journal,
+): Promise<PruneResult[]> {
+  const results = new Map(plan.results.map((result) => [result.id, result]));
+  const deleted = plan.rounds.flat();
+  const values = earlierValues(plan, [...deleted, ...plan.collected, ...plan.kept.map(({ entry }) => entry)]);
+  if (values.length > 0) await undo.save({ values });
+  // Each is put back only where it differs, so it does no harm to count one that the run never reaches.
+  for (const { id } of values) undo.touch(id);
+
+  const open = new Set([...deleted, ...plan.collected]);
+  let failed: string | undefined;
+  const forAll = (entries: readonly LiveEntry[], work: (one: LiveEntry) => Promise<unknown>) => {
+    const attempt = async (one: LiveEntry) => {
+      const failure = await work(one).catch(failureOf);
+      open.delete(one);
+      if (!(failure instanceof Failure)) return;
+      failed ??= one.id;
+      results.set(one.id, { id: one.id, outcome: "failed", reason: failure.message });
+      journal.warn("prune-failed", `cannot drop ${one.id}: ${failure.message}`, one.id);
+    };
+    return pMap(entries, attempt, { concurrency: cluster.concurrency });
+  };
+  const orphans = plan.kept.filter(({ isOrphaned }) => isOrphaned).map(({ entry }) => entry);
+  await forAll(orphans, (one) => disown(cluster, one, plan.goingUids));
+  for (const round of plan.rounds) if (!failed) await forAll(round, (one) => remove(cluster, one));
+  if (failed) for (const { id } of open) results.set(id, { id, outcome: "kept", reason: `${failed} failed first` });
+  else for (const result of await awaitGone(cluster, [...deleted, ...open], journal)) results.set(result.id, result);
+  return [...results.values()];
+}
+
+function earlierValues({ goingUids }: DropPlan, entries: readonly LiveEntry[]): EarlierValue[] {
+  return entries
+    .filter(({ isRemade, isParked }) => isParked || !isRemade)
+    .map(({ id, type, address, uid, read }) => {
+      const object = read();
+      const bare = { ...object, metadata: { ...object.metadata, finalizers: harmlessOf(object) ?? undefined } };
+      // A rerun saves what this run has left of an object. By these, the undo finds the values from before.
+      const write: ReturnType<typeof ownersWrite> = goingUids.has(uid)
+        ? [FINALIZERS, digestAt(bare, FINALIZERS)]
+        : ownersWrite(ownersLeft(object, goingUids));
+      return { id, type, identity: address, bytes: () => Buffer.from(stringifyJson(read())), writes: [write] };
+    });
+}
+
+function harmlessOf(object: KubeObject): unknown[] | null {
+  const finalizers = listAt(object, ...FINALIZERS).filter((one) => HARMLESS.has(one));
+  return finalizers.length > 0 ? finalizers : null;
+}
+
+function ownersLeft({ metadata }: KubeObject, goingUids: ReadonlySet<string>) {
+  return (metadata.ownerReferences ?? []).filter(({ uid }) => !goingUids.has(uid));
+}
+
+function disown(cluster: Cluster, { address, read }: LiveEntry, goingUids: ReadonlySet<string>): Promise<unknown> {
+  return withSameObject(cluster, address, read(), (live) => {
+    const owners = ownersLeft(live, goingUids);
+    const patch = { metadata: { ownerReferences: owners.length > 0 ? owners : null } };
+    return patchSeen(cluster, address, live, patch, MANAGER);
+  });
+}
+
+/** The deletion names the version that has no finalizer. If a controller puts its own back first, both steps repeat. */
+function remove(cluster: Cluster, { address, read }: LiveEntry): Promise<unknown> {
+  const known = read();
+  const essence = (object: KubeObject) => contentOf({ ...object, metadata: { ...object.metadata, finalizers: [] } });
+  return withSameObject(cluster, address, known, async (live) => {
+    if (!sameJson(essence(live), essence(known)))
+      throw new Failure("it has changed since it was saved; run this again");
+    const finalizers = harmlessOf(live);
+    const isBare = listAt(live, ...FINALIZERS).length === (finalizers?.length ?? 0);
+    const bare = isBare ? live : await patchSeen(cluster, address, live, { metadata: { finalizers } }, MANAGER);
+    if (!sameJson(harmlessOf(bare) ?? [], listAt(bare, ...FINALIZERS)))
+      throw new Failure("a webhook puts its finalizers back");
+    await cluster.delete(address, bare.metadata);
+  });
+}
