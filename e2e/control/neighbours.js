@@ -19,21 +19,30 @@ const GROUPS = {
 export const KINDS = new Map(Object.entries(GROUPS).flatMap(([group, kinds]) => kinds.map((kind) => [kind, group])));
 export const NAMESPACE = "team";
 
+/** @param {string} kind */
 const apiVersionOf = (kind) => (KINDS.has(kind) ? `${KINDS.get(kind)}/v1beta2` : "v1");
+/** @type {(kind: string, name: string) => object} */
 const ref = (kind, name) => ({ apiGroup: KINDS.get(kind), kind, name });
+/** @param {string} cluster */
 const labelOf = (cluster) => ({ "cluster.x-k8s.io/cluster-name": cluster });
 const finalizers = ["example.test/tear-down"];
 
+/** @param {{ kind: string, metadata: { namespace?: string, name: string } }} object */
 export function idOf({ kind, metadata: { namespace, name } }) {
   const plural = `${kind.toLowerCase()}${kind.endsWith("s") ? "es" : "s"}`;
   return [KINDS.has(kind) ? `${plural}.${KINDS.get(kind)}` : plural, namespace, name].filter(Boolean).join("/");
 }
 
+/** @param {string} name */
 export const clusterId = (name) => idOf(one("Cluster", name));
 
-/** `owners` are pairs of a kind and a name. */
+/**
+ * @param {string} kind
+ * @param {string} name
+ * @param {string[][]} owners Pairs of a kind and a name.
+ */
 function one(kind, name, fields = {}, owners = [], metadata = {}) {
-  const owner = owners.map(([ofKind, ofName]) => `${apiVersionOf(ofKind)},${ofKind},${ofName}`).join(";");
+  const owner = owners.map(([ofKind = "", ofName]) => `${apiVersionOf(ofKind)},${ofKind},${ofName}`).join(";");
   const annotations = owner ? { annotations: { [SCENE_OWNER]: owner } } : {};
   const all = { name, namespace: NAMESPACE, ...annotations, ...metadata };
   return { apiVersion: apiVersionOf(kind), kind, metadata: all, ...fields };
@@ -41,6 +50,7 @@ function one(kind, name, fields = {}, owners = [], metadata = {}) {
 
 /** What every cluster needs first. */
 export function common() {
+  /** @param {string} kind */
   const template = (kind) => ({ templateRef: { apiVersion: apiVersionOf(kind), kind, name: "standard" } });
   const spec = {
     infrastructure: template("DockerClusterTemplate"),
@@ -59,12 +69,19 @@ export function common() {
   ];
 }
 
-/** The template that the machines of every cluster are made from, owned by the given clusters. */
+/**
+ * The template that the machines of every cluster are made from.
+ * @param {string[]} clusters Its owners.
+ */
 export function sharedTemplate(...clusters) {
   const owners = clusters.map((name) => ["Cluster", name]);
   return one("DockerMachineTemplate", "workers", { spec: { template: { spec: { customImage: "node" } } } }, owners);
 }
 
+/**
+ * @param {string} cluster
+ * @param {string} name
+ */
 export function machineOf(cluster, name) {
   const metadata = { labels: labelOf(cluster), finalizers };
   const providerID = `docker:////${name}`;
@@ -78,7 +95,10 @@ export function machineOf(cluster, name) {
   ];
 }
 
-/** All that is one cluster's alone. */
+/**
+ * All that is one cluster's alone.
+ * @param {string} name
+ */
 export function clusterOf(name) {
   const labels = labelOf(name);
   const own = [["Cluster", name]];

@@ -112,7 +112,7 @@ export class Inventory {
     const sink = async (batch: Iterable<Taken>) => {
       for (const taken of batch) add(taken);
     };
-    await collectSelected({ snapshot, journal, selection: new Selection(set, only), sink });
+    await collectSelected({ snapshot, journal, selection: new Selection(set, { namespaces: only }), sink });
     const down = snapshot.discovery.unavailableVersions.find((apiVersion) => !isComputedGroup(groupOf(apiVersion)));
     const unlisted = journal.warnings.find(({ code }) => code === "forbidden" || code === "unreadable");
     this.gap = unlisted?.message ?? (down && `the API ${down} does not answer`);
