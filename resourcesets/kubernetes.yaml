@@ -97,6 +97,9 @@ provenance:
     optional: true
     why: Without its records Helm cannot list, upgrade or roll back the release
 
+# Not images, so --map-registry leaves them. Istio's webhook puts its proxy in the place of `auto`.
+placeholderImages: [auto]
+
 # Keys that are taken for links in custom kinds. Each leads to a name, a map with a name, or a list of those.
 # A name may have its namespace before it, with a slash or a colon.
 usualShapes:

@@ -52,7 +52,7 @@ async function judge(migration: Migration, preview: Archive, trial: Journal, jou
     handOver.refuseRepeat(planned);
     await reportOutdated(migration, preview, { ...input, plan }, trial);
     trial.leftBehind = journal.leftBehind;
-    const report = dryRunReport("", plan, trial);
+    const report = dryRunReport("", planned, settings, trial);
     const goesAhead = !settings.dryRun && report.result === "complete";
     for (const warning of trial.warnings)
       if (!goesAhead || warning.code === "controller-missing") journal.quote(warning);

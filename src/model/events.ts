@@ -1,6 +1,7 @@
 import type { Code } from "./codes.js";
 import { KubestowError } from "./errors.js";
 import type { LeftBehind } from "./left-behind.js";
+import type { KubeObject } from "./object.js";
 import { WARNINGS, type WarningCode } from "./warnings.js";
 
 /** Something that the user should know. `code` is stable; `id` names the object, where there is one. */
@@ -28,6 +29,8 @@ export interface ObjectResult {
   outcome: Outcome;
   reason?: string;
   changes?: Change[];
+  /** In a dry run with `showObjects`: the object as it would be sent, with its secret values masked. */
+  body?: KubeObject;
 }
 
 /** One field that differs, with a Secret's values hidden. A side that lacks the field is absent. */
@@ -46,6 +49,8 @@ export interface PlannedObject {
   reason?: string;
   /** From the target's object to the archived one. */
   differences?: FieldDifference[];
+  /** From the archived object to the one that is written. */
+  changes?: Change[];
   held?: true;
 }
 

@@ -87,10 +87,14 @@ const rewrite = {
   variables: is.optional(is.mapOf(is.json)),
   variablesFiles: texts,
   mapNamespaces: is.optional(is.mapOf(is.text)),
+  mapStorageClasses: is.optional(is.mapOf(is.text)),
+  mapRegistries: is.optional(is.mapOf(is.text)),
+  mapApiVersions: is.optional(is.mapOf(is.text)),
 };
 const consent = { dryRun: boolean, yes: boolean, confirm: callback, undoStore: text };
 const control = {
   ...consent,
+  showObjects: boolean,
   existing: is.optional(is.oneOf("update", "skip", "fail")),
   volumes: is.optional(is.oneOf("keep", "take", "fresh")),
   until: text,

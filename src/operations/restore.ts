@@ -39,7 +39,7 @@ async function replay(
   if (leavesCreated)
     journal.warn("undo-without-prune", "without --prune, the objects that the undone restore created stay");
   return withPlan(cluster, archive, { ...settings, isRerun: undo.isRerun }, journal, async (planned) => {
-    if (settings.dryRun) return dryRunReport(location, planned.plan, journal);
+    if (settings.dryRun) return dryRunReport(location, planned, settings, journal);
     const consent = await obtainConsent(planned.plan, undo, options, journal);
     const ran = await runPlan(cluster, planned, { consent, undo, signal: options.signal }, journal);
     const isWhole = !settings.filter && !leavesCreated && restoreReport(location, ran, journal).result === "complete";

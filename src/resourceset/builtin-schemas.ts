@@ -38,6 +38,7 @@ export const linksFile = z.strictObject({
   chartValues: z.array(chartValues),
   makes: links,
   madeByTarget: z.array(selector),
+  placeholderImages: z.array(z.string()),
 });
 
 const managerSchema = z.strictObject({

@@ -27,6 +27,8 @@ export interface KubernetesRules {
   makes: Reference[];
   /** What a target gets without a restore, though a restore may write it. */
   madeByTarget: Selector[];
+  /** Words that stand where an image belongs, and that `--map-registry` leaves. */
+  placeholderImages: string[];
   /** Whether a built-in set has this very reference. */
   isBuiltinReference: (reference: Reference) => boolean;
   /** The files in `resourcesets/always`, which every restore applies before the archive's own rules. */

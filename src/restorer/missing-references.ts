@@ -18,6 +18,8 @@ import type { Target } from "./adapt/target.js";
 import type { PlanInput } from "./plan/decide.js";
 import type { Plan } from "./plan/step.js";
 import type { Item } from "./prepare/item.js";
+import { STORAGE_CLASSES } from "./prepare/map-storage-class.js";
+import type { Maps } from "./prepare/mapper.js";
 import type { NamespaceMap } from "./prepare/namespace-map.js";
 
 interface Given {
@@ -26,6 +28,7 @@ interface Given {
   input: PlanInput;
   target: Target;
   namespaces: NamespaceMap;
+  maps: Maps;
 }
 
 /** Leaves a gap for each object that a restored one needs, and that the target will not have. */
@@ -100,6 +103,8 @@ class NeedFinder {
     const warned = (wanted: string) => warnings.flatMap(({ code, id }) => (code === wanted && id ? inTarget(id) : []));
     // Earlier releases recorded an excluded object only in its warning.
     this.#leftOut = new Set([...leftOut.map((pair) => inTarget(pair.target)), ...warned("reference-left-out")]);
+    for (const name of given.maps.storageClasses.values())
+      this.#leftOut.add(formatId({ resource: STORAGE_CLASSES, name }));
     this.#dangling = new Set(warned("reference-dangling"));
     for (const entry of archive.objects.entries.values()) {
       const id = namespaces.moves.size > 0 ? namespaces.id(entry) : entry.id;

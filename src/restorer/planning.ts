@@ -73,16 +73,25 @@ export async function withPlan<T>(
   const expected = await findDestination(cluster, discovery, archive, settings, journal);
   const rules = await effectiveRules(set.restore, settings, expected.isCopy);
   const lastStage = lastStageOf(rules, settings.until);
-  const items = await prepareArchive(archive, rules, settings, discovery.types.all, journal);
+  const { items, mapper } = await prepareArchive(archive, rules, settings, discovery.types.all, journal);
 
   const namespaces = new NamespaceMap(settings.namespaces);
   const live = await survey(cluster, discovery, items.all);
   try {
-    const { existing, isRerun = false } = settings;
+    const { existing, maps, isRerun = false } = settings;
     const target = new Target(cluster, discovery, live, holdsInForce(record, live));
-    const destination = await adaptItems({ archive, items, rules, namespaces, target, destination: expected, journal });
+    const destination = await adaptItems({
+      archive,
+      items,
+      rules,
+      namespaces,
+      maps,
+      target,
+      destination: expected,
+      journal,
+    });
     if (settings.filter && !destination.isCopy)
-      await target.lookUp(inheritFromOwners(archive, items, rules, namespaces));
+      await target.lookUp(inheritFromOwners(archive, items, rules, namespaces, mapper));
     const input = { items, live, holds: target.holds, rules, existing, isRerun, destination };
     const plan = await buildPlan(target, archive, input, { ...settings, lastStage }, journal);
     if (plan.pruning?.present) await checkProtectedNames(plan.pruning.present, archive, settings, discovery.types);
@@ -94,7 +103,7 @@ export async function withPlan<T>(
     refuseMigrationSource(plan, record.holds, settings.migration?.from);
     reportLastingHolds(plan, input.holds, settings.migration !== undefined, journal);
     warnOfArchive(archive, plan, journal);
-    await reportMissingReferences({ archive, plan, input, target, namespaces }, journal);
+    await reportMissingReferences({ archive, plan, input, target, namespaces, maps }, journal);
     return await use({ plan, input, discovery, record, archive });
   } finally {
     live.close();

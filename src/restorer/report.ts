@@ -1,9 +1,11 @@
 import type { Journal, ObjectResult, Outcome, PlanReport, PruneResult } from "../model/events.js";
 import type { Undo } from "../model/left-behind.js";
 import { countOutcomes, type Report } from "../model/report.js";
+import { withBodies } from "./execute/shown-bodies.js";
 import { expectedResults, showPlan } from "./plan/forecast.js";
-import type { Plan } from "./plan/step.js";
+import type { PlannedRestore } from "./planning.js";
 import type { Ran } from "./run-plan.js";
+import type { RestoreSettings } from "./settings.js";
 
 export interface RestoreReport extends Report {
   archive: string;
@@ -39,8 +41,15 @@ export function restoreReport(archive: string, { objects, pruned }: Ran, journal
   };
 }
 
-export function dryRunReport(archive: string, plan: Plan, journal: Journal): RestoreReport {
+export function dryRunReport(
+  archive: string,
+  planned: PlannedRestore,
+  { showObjects }: Pick<RestoreSettings, "showObjects">,
+  journal: Journal,
+): RestoreReport {
+  const { plan } = planned;
+  const objects = showObjects ? withBodies(expectedResults(plan), planned) : expectedResults(plan);
   const shown = showPlan(plan);
-  const expected = { objects: expectedResults(plan), pruned: plan.pruning && shown.pruned };
+  const expected = { objects, pruned: plan.pruning && shown.pruned };
   return { ...restoreReport(archive, expected, journal), plan: shown };
 }

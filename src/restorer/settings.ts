@@ -9,9 +9,10 @@ import { YamlFile } from "../resourceset/yaml-file.js";
 import { type DestinationSettings, VOLUME_MODES } from "./adapt/destination.js";
 import type { ExistingPolicy } from "./plan/decide.js";
 import type { ArchiveSettings } from "./prepare/archive.js";
+import { type MapOptions, readMaps } from "./prepare/mapper.js";
 
 /** How objects are changed on their way into a cluster. */
-export interface RewriteOptions {
+export interface RewriteOptions extends MapOptions {
   /** `RestoreRules` files, which apply after the archive's own rules. */
   rulesFiles?: string[] | undefined;
   /** Values for `${NAME}` in patches. They win over `variablesFiles`. */
@@ -32,6 +33,8 @@ export interface SettingsOptions extends RewriteOptions, ClusterOptions {
   until?: string | undefined;
   /** Report the plan, and write nothing. */
   dryRun?: boolean | undefined;
+  /** With `dryRun`: give each of `objects` the `body` that would be sent, with its secret values masked. */
+  showObjects?: boolean | undefined;
   /** Leave the holds in the target in force, for `release`. */
   keepHeld?: boolean | undefined;
   /** The original lives on. Default: whether the target has it, in a namespace that `mapNamespaces` maps from. */
@@ -45,6 +48,7 @@ export interface RestoreSettings extends ArchiveSettings, DestinationSettings {
   prune: boolean;
   until: string | undefined;
   dryRun: boolean;
+  showObjects: boolean;
   keepHeld: boolean;
   stateNamespace: string;
   /** An earlier run of this restore did not finish. */
@@ -59,6 +63,10 @@ export async function readSettings(options: SettingsOptions): Promise<RestoreSet
   if (prune && copy) throw new UsageError("usage", "--prune cannot be used with --copy: a copy deletes nothing");
   if (!["update", "skip", "fail"].includes(existing))
     throw new UsageError("usage", "existing must be update, skip or fail");
+  const { showObjects = false } = options;
+  if (showObjects && !dryRun)
+    throw new UsageError("usage", "--show-objects is only for a dry run", { hint: "add --dry-run" });
+  const maps = readMaps(options);
   const namespaces = new Map(Object.entries(options.mapNamespaces ?? {}));
   const illegal = [...namespaces].flat().find((name) => !isLegalNamespace(name));
   if (illegal !== undefined)
@@ -79,11 +87,13 @@ export async function readSettings(options: SettingsOptions): Promise<RestoreSet
     rulesFiles,
     variables,
     namespaces,
+    maps,
     filter,
     existing,
     prune,
     until,
     dryRun,
+    showObjects,
     keepHeld,
     copy,
     volumes,

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { count, formatList } from "../../model/words.js";
 import type { MigrateReport } from "../../operations/migrate.js";
-import { restoreLines } from "../render/restore.js";
+import { restoreLines, withShownObjects } from "../render/restore.js";
 import type { Line } from "../render/terminal.js";
 import * as group from "../shared/flag-groups.js";
 import { examples, type Flags, flag, subcommand } from "../shared/flags.js";
@@ -41,10 +41,8 @@ export function defineMigrate(program: Command, session: Session): void {
         toKubeconfig: flags.toKubeconfig,
         confirm: session.confirm,
       };
-      await session.run(
-        (wiring) => migrate({ ...options, ...wiring }),
-        (report) => migrateLines(report, flags),
-      );
+      const render = await withShownObjects(flags.showObjects, (report: MigrateReport) => migrateLines(report, flags));
+      await session.run((wiring) => migrate({ ...options, ...wiring }), render);
     });
 }
 

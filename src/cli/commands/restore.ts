@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { restoreLines } from "../render/restore.js";
+import { restoreLines, withShownObjects } from "../render/restore.js";
 import * as group from "../shared/flag-groups.js";
 import { examples, type Flags, subcommand, toggle } from "../shared/flags.js";
 import type { Session } from "../shared/session.js";
@@ -40,9 +40,9 @@ export function defineRestore(program: Command, session: Session): void {
         copy: flags.copy,
         confirm: session.confirm,
       };
-      await session.run(
-        (wiring) => restore({ ...options, ...wiring }),
-        (report) => restoreLines("Restore", report, flags.until),
+      const render = await withShownObjects(flags.showObjects, (report) =>
+        restoreLines("Restore", report, flags.until),
       );
+      await session.run((wiring) => restore({ ...options, ...wiring }), render);
     });
 }

@@ -1,7 +1,7 @@
 import { stringifyJson } from "../../json/json.js";
 import { groupBy } from "../../model/collections.js";
 import type { FieldDifference, PlannedObject, PlanReport } from "../../model/events.js";
-import { direction } from "../../model/words.js";
+import { direction, formatList } from "../../model/words.js";
 import type { Line, Tone } from "./terminal.js";
 
 const LOOKS: Record<PlannedObject["action"], { sign: string; tone: Tone; word: string }> = {
@@ -29,7 +29,7 @@ export function* planLines(plan: PlanReport, inFull: boolean): Iterable<Line> {
       text: `${stages.length > 1 ? `Stage ${name}` : "Plan"}: ${totals}${waitFor ? `; then waits for ${waitFor}` : ""}`,
       tone: "bold",
     };
-    for (const { id, action, sort, reason, differences, held } of objects) {
+    for (const { id, action, sort, reason, differences, changes, held } of objects) {
       const isAtRisk = ["update", "fail", "block"].includes(action) || (held && action !== "create") || taken.has(id);
       const isNoted = reason !== undefined && action !== "skip";
       if (!isAtRisk && !isNoted && (!inFull || action === "unchanged")) continue;
@@ -39,6 +39,8 @@ export function* planLines(plan: PlanReport, inFull: boolean): Iterable<Line> {
         tone: LOOKS[action].tone,
       };
       if (action !== "skip") yield* differenceLines(differences ?? [], "      ");
+      for (const [why, same] of groupBy(inFull ? (changes ?? []) : [], (change) => change.why))
+        yield { text: `      * ${formatList(same.map(({ path }) => path))}: ${why}`, tone: "dim" };
     }
   }
   if (takeovers.length > 0)

@@ -23,6 +23,20 @@ export function* restoreLines(what: string, report: RestoreReport, until?: strin
   yield verdict(until ? `${what} up to the stage ${until}` : what, report, tally(report.counts));
 }
 
+/** With `--show-objects`, the objects come first. The summary follows as comments, so that the whole output is YAML. */
+export async function withShownObjects<R extends RestoreReport>(
+  showObjects: boolean | undefined,
+  summary: (report: R) => Iterable<Line>,
+): Promise<(report: R) => Iterable<Line>> {
+  if (!showObjects) return summary;
+  const { yamlLines } = await import("./yaml.js");
+  return function* (report) {
+    for (const { body } of report.objects) if (body) yield* ["---", ...yamlLines(body)];
+    for (const line of summary(report))
+      yield typeof line === "string" ? `# ${line}` : { ...line, text: `# ${line.text}` };
+  };
+}
+
 /** Everything that was not plain, with objects that share a reason on one line. */
 function* outcomeLines(objects: readonly ObjectResult[]): Iterable<Line> {
   const adjusted = objects

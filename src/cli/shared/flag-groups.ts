@@ -114,10 +114,21 @@ export const rewriteFlags = () => [
   pairs("--var <name=value>", "a value for ${name} in patches"),
   repeated("--vars <file>", "such values, from a YAML file"),
   pairs("--map-namespace <old=new>", "restore into another namespace"),
+  pairs("--map-storage-class <old=new>", "use another class in claims, claim templates and volumes"),
+  pairs("--map-registry <old=new>", "pull images from another host, or host and path"),
+  pairs("--map-api-version <group/old=group/new>", "write objects at another version"),
 ];
 
-export function rewriteOptions({ rules, var: variables, vars, mapNamespace }: Flags) {
-  return { rulesFiles: rules, variables, variablesFiles: vars, mapNamespaces: mapNamespace };
+export function rewriteOptions(flags: Flags) {
+  return {
+    rulesFiles: flags.rules,
+    variables: flags.var,
+    variablesFiles: flags.vars,
+    mapNamespaces: flags.mapNamespace,
+    mapStorageClasses: flags.mapStorageClass,
+    mapRegistries: flags.mapRegistry,
+    mapApiVersions: flags.mapApiVersion,
+  };
 }
 
 export const dryRunFlag = () => toggle("--dry-run", "show what would happen, and write nothing");
@@ -127,6 +138,7 @@ export const idleYesFlag = () => yesFlag().hideHelp();
 
 export const controlFlags = () => [
   dryRunFlag(),
+  toggle("--show-objects", "with --dry-run, print each object as it would be sent, with Secrets masked"),
   yesFlag(),
   new Option("--existing <policy>", "for an object that exists and differs (default: update)").choices([
     "update",
@@ -142,8 +154,8 @@ export const controlFlags = () => [
   flag("--undo-store <location>", "where the undo is saved (default: beside the archive)"),
 ];
 
-export function controlOptions({ dryRun, yes, existing, volumes, until, keepHeld, undoStore }: Flags) {
-  return { dryRun, yes, existing, volumes, until, keepHeld, undoStore };
+export function controlOptions({ dryRun, showObjects, yes, existing, volumes, until, keepHeld, undoStore }: Flags) {
+  return { dryRun, showObjects, yes, existing, volumes, until, keepHeld, undoStore };
 }
 
 export const retentionFlags = () => [

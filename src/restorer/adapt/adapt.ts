@@ -9,6 +9,7 @@ import { keepDefinitionsInUse } from "./definitions.js";
 import type { Destination } from "./destination.js";
 import { markTakeovers, pinHandles } from "./handles.js";
 import { limitHelmRecords } from "./helm-records.js";
+import { adaptMapped } from "./mapped.js";
 import { keepTargetsOwn } from "./own.js";
 import { skipOwned } from "./owned.js";
 import { refuseScaleDowns } from "./scale-downs.js";
@@ -25,6 +26,7 @@ export async function adaptItems(given: Omit<Adaptation, "isWholeCluster">): Pro
   const adaptation = { ...given, destination, isWholeCluster: wholeClusterTest(archive, items) };
 
   await keepWithheld(adaptation);
+  adaptMapped(adaptation);
   // An undo puts back what the target had, so only what is real needs protecting from it.
   if (!destination.isUndo) {
     await keepTargetsOwn(adaptation);

@@ -2,6 +2,7 @@ import type { Archive } from "../../archive/archive.js";
 import type { Journal } from "../../model/events.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import type { Item, Items } from "../prepare/item.js";
+import type { Maps } from "../prepare/mapper.js";
 import type { NamespaceMap } from "../prepare/namespace-map.js";
 import type { Destination } from "./destination.js";
 import type { Target } from "./target.js";
@@ -12,6 +13,7 @@ export interface Adaptation {
   readonly items: Items;
   readonly rules: RestoreRules;
   readonly namespaces: NamespaceMap;
+  readonly maps: Maps;
   readonly target: Target;
   readonly destination: Destination;
   readonly journal: Journal;

@@ -1,5 +1,6 @@
 import type { LiveObjects } from "../../collector/live-objects.js";
 import { type Hold, unhold } from "../../holds/hold.js";
+import { sameJson } from "../../json/json.js";
 import { formatPath } from "../../json/path.js";
 import { type Cluster, isUnavailable } from "../../model/cluster.js";
 import type { Journal, ObjectResult } from "../../model/events.js";
@@ -34,7 +35,9 @@ export async function checkArrival(
 ): Promise<boolean> {
   const restored = results.flatMap(({ id, outcome, changes = [] }) => {
     const item = items.byId.get(id);
-    return item && (outcome === "created" || outcome === "updated") ? { item, changes } : [];
+    // The item has the mapped values, so these explain no difference.
+    const others = changes.filter((change) => !item?.mapped?.some((one) => sameJson(one, change)));
+    return item && (outcome === "created" || outcome === "updated") ? { item, changes: others } : [];
   });
   const discovery = await cluster.discover();
   const live = await survey(

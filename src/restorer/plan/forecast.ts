@@ -30,13 +30,14 @@ export function showPlan(plan: Plan): PlanReport {
 
 const ACTIONS = { skipped: "skip", failed: "fail", blocked: "block" } as const;
 
-function plannedObject(step: Step, { id, outcome, reason }: ObjectResult, plan: Plan): PlannedObject {
+function plannedObject(step: Step, { id, outcome, reason, changes }: ObjectResult, plan: Plan): PlannedObject {
   const object: PlannedObject = { id, action: ACTIONS[outcome as keyof typeof ACTIONS] ?? step.action };
   const { sort, note } = step.item;
   if (sort && sort.sort !== "application") object.sort = sort.sort;
   if (reason ?? note) object.reason = reason ?? note ?? "";
   if (step.stage > plan.lastStage) return object;
   if (step.differences) object.differences = [...step.differences];
+  if (changes) object.changes = changes;
   if (plan.schedule.heldUntil.has(id)) object.held = true;
   return object;
 }
@@ -51,8 +52,14 @@ function foresee(plan: Plan): { step: Step; result: ObjectResult }[][] {
     return step.stage > plan.lastStage ? unreached(plan, step) : (failures.get(step) ?? expectedAnswer(step));
   };
   return plan.stages.map(({ steps }) =>
-    steps.filter(({ item }) => !item.isStandIn).map((step) => ({ step, result: outcomeOf(step, answerFor(step)) })),
+    steps.filter(({ item }) => !item.isStandIn).map((step) => ({ step, result: resultOf(step, answerFor(step)) })),
   );
+}
+
+function resultOf(step: Step, answer: Answer): ObjectResult {
+  const { changes } = step.item;
+  const result = outcomeOf(step, answer);
+  return answer.type === "written" && changes.length > 0 ? { ...result, changes: [...changes] } : result;
 }
 
 /** The steps that are known to fail, and those that they block. */

@@ -7,6 +7,7 @@ import { API_SERVICES, crdId, formatId, splitResource } from "../../model/id.js"
 import { apiVersionOf, type KubeObject } from "../../model/object.js";
 import { typeOfCrd } from "../../model/resource-type.js";
 import type { Item, Items } from "../prepare/item.js";
+import { versionFlag } from "../prepare/map-api-version.js";
 
 /** How the target will serve a kind at one version, once the CRDs are restored. */
 export interface Serving {
@@ -60,8 +61,10 @@ export function servingFinder(
       return { hasStatus: false, refusal: `the target's server for ${wanted} does not answer` };
     const instead = versions.length > 0 ? `, only at ${versions.map(({ name }) => name).join(", ")}` : "";
     const cause = versions.length === 0 && !isBuiltin(item.resource) ? ", and the archive brings no CRD for it" : "";
-    return { hasStatus: false, refusal: `the target does not serve ${wanted}${instead}${cause}` };
+    const flag = group && versions[0] && versionFlag(group, item.archivedVersion ?? item.version, versions[0].name);
+    const next = flag ? `; use ${flag}` : "";
+    return { hasStatus: false, refusal: `the target does not serve ${wanted}${instead}${cause}${next}` };
   };
 
-  return (item) => upsert(known, `${item.resource}/${item.version}`, () => find(item));
+  return (item) => upsert(known, `${item.resource}/${item.version}/${item.archivedVersion}`, () => find(item));
 }

@@ -13,6 +13,7 @@ import { checkCertificates } from "./certificates.js";
 import { dryRunCreate, dryRunUpdates } from "./dry-runs.js";
 import { checkDyingClaims } from "./dying-claims.js";
 import { checkManagedClaims } from "./managed-claims.js";
+import { checkMappedVersions } from "./mapped-versions.js";
 import { checkNamespaces } from "./namespaces.js";
 import { checkPermissions } from "./permissions.js";
 import { checkWebhooks } from "./webhooks.js";
@@ -36,6 +37,7 @@ export async function preflight(
   };
   const creates = (all: Decision[]) => all.filter((one) => one.action === "create" && !one.predictedFailure);
 
+  await revise((all) => checkMappedVersions(cluster, all, input));
   await revise((all) => checkCertificates(cluster, all, input, journal));
   await revise((all) => checkNamespaces(cluster, all, input));
   await revise((all) => dryRunUpdates(cluster, all, input, journal));

@@ -13,7 +13,7 @@ import { schemaOfCrd } from "../../model/resource-type.js";
 import { type Plan, type Step, writes } from "../plan/step.js";
 import type { Item, Items } from "../prepare/item.js";
 
-interface Schemas {
+export interface Schemas {
   root: unknown;
   /** What `$ref` points into. */
   named: JsonMap;
@@ -35,7 +35,7 @@ export async function checkFields(
     const custom = crd && crdAction === "skip" ? { root: schemaOfCrd(crd, item.version), named: {} } : undefined;
     const schemas =
       isOlderTarget && isBuiltin(item.resource) && item.resource !== CRDS
-        ? await builtinSchemas(cluster, item)
+        ? await publishedSchemas(cluster, item)
         : custom;
     if (!schemas) continue;
     for (const step of steps) {
@@ -46,7 +46,10 @@ export async function checkFields(
   }
 }
 
-async function builtinSchemas(cluster: Cluster, { resource, version, type }: Item): Promise<Schemas | undefined> {
+export async function publishedSchemas(
+  cluster: Cluster,
+  { resource, version, type }: Item,
+): Promise<Schemas | undefined> {
   const { group } = splitResource(resource);
   const named = await cluster.schemas(apiVersionOf(group, version)).catch(ignoring(...UNREADABLE));
   const isIt = (one: unknown) =>

@@ -9,6 +9,8 @@ import { loadManagers } from "../../resourceset/managers.js";
 import { combineRules } from "../../resourceset/restore-rules.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import type { Items } from "./item.js";
+import { STORAGE_CLASSES } from "./map-storage-class.js";
+import { Mapper, type Maps } from "./mapper.js";
 import { NamespaceMap } from "./namespace-map.js";
 import { Patcher } from "./patches.js";
 import { prepareItems } from "./prepare.js";
@@ -19,6 +21,7 @@ export interface ArchiveSettings {
   rulesFiles: { path: string; rules: RestoreRules }[];
   variables: JsonMap;
   namespaces: ReadonlyMap<string, string>;
+  maps: Maps;
   filter: ObjectFilter | undefined;
   /** No controller runs that could open a gate. */
   isRehearsal?: boolean;
@@ -30,11 +33,17 @@ export interface ArchiveSettings {
 
 export async function effectiveRules(
   own: RestoreRules,
-  { rulesFiles, filter, isRehearsal }: ArchiveSettings,
+  { rulesFiles, maps, filter, isRehearsal }: ArchiveSettings,
   isCopy = false,
 ): Promise<RestoreRules> {
   const { always } = await loadKubernetesRules();
-  const rules = combineRules([always, own, ...rulesFiles.map((file) => file.rules)]);
+  const why = "--map-storage-class gives it to the restored claims";
+  const neverPrune = [...maps.storageClasses.values()].map((name) => ({
+    resources: [STORAGE_CLASSES],
+    names: [name],
+    why,
+  }));
+  const rules = combineRules([always, own, ...rulesFiles.map((file) => file.rules), { neverPrune }]);
   // A gate could wait for what a filter leaves out. A copy must not stop the controllers of its original.
   const isAside = filter !== undefined || isCopy;
   const stages =
@@ -49,25 +58,27 @@ export async function prepareArchive(
   settings: ArchiveSettings,
   targetTypes: readonly ResourceType[],
   journal: Journal,
-): Promise<Items> {
+): Promise<{ items: Items; mapper: Mapper }> {
   const { set } = archive.manifest;
+  const kubernetes = await loadKubernetesRules();
+  const mapper = new Mapper(settings.maps, archive.objects, targetTypes, kubernetes.placeholderImages);
   const patchersOf = ({ patches }: RestoreRules, source: string) =>
     patches.map((patch, index) => new Patcher(patch, `patches[${index}] of ${source}`, settings.variables));
   const own = settings.rulesFiles.flatMap((file) => patchersOf(file.rules, file.path));
   const chosen = chosenIds(archive, settings);
   const items = prepareItems({
-    ...{ archive, rules, targetTypes, journal },
+    ...{ archive, rules, kubernetes, mapper, targetTypes, journal },
     patchers: [...patchersOf(set.restore, `the set ${set.name}`), ...own],
     namespaces: new NamespaceMap(settings.namespaces),
-    kubernetes: await loadKubernetesRules(),
     managers: await loadManagers(),
     chosen,
     named: settings.filter?.hasIds ? chosen : undefined,
     settled: settings.settled,
   });
+  mapper.requireMatches();
   settings.markHandedOver?.(items);
   const idle = own.find(({ used, isOptional }) => !used && !isOptional);
-  if (!idle) return items;
+  if (!idle) return { items, mapper };
   throw new UsageError("patch-unused", `${idle.origin} matches nothing in the archive`, {
     hint: "check its selector and its values",
   });

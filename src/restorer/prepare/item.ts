@@ -65,6 +65,10 @@ export interface NewItem extends Entry {
   origin?: string;
   /** What `--map-namespace` could not rewrite. */
   leftovers?: readonly string[];
+  /** Those of its changes that a mapping of classes, registries or versions has made. */
+  mapped?: readonly Change[];
+  /** Its version in the archive, if `--map-api-version` gives it another. */
+  archivedVersion?: string;
   /** `--id` names it. */
   isNamed?: boolean;
   /** Without one, it is the application's. */

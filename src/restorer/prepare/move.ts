@@ -131,7 +131,7 @@ export class Mover {
   }
 }
 
-function isObject(value: unknown): value is KubeObject {
+export function isObject(value: unknown): value is KubeObject {
   return (
     isMap(value) && typeof value.apiVersion === "string" && typeof value.kind === "string" && isMap(value.metadata)
   );

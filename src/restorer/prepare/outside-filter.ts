@@ -4,6 +4,7 @@ import { reachable, unique, upsert } from "../../model/collections.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { firstMatch } from "../../resourceset/selector.js";
 import type { Items } from "./item.js";
+import type { Mapper } from "./mapper.js";
 import type { NamespaceMap } from "./namespace-map.js";
 
 /** Gives each item the holds and controllers of its owners that a filter leaves out. Returns the IDs of those to hold. */
@@ -12,6 +13,7 @@ export function inheritFromOwners(
   items: Items,
   rules: RestoreRules,
   namespaces: NamespaceMap,
+  mapper: Mapper,
 ): string[] {
   const byUid = new Map([...objects.entries.values()].map((entry) => [entry.uid, entry]));
   const describe = (entry: Entry) => {
@@ -20,7 +22,7 @@ export function inheritFromOwners(
     return {
       owners: (object.metadata.ownerReferences ?? []).flatMap(({ uid }) => byUid.get(uid) ?? []),
       managedBy: rules.controllers.filter(({ manages = [] }) => firstMatch(manages, entry.type, object)),
-      holds: patch ? [{ id: namespaces.id(entry), version: entry.version, patch }] : [],
+      holds: patch ? [{ id: namespaces.id(entry), version: mapper.versionOf(entry), patch }] : [],
     };
   };
   const known = new Map<Entry, ReturnType<typeof describe>>();

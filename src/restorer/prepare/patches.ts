@@ -1,6 +1,6 @@
 import { applyPatch, type Operation } from "rfc6902";
 import { differences } from "../../compare/differences.js";
-import { cloneJson, exactNumber, isExactNumber, isMap, type JsonMap, mapLeaves } from "../../json/json.js";
+import { cloneJson, exactNumber, isExactNumber, isMap, type JsonMap, mapLeaves, sameJson } from "../../json/json.js";
 import { applyMergePatch } from "../../json/merge-patch.js";
 import { formatPath, getAt, type Path, setAt } from "../../json/path.js";
 import { findAll, parsePathPattern } from "../../json/path-pattern.js";
@@ -59,6 +59,12 @@ export class Patcher {
       object: patched,
       changes: paths.map((path) => ({ path: formatPath(path), why: this.#rule.why ?? this.origin })),
     };
+  }
+
+  /** For an object that it is not applied to: a patch for that is not one that matches nothing. */
+  noteMatch(type: ResourceType, object: KubeObject): void {
+    if (this.used || !matches(this.#rule.match, type, object)) return;
+    this.used = !this.#replace || !sameJson(this.#replace(object), object);
   }
 
   #patch(object: KubeObject, id: string): KubeObject {

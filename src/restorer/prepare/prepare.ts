@@ -12,7 +12,7 @@ import { upsert } from "../../model/collections.js";
 import { UsageError } from "../../model/errors.js";
 import type { Change, Journal } from "../../model/events.js";
 import { crdId, formatId, NAMESPACES, namespaceId } from "../../model/id.js";
-import type { KubeObject } from "../../model/object.js";
+import { type KubeObject, versionOf } from "../../model/object.js";
 import { type ResourceType, TypeIndex } from "../../model/resource-type.js";
 import type { Managers } from "../../resourceset/builtin-schemas.js";
 import { linkFinderFor } from "../../resourceset/known-references.js";
@@ -23,6 +23,7 @@ import { firstMatch, matches, rulesFor } from "../../resourceset/selector.js";
 import { sortOf } from "../../resourceset/sorts.js";
 import { warnOfRewrite } from "./cautions.js";
 import { bareItem, compact, Items, type NewItem } from "./item.js";
+import type { Mapper } from "./mapper.js";
 import { Mover } from "./move.js";
 import type { NamespaceMap } from "./namespace-map.js";
 import type { Patcher } from "./patches.js";
@@ -33,6 +34,7 @@ export interface Preparation {
   rules: RestoreRules;
   patchers: readonly Patcher[];
   namespaces: NamespaceMap;
+  mapper?: Mapper;
   kubernetes: KubernetesRules;
   managers: Managers;
   /** The IDs that a filter chose, if there is one. */
@@ -63,11 +65,10 @@ export function prepareItems(preparation: Preparation): Items {
   if ([...containers].some((id) => id.startsWith(`${CONTENTS}/`))) containers.add(crdId(CONTENTS));
 
   for (const entry of entries) {
-    if (chosen && !chosen.has(entry.id) && !containers.has(entry.id)) {
-      preparer.tryPatches(entry);
-      continue;
-    }
-    const item = preparer.prepare(entry);
+    const isChosen = !chosen || chosen.has(entry.id);
+    if (!isChosen) preparer.notePatches(entry);
+    if (!isChosen && !containers.has(entry.id)) continue;
+    const item = preparer.prepare(entry, isChosen);
     if (chosen && !chosen.has(entry.id)) item.keepExisting = "Only what the filter names is changed";
     if (preparation.named?.has(entry.id)) item.isNamed = true;
     if (preparation.settled?.has(item.id)) item.keepExisting ??= "It was carried over earlier in this migration";
@@ -123,8 +124,9 @@ class Preparer {
     this.#controllers = rules.controllers.map((rule) => ({ rule, selector: controllerSelector(rule) }));
   }
 
-  prepare(entry: Entry): NewItem {
-    const { archive, namespaces } = this.given;
+  /** What merely comes along is not patched. It is mapped, since a volume must have the class of its claim. */
+  prepare(entry: Entry, isChosen: boolean): NewItem {
+    const { archive, namespaces, mapper } = this.given;
     const text = archive.objects.bodies.get(entry.body).toString();
     const archived = parseJson(text) as KubeObject;
     const hold = this.#holds.get(entry.id);
@@ -138,10 +140,17 @@ class Preparer {
     if (skip && listAt(archived, "metadata", "finalizers").includes("orphan")) item.leavesOrphans = true;
     if (skip) return Object.assign(item, { skip });
 
-    const { object, changes } = this.#patched(entry, archived);
+    const { object, changes } = this.#patched(entry, archived, isChosen ? this.given.patchers : []);
+    const mapped = mapper?.apply(entry, object) ?? [];
+    if (mapped.length > 0) item.mapped = mapped;
+    if (versionOf(object.apiVersion) !== entry.version)
+      Object.assign(item, { version: versionOf(object.apiVersion), archivedVersion: entry.version });
+    changes.push(...mapped);
     if (changes.length > 0) warnOfRewrite(item, archived, changes, this.given.managers, this.given.journal);
     const links = this.#links.linksOf(entry.type, object);
     this.#classify(item, object);
+    const keep = mapper?.reasonToKeep(entry);
+    if (keep) item.keepExisting = keep;
     this.#connect(item, entry, object, links, text);
     changes.push(...this.#stoppedWithOwner(entry, object));
     const moved = this.#mover.apply(entry, object, links);
@@ -157,11 +166,10 @@ class Preparer {
     return item;
   }
 
-  /** A patch for objects that the filter leaves out is not one that matches nothing. */
-  tryPatches(entry: Entry): void {
+  notePatches(entry: Entry): void {
     const unused = this.given.patchers.filter(({ used }) => !used);
     const object = unused.length > 0 ? this.given.archive.objects.read(entry) : undefined;
-    if (object) for (const patcher of unused) patcher.apply(entry.type, object);
+    if (object) for (const patcher of unused) patcher.noteMatch(entry.type, object);
   }
 
   #reasonToSkip(entry: Entry, object: KubeObject): string | undefined {
@@ -184,10 +192,14 @@ class Preparer {
     return upsert(this.#isDying, id, () => Boolean(this.#archived(id)?.metadata.deletionTimestamp));
   }
 
-  #patched(entry: Entry, archived: KubeObject): { object: KubeObject; changes: Change[] } {
+  #patched(
+    entry: Entry,
+    archived: KubeObject,
+    patchers: readonly Patcher[],
+  ): { object: KubeObject; changes: Change[] } {
     let object = archived;
     const changes: Change[] = [];
-    for (const patcher of this.given.patchers) {
+    for (const patcher of patchers) {
       const result = patcher.apply(entry.type, object);
       object = result.object;
       changes.push(...result.changes);
