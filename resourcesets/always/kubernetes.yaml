@@ -7,6 +7,14 @@ spec:
       merge: { spec: { suspend: true } }
       why: A job would run against half-restored state, or in both clusters at once
 
+  skip:
+    - resources: [jobs.batch]
+      fields: >-
+        spec.template.metadata.labels["app.kubernetes.io/name"]=kubestow,
+        metadata.ownerReferences[].kind=CronJob,
+        status.active?
+      why: It is a scheduled run of kubestow, such as the one that made this archive
+
   sorts:
     - match: { resources: [persistentvolumes., volumesnapshotcontents.snapshot.storage.k8s.io] }
       sort: handle

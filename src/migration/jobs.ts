@@ -1,10 +1,9 @@
 import { getAt } from "../json/path.js";
+import { JOBS } from "../kinds/jobs.js";
 import { KubestowError } from "../model/errors.js";
 import type { KubeObject } from "../model/object.js";
 import { combineRules } from "../resourceset/restore-rules.js";
 import type { RestoreSettings } from "../restorer/settings.js";
-
-export const JOBS = "jobs.batch";
 
 /** Adds a hold for Jobs that have not finished. A plain restore has none, since it cannot stop the original. */
 export function withJobHolds(settings: RestoreSettings): RestoreSettings {
@@ -14,10 +13,10 @@ export function withJobHolds(settings: RestoreSettings): RestoreSettings {
   return { ...settings, rulesFiles: [{ path: "migrate", rules }, ...settings.rulesFiles] };
 }
 
-/** A Job starts over in the target. */
+/** To suspend a Job ends its pods in the middle of their work. Where others have done theirs, the user decides. */
 export function refuseHalfDoneJob(id: string, job: KubeObject): void {
   if (getAt(job, ["spec", "suspend"]) === true || !getAt(job, ["status", "succeeded"])) return;
-  throw new KubestowError("source-busy", `${id} has done a part of its work, which the target would do again`, {
+  throw new KubestowError("source-busy", `${id} has done a part of its work, and is doing the rest`, {
     hint: "let it finish, or suspend it in the source",
   });
 }

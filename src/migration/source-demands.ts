@@ -5,11 +5,12 @@ import { holdPatchFor, SCALED_DOWN } from "../holds/hold.js";
 import type { JsonMap } from "../json/json.js";
 import { combinePatches, hasValuesOf } from "../json/merge-patch.js";
 import { retainPatch } from "../kinds/index.js";
+import { JOBS } from "../kinds/jobs.js";
 import type { Cluster } from "../model/cluster.js";
 import type { KubeObject } from "../model/object.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
 import { firstMatch } from "../resourceset/selector.js";
-import { JOBS, refuseHalfDoneJob } from "./jobs.js";
+import { refuseHalfDoneJob } from "./jobs.js";
 
 /** A hold that the rules ask for in the source of a migration. */
 export interface Demand {

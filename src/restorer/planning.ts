@@ -26,6 +26,7 @@ import { ownershipOf } from "./plan/dependencies.js";
 import { expectedFailures } from "./plan/forecast.js";
 import { foreseePauses } from "./plan/pauses.js";
 import { type Plan, writes } from "./plan/step.js";
+import { foreseeLostAddresses } from "./preflight/addresses.js";
 import { checkGates } from "./preflight/gates.js";
 import { preflight } from "./preflight/preflight.js";
 import { checkFields } from "./preflight/unknown-fields.js";
@@ -35,7 +36,7 @@ import { inheritFromOwners } from "./prepare/outside-filter.js";
 import { refuseMigrationSource, refuseOtherCluster, refuseUnsafePrune, reportLastingHolds } from "./refusals.js";
 import type { RestoreSettings } from "./settings.js";
 import { survey } from "./survey/survey.js";
-import { warnOfArchive } from "./warnings.js";
+import { warnOfArchive, warnOfItems } from "./warnings.js";
 
 /** A plan, and what it was made from. */
 export interface PlannedRestore {
@@ -104,6 +105,8 @@ export async function withPlan<T>(
     reportLastingHolds(plan, input.holds, settings.migration !== undefined, journal);
     warnOfArchive(archive, plan, journal);
     await reportMissingReferences({ archive, plan, input, target, namespaces, maps }, journal);
+    warnOfItems(plan, journal);
+    await foreseeLostAddresses(target, plan, items, settings.dryRun || settings.prune, journal);
     return await use({ plan, input, discovery, record, archive });
   } finally {
     live.close();

@@ -15,6 +15,7 @@ import { Execution, type Source } from "./execute/execute.js";
 import { Ledger } from "./execute/ledger.js";
 import { writes } from "./plan/step.js";
 import type { PlannedRestore } from "./planning.js";
+import { reportLostAddresses } from "./preflight/addresses.js";
 import { admittingOnce } from "./preflight/admit-once.js";
 
 export interface RunOptions {
@@ -73,6 +74,7 @@ async function run(target: Cluster, planned: PlannedRestore, options: RunOptions
     await source?.lookAgain(context);
     const pruned = await confirmPruning(execution, context);
     await checkPresence(context);
+    reportLostAddresses(ledger.results, plan, input.items, journal);
     await targetHolds.end();
     isFinished = plan.lastStage === plan.stages.length - 1 && !ledger.hasFailures && journal.result === "complete";
     return { objects: ledger.results, pruned };

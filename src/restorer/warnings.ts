@@ -38,3 +38,11 @@ export function warnOfArchive(
     journal.warn("not-point-in-time", "the archive's objects are not all from one point in time");
   }
 }
+
+/** What will not work of the objects that the run restores. */
+export function warnOfItems({ steps, lastStage }: Plan, journal: Journal): void {
+  for (const { item, action, stage } of steps.values()) {
+    if (action === "skip" || action === "fail" || stage > lastStage) continue;
+    for (const { code, message } of item.warnings ?? []) journal.warn(code, message, item.id);
+  }
+}

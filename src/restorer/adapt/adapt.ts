@@ -9,6 +9,7 @@ import { keepDefinitionsInUse } from "./definitions.js";
 import type { Destination } from "./destination.js";
 import { markTakeovers, pinHandles } from "./handles.js";
 import { limitHelmRecords } from "./helm-records.js";
+import { suspendHalfDoneJobs } from "./jobs.js";
 import { adaptMapped } from "./mapped.js";
 import { keepTargetsOwn } from "./own.js";
 import { skipOwned } from "./owned.js";
@@ -36,6 +37,7 @@ export async function adaptItems(given: Omit<Adaptation, "isWholeCluster">): Pro
     await keepDefinitionsInUse(adaptation);
     await keepReplicas(adaptation);
   }
+  suspendHalfDoneJobs(adaptation);
   await refuseScaleDowns(adaptation);
   await adaptSnapshots(adaptation);
   await adaptVolumes(adaptation);

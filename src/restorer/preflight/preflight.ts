@@ -16,6 +16,7 @@ import { checkManagedClaims } from "./managed-claims.js";
 import { checkMappedVersions } from "./mapped-versions.js";
 import { checkNamespaces } from "./namespaces.js";
 import { checkPermissions } from "./permissions.js";
+import { checkPodSecurity } from "./pod-security.js";
 import { checkWebhooks } from "./webhooks.js";
 
 /**
@@ -52,6 +53,7 @@ export async function preflight(
   }
   await revise((all) => all.flatMap((decision) => tolerated(decision, journal)));
   await revise(() => unwantedRevisions(decisions));
+  await revise(() => checkPodSecurity(target, decisions, input.items));
   return decisions;
 }
 

@@ -9,6 +9,7 @@ import type { Override } from "../../kinds/rule.js";
 import type { Change } from "../../model/events.js";
 import type { Identity } from "../../model/id.js";
 import { type KubeObject, parseObject } from "../../model/object.js";
+import type { WarningCode } from "../../model/warnings.js";
 import type { ControllerRule, CopyRule, SortRule } from "../../resourceset/restore-schema.js";
 import type { Sort } from "../../resourceset/sorts.js";
 
@@ -80,6 +81,8 @@ export interface NewItem extends Entry {
   leavesOrphans?: boolean;
   /** What the plan says of it, such as the volume that a claim binds to. */
   note?: string;
+  /** Why it will not work as it is. The run gives these unless it leaves the item out. */
+  warnings?: readonly { code: WarningCode; message: string }[];
   /** The field that an autoscaler in the target sets. */
   scaledAt?: Path;
   /** To write it takes over something real from a cluster that may still be using it. */
@@ -116,6 +119,10 @@ export class Items {
   /** Only until the plan is made. */
   revise(item: Item, change: Partial<NewItem>): void {
     Object.assign(item, change);
+  }
+
+  warn(item: Item, code: WarningCode, message: string): void {
+    this.revise(item, { warnings: [...(item.warnings ?? []), { code, message }] });
   }
 
   replace(item: Item, object: KubeObject): void {
