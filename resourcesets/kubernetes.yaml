@@ -1,4 +1,5 @@
-# Kubernetes' own by-name links. They hold for every set.
+# Kubernetes' own by-name links. They hold for every set. src/resourceset/builtin-schemas.ts explains the keys that only
+# these have, and e2e/backup/api-fields.yaml says why each other name in the API is no link.
 references:
   # A pod's spec lies at another depth in each of these kinds, hence the **.
   - from: &pods
@@ -22,13 +23,168 @@ references:
   - { from: *pods, path: "**.volumes[].projected.sources[].secret", to: secrets }
   - { from: *pods, path: "**.volumes[].projected.sources[].configMap", to: configmaps }
   - { from: *pods, path: "**.volumes[].persistentVolumeClaim.claimName", to: persistentvolumeclaims }
+  - { from: *pods, path: "**.volumes[].glusterfs.endpoints", to: endpoints, ifSeen: true }
+  - { from: *pods, path: "**.volumes[].csi.driver", to: &drivers csidrivers.storage.k8s.io, ifSeen: true }
+  - &bundle
+    from: *pods
+    path: "**.sources[].clusterTrustBundle.name"
+    to: clustertrustbundles.certificates.k8s.io
+    ifSeen: true
+  - { <<: *bundle, path: "**.sources[].clusterTrustBundle.labelSelector", isSelector: true }
+  - { from: *pods, path: "**.resourceClaims[].resourceClaimName", to: resourceclaims.resource.k8s.io }
+  - { from: *pods, path: "**.resourceClaims[].resourceClaimTemplateName", to: resourceclaimtemplates.resource.k8s.io }
+  - { from: *pods, path: "**.gmsaCredentialSpecName", to: gmsacredentialspecs.windows.k8s.io, ifSeen: true }
+  - { from: *pods, path: "**.spec.subdomain", to: services, optional: true }
+  - from: { resources: ["{resourceclaims,resourceclaimtemplates}.resource.k8s.io"] }
+    path: spec.**.deviceClassName
+    to: deviceclasses.resource.k8s.io
+    ifSeen: true
+  - { from: &sets { resources: [statefulsets.apps] }, path: spec.serviceName, to: services, ifSeen: true }
 
-  - { from: { resources: [serviceaccounts.] }, path: "imagePullSecrets[]", to: secrets }
+  # The claims that are made from templates. Those of a StatefulSet outlive its pods, so every ordinal counts.
+  - from: *sets
+    path: spec.volumeClaimTemplates[].metadata.name
+    name: "{value}-{metadata.name}-"
+    numbered: true
+    to: persistentvolumeclaims
+    optional: true
+  - from: { resources: [pods.] }
+    path: spec.volumes[]
+    where: ephemeral?
+    name: "{metadata.name}-{value}"
+    to: persistentvolumeclaims
+    optional: true
+
+  # What a claim is provisioned from. One that is bound needs none of it, and its class need not even exist.
+  - from: &unbound { resources: [persistentvolumeclaims.], fields: spec.volumeName= }
+    path: spec.storageClassName
+    to: &classes storageclasses.storage.k8s.io
+    ifSeen: true
+  - { from: *pods, path: "**.spec.storageClassName", to: *classes, ifSeen: true }
+  - { from: *pods, path: "**.spec.volumeName", to: persistentvolumes, ifSeen: true }
+  - from: &disks { resources: ["{persistentvolumeclaims,persistentvolumes}."] }
+    path: spec.storageClassName
+    to: *classes
+    optional: true
+  - {
+      from: *disks,
+      path: 'metadata.annotations["volume.beta.kubernetes.io/storage-class"]',
+      to: *classes,
+      optional: true,
+    }
+  - from: *unbound
+    path: spec.volumeAttributesClassName
+    to: &attributes volumeattributesclasses.storage.k8s.io
+    ifSeen: true
+  - { from: *pods, path: "**.spec.volumeAttributesClassName", to: *attributes, ifSeen: true }
+  - { from: *disks, path: spec.volumeAttributesClassName, to: *attributes, optional: true }
+  - &source
+    from: *unbound
+    path: spec.dataSource
+    kindFrom: kind
+    to: volumesnapshots.snapshot.storage.k8s.io
+    namespaceFrom: namespace
+    ifSeen: true
+  - { <<: *source, path: spec.dataSourceRef }
+  - { <<: *source, from: *pods, path: "**.spec.dataSource" }
+  - { <<: *source, from: *pods, path: "**.spec.dataSourceRef" }
+
+  # A driver need not have a CSIDriver.
+  - { from: &volumes { resources: [persistentvolumes.] }, path: spec.csi.driver, to: *drivers, optional: true }
+  - { from: &class { resources: [*classes] }, path: provisioner, to: *drivers, optional: true }
+  - { from: { resources: [*attributes] }, path: driverName, to: *drivers, optional: true }
+  - &inTree
+    from: *volumes
+    path: spec.*.secretRef
+    to: secrets
+    namespaceFrom: namespace
+    namespace: "{spec.claimRef.namespace}"
+  - { <<: *inTree, path: spec.azureFile.secretName, namespaceFrom: secretNamespace }
+  - { <<: *inTree, path: spec.glusterfs.endpoints, to: endpoints, namespaceFrom: endpointsNamespace, ifSeen: true }
+  - from: *volumes
+    path: metadata.annotations["volume.kubernetes.io/provisioner-deletion-secret-name"]
+    to: secrets
+    namespaceFrom: volume.kubernetes.io/provisioner-deletion-secret-namespace
+    optional: true
+
+  # A name with ${...} in it is another for each claim, and the volume has the result.
+  - &classSecret
+    from: *class
+    path: parameters["csi.storage.k8s.io/provisioner-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/provisioner-secret-namespace
+    to: secrets
+    ignore: ["*$*"]
+    ifSeen: true
+  - <<: *classSecret
+    path: parameters["csi.storage.k8s.io/controller-publish-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/controller-publish-secret-namespace
+  - <<: *classSecret
+    path: parameters["csi.storage.k8s.io/controller-expand-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/controller-expand-secret-namespace
+  - <<: *classSecret
+    path: parameters["csi.storage.k8s.io/controller-modify-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/controller-modify-secret-namespace
+  - <<: *classSecret
+    path: parameters["csi.storage.k8s.io/node-stage-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/node-stage-secret-namespace
+  - <<: *classSecret
+    path: parameters["csi.storage.k8s.io/node-publish-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/node-publish-secret-namespace
+  - <<: *classSecret
+    path: parameters["csi.storage.k8s.io/node-expand-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/node-expand-secret-namespace
+  - { <<: *classSecret, path: parameters.secretName, namespaceFrom: secretNamespace }
+  - { <<: *classSecret, path: parameters.adminSecretName, namespaceFrom: adminSecretNamespace }
+  - { <<: *classSecret, path: parameters.userSecretName, namespaceFrom: userSecretNamespace }
+  - <<: *classSecret
+    from: &snapshotClass { resources: [&snapshotClasses volumesnapshotclasses.snapshot.storage.k8s.io] }
+    path: parameters["csi.storage.k8s.io/snapshotter-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/snapshotter-secret-namespace
+  - <<: *classSecret
+    from: *snapshotClass
+    path: parameters["csi.storage.k8s.io/snapshotter-list-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/snapshotter-list-secret-namespace
+  - <<: *classSecret
+    from: { resources: [&groupClasses volumegroupsnapshotclasses.groupsnapshot.storage.k8s.io] }
+    path: parameters["csi.storage.k8s.io/group-snapshotter-secret-name"]
+    namespaceFrom: csi.storage.k8s.io/group-snapshotter-secret-namespace
+
+  - { from: &accounts { resources: [serviceaccounts.] }, path: "imagePullSecrets[]", to: secrets }
+  # Tekton reads credentials here. The tokens that a cluster issues are of no use in another.
+  - { from: *accounts, path: "secrets[]", ignore: ["*-{token,dockercfg}-?????"], to: secrets, optional: true }
   - { from: { resources: [persistentvolumeclaims.] }, path: spec.volumeName, to: persistentvolumes }
   - from: &snapshots { resources: [volumesnapshots.snapshot.storage.k8s.io] }
     path: status.boundVolumeSnapshotContentName
     to: &contents volumesnapshotcontents.snapshot.storage.k8s.io
   - { from: *snapshots, path: spec.source.volumeSnapshotContentName, to: *contents }
+  - from:
+      &untaken {
+        <<: *snapshots,
+        fields: "status.boundVolumeSnapshotContentName=,spec.source.volumeSnapshotContentName=",
+      }
+    path: spec.source.persistentVolumeClaimName
+    to: persistentvolumeclaims
+    ifSeen: true
+  - { from: *untaken, path: spec.volumeSnapshotClassName, to: *snapshotClasses, ifSeen: true }
+  - from: { resources: ["{volumesnapshots,volumesnapshotcontents}.snapshot.storage.k8s.io"] }
+    path: spec.volumeSnapshotClassName
+    to: *snapshotClasses
+    optional: true
+  - from: { resources: [*contents] }
+    path: metadata.annotations["snapshot.storage.kubernetes.io/deletion-secret-name"]
+    to: secrets
+    namespaceFrom: snapshot.storage.kubernetes.io/deletion-secret-namespace
+    optional: true
+  - from: &groups { resources: [volumegroupsnapshots.groupsnapshot.storage.k8s.io] }
+    path: status.boundVolumeGroupSnapshotContentName
+    to: &groupContents volumegroupsnapshotcontents.groupsnapshot.storage.k8s.io
+  - { from: *groups, path: spec.source.volumeGroupSnapshotContentName, to: *groupContents }
+  - from: { resources: ["{volumegroupsnapshots,volumegroupsnapshotcontents}.groupsnapshot.storage.k8s.io"] }
+    path: spec.volumeGroupSnapshotClassName
+    to: *groupClasses
+    optional: true
+  - { from: { resources: [*snapshotClasses, *groupClasses] }, path: driver, to: *drivers, optional: true }
+  - { from: { resources: [*contents, *groupContents] }, path: spec.driver, to: *drivers, optional: true }
   - from: { resources: [persistentvolumes.] }
     path: spec.csi.*
     where: namespace!=
@@ -50,8 +206,37 @@ references:
       namespaceFrom: namespace,
       optional: true,
     }
+  - from: { resources: [&clusterRoles clusterroles.rbac.authorization.k8s.io] }
+    path: aggregationRule.clusterRoleSelectors[]
+    isSelector: true
+    to: *clusterRoles
+    ifSeen: true
 
-  - { from: { resources: [ingresses.networking.k8s.io] }, path: "spec.tls[].secretName", to: secrets }
+  - { from: &ingresses { resources: [ingresses.networking.k8s.io] }, path: "spec.tls[].secretName", to: secrets }
+  - { from: *ingresses, path: spec.ingressClassName, to: ingressclasses.networking.k8s.io, ifSeen: true }
+  - { from: *ingresses, path: spec.**.service, to: services, ifSeen: true }
+  - { from: *ingresses, path: spec.**.resource, kindFrom: kind, ifSeen: true }
+  - from: { resources: [ingressclasses.networking.k8s.io] }
+    path: spec.parameters
+    kindFrom: kind
+    namespaceFrom: namespace
+    ifSeen: true
+  - from: { resources: [horizontalpodautoscalers.autoscaling] }
+    path: spec.scaleTargetRef
+    kindFrom: kind
+    group: apps
+    ifSeen: true
+  - from: &flows { resources: [flowschemas.flowcontrol.apiserver.k8s.io] }
+    path: spec.priorityLevelConfiguration
+    to: prioritylevelconfigurations.flowcontrol.apiserver.k8s.io
+    ifSeen: true
+  - from: *flows
+    path: spec.rules[].subjects[].serviceAccount
+    pattern: "[^*]+"
+    to: serviceaccounts
+    namespaceFrom: namespace
+    optional: true
+
   - from: { resources: ["{validating,mutating}webhookconfigurations.admissionregistration.k8s.io"] }
     path: webhooks[].clientConfig.service
     to: services
@@ -62,9 +247,24 @@ references:
       to: services,
       namespaceFrom: namespace,
     }
-  - from: { resources: [validatingadmissionpolicybindings.admissionregistration.k8s.io] }
+  - from: &validating { resources: [validatingadmissionpolicybindings.admissionregistration.k8s.io] }
     path: spec.policyName
-    to: validatingadmissionpolicies.admissionregistration.k8s.io
+    to: &validators validatingadmissionpolicies.admissionregistration.k8s.io
+  - from: &mutating { resources: [mutatingadmissionpolicybindings.admissionregistration.k8s.io] }
+    path: spec.policyName
+    to: &mutators mutatingadmissionpolicies.admissionregistration.k8s.io
+  # Without a namespace, each namespace that the policy checks has parameters of its own, and none is followed.
+  - &parameters
+    from: *validating
+    path: spec.paramRef
+    kindIn: &kindIn { resource: *validators, name: "{spec.policyName}", path: [spec, paramKind] }
+    kindFrom: kind
+    to: configmaps
+    namespaceFrom: namespace
+    ifSeen: true
+  - { <<: *parameters, path: spec.paramRef.selector, isSelector: true }
+  - &mutatingParameters { <<: *parameters, from: *mutating, kindIn: { <<: *kindIn, resource: *mutators } }
+  - { <<: *mutatingParameters, path: spec.paramRef.selector, isSelector: true }
 
 # Products without a built-in set. Like the references of the built-in sets, these hold for every set.
 products:

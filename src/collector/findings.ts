@@ -12,6 +12,8 @@ export interface Need {
   optional: boolean;
   /** Some referrer needs it all the same, if it exists. */
   ifPresent: boolean;
+  /** Those referrers accept that the account may not see it. */
+  mayBeHidden: boolean;
   /** Only the name of a field says that it must exist; no declared link does. */
   guessed: boolean;
 }
@@ -25,7 +27,8 @@ export type Finding =
 
 /** What is needed if it exists counts as needed once it is seen, and where the backup has failed to look. */
 export function judged(need: Need, finding: Finding): Need {
-  const isNeeded = finding.is === "excluded" ? !finding.isUnseen : finding.is !== "missing";
+  const isHidden = need.mayBeHidden && finding.is === "unreadable" && finding.error.status === 403;
+  const isNeeded = finding.is === "excluded" ? !finding.isUnseen : finding.is !== "missing" && !isHidden;
   return need.ifPresent && isNeeded ? { ...need, optional: false, guessed: false } : need;
 }
 
@@ -54,5 +57,5 @@ function mustBeReadable({ guessed, link }: Need): boolean {
 
 /** Whether the referrers need the target from somewhere else than the archive. */
 export function isOwed({ optional, link }: Need, finding: Finding): boolean {
-  return finding.is !== "missing" && !optional && (link.labels === undefined || "id" in finding);
+  return finding.is !== "missing" && !optional && ((link.labels === undefined && !link.isNumbered) || "id" in finding);
 }

@@ -1,8 +1,9 @@
 import pMap from "p-map";
-import { ApiError, hasStatus } from "../model/cluster.js";
+import { ApiError, hasStatus, ignoring, UNREADABLE } from "../model/cluster.js";
+import { groupBy, upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
-import { idOf, splitResource } from "../model/id.js";
-import type { RawObject } from "../model/object.js";
+import { formatId, type Identity, idOf, splitResource } from "../model/id.js";
+import type { KubeObject, RawObject } from "../model/object.js";
 import type { ServedType } from "../model/resource-type.js";
 import { Guesser } from "../resourceset/guesses.js";
 import { linkFinderFor } from "../resourceset/known-references.js";
@@ -34,6 +35,12 @@ export class Follower {
   readonly #needs = new Map<string, Need>();
   readonly #findings = new Map<Need, Finding[]>();
   #unread = new Set<Need>();
+  /** By ID, the objects that say what kind another's reference leads to. */
+  readonly #sources = new Map<string, KubeObject | undefined>();
+  /** The referrers that wait for such an object to be read. */
+  #waiting: { referrer: Taken; source: Identity }[] = [];
+  #noticed: Taken | undefined;
+  readonly #numbered = new Map<string, Promise<Map<string, string[]>>>();
 
   constructor(
     private readonly snapshot: Snapshot,
@@ -43,14 +50,20 @@ export class Follower {
     private readonly journal: Journal,
   ) {
     const { references, settings, follow: isNative } = selection.set;
-    this.#declared = linkFinderFor(selection.set, kubernetes, snapshot.types);
+    this.#declared = linkFinderFor(selection.set, kubernetes, snapshot.types, undefined, (source) => {
+      if (!this.#sources.has(formatId(source)) && this.#noticed)
+        this.#waiting.push({ referrer: this.#noticed, source });
+      return this.#sources.get(formatId(source));
+    });
     // Rancher's own sets leave Helm's records out on purpose, since Rancher is installed anew after a restore.
     this.#provenance = new LinkFinder(isNative ? kubernetes.provenance : [], settings, snapshot.types);
     this.#guesser = new Guesser(kubernetes, references, snapshot.types);
     this.#doubts = new Doubts(snapshot, selection, journal);
   }
 
-  notice({ id, type, view, bytes, ground }: Taken): void {
+  notice(taken: Taken): void {
+    const { id, type, view, bytes, ground } = taken;
+    this.#noticed = taken;
     const declared = this.#declared.linksOf(type, view);
     for (const link of declared) this.#want(link, id, false);
     if (ground === "included") for (const link of this.#provenance.linksOf(type, view)) this.#want(link, id, false);
@@ -63,6 +76,7 @@ export class Follower {
 
   /** Looks up the targets noticed so far. Returns whether there were any; their own links are for the next call. */
   async takeNext(harvest: Harvest): Promise<boolean> {
+    await this.#readSources();
     for (const { link, referrer } of await this.#doubts.confirmed(harvest.ids)) this.#want(link, referrer, true);
     const needs = [...this.#unread].filter(({ link }) => !harvest.ids.has(describeTarget(link)));
     this.#unread = new Set();
@@ -95,11 +109,23 @@ export class Follower {
     const needs = [...this.#needs].filter(([, need]) => !mustExist(need) && (need.ifPresent || !need.link.output));
     // A target that is found by its labels has no ID of its own.
     const isHeld = (target: string, need: Need) =>
-      need.link.labels === undefined ? ids.has(target) : !this.#isMissing(need);
+      need.link.labels === undefined && !need.link.isNumbered ? ids.has(target) : !this.#isMissing(need);
     return {
       held: needs.flatMap(([target, need]) => (isHeld(target, need) ? target : [])),
       absent: needs.flatMap(([target, need]) => (isHeld(target, need) ? [] : target)),
     };
+  }
+
+  /** Each is the target of a link too, which reports it if it cannot be read. */
+  async #readSources(): Promise<void> {
+    for (const { referrer, source } of this.#waiting.splice(0)) {
+      const type = this.snapshot.types.get(source.resource);
+      if (!this.#sources.has(formatId(source))) {
+        const raw = type && (await this.snapshot.get(type, source).catch(ignoring(...UNREADABLE)));
+        this.#sources.set(formatId(source), raw?.view);
+      }
+      this.notice(referrer);
+    }
   }
 
   #isMissing(need: Need): boolean {
@@ -110,13 +136,14 @@ export class Follower {
     if (link.unknownKind && !isMissed(splitResource(link.target.resource).group, this.snapshot, this.selection)) return;
     const key = describeTarget(link);
     const known = this.#needs.get(key);
-    const need = known ?? { link, referrers: [], optional: true, ifPresent: false, guessed: true };
+    const need = known ?? { link, referrers: [], optional: true, ifPresent: false, mayBeHidden: true, guessed: true };
     if (!known) this.#unread.add(need);
     // The link that is shown is the one that minds most.
     if (!link.optional && (need.optional || (need.guessed && !guessed))) need.link = link;
     if (need.referrers.at(-1) !== referrer) need.referrers.push(referrer);
     need.optional &&= link.optional;
     need.ifPresent ||= link.ifPresent;
+    need.mayBeHidden &&= !link.ifPresent || link.mayBeHidden === true;
     need.guessed &&= guessed || link.optional;
     this.#needs.set(key, need);
   }
@@ -127,8 +154,8 @@ export class Follower {
     const type = this.snapshot.types.get(need.link.target.resource);
     if (!type || !isStored(type)) return [];
     try {
-      const targets = await this.#read(type, need.link);
-      if (targets.length === 0) return [{ is: "missing" }];
+      const targets = await this.#read(type, need.link, harvest);
+      if (!targets) return [{ is: "missing" }];
       const findings = targets.map((raw) => this.#judge(type, raw));
       await harvest.take(
         type,
@@ -139,8 +166,11 @@ export class Follower {
     } catch (error) {
       if (!hasStatus(error)) throw error;
       // What is excluded by its kind or name needs no permission.
-      const { labels, target } = need.link;
-      const rule = labels === undefined ? this.selection.excludesId(type, target) : this.selection.excludesWhole(type);
+      const { labels, isNumbered, target } = need.link;
+      const rule =
+        labels === undefined && !isNumbered
+          ? this.selection.excludesId(type, target)
+          : this.selection.excludesWhole(type);
       if (!rule) return [{ is: "unreadable", error }];
       return [{ is: "excluded", id: describeTarget(need.link), by: rule.origin, isUnseen: true }];
     }
@@ -156,11 +186,33 @@ export class Follower {
     return rule ? { is: "excluded", id, by: rule.origin } : { is: "left", id };
   }
 
-  async #read(type: ServedType, { target, labels }: Link): Promise<RawObject[]> {
-    if (labels === undefined) return [await this.snapshot.get(type, target)].filter((raw) => raw !== undefined);
+  /** `undefined` if there is no such object. It may leave out those that are taken. */
+  async #read(type: ServedType, { target, labels, isNumbered }: Link, { ids }: Harvest) {
     const found: RawObject[] = [];
-    for await (const page of this.snapshot.list(type, target.namespace, { labels })) found.push(...page);
-    return found;
+    if (labels !== undefined) {
+      for await (const page of this.snapshot.list(type, target.namespace, { labels })) found.push(...page);
+      return found.length > 0 ? found : undefined;
+    }
+    const names = isNumbered ? (await this.#numberedIn(type, target.namespace)).get(target.name) : [target.name];
+    for (const name of names ?? []) {
+      if (isNumbered && ids.has(formatId({ ...target, name }))) continue;
+      const raw = await this.snapshot.get(type, { ...target, name });
+      if (raw) found.push(raw);
+    }
+    return found.length > 0 || (isNumbered && names) ? found : undefined;
+  }
+
+  /** The names in a namespace that end in an ordinal, by what comes before it. */
+  #numberedIn(type: ServedType, namespace: string | undefined): Promise<Map<string, string[]>> {
+    return upsert(this.#numbered, `${type.resource}/${namespace}`, async () => {
+      const names = new Set<string>();
+      for await (const page of this.snapshot.list(type, namespace, { metadataOnly: true }))
+        for (const { view } of page) names.add(view.metadata.name);
+      return groupBy(
+        [...names].filter((name) => /-\d+$/.test(name)),
+        (name) => name.replace(/\d+$/, ""),
+      );
+    });
   }
 }
 

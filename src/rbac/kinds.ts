@@ -102,8 +102,20 @@ export class KindResolver {
   }
 }
 
+/** Custom kinds that Kubernetes' own references lead to, by whether they are namespaced. */
+const ADD_ONS = new Map([
+  ["volumesnapshots.snapshot.storage.k8s.io", true],
+  ["volumesnapshotclasses.snapshot.storage.k8s.io", false],
+  ["volumesnapshotcontents.snapshot.storage.k8s.io", false],
+  ["volumegroupsnapshotclasses.groupsnapshot.storage.k8s.io", false],
+  ["volumegroupsnapshotcontents.groupsnapshot.storage.k8s.io", false],
+  ["gmsacredentialspecs.windows.k8s.io", false],
+]);
+
 /** A kind that is not served, or not yet. */
 function guess(word: string, notes: Notes): Kinds {
+  const namespaced = ADD_ONS.get(word);
+  if (namespaced !== undefined) return exactly({ resource: word, kind: "", namespaced, aliases: [] });
   const { plural: name, group } = splitResource(word.replace(/\.v\d+(?:(?:alpha|beta)\d+)?\./, "."));
   const isPlural = name === name.toLowerCase() && name.endsWith("s");
   if (!isPlural) notes.add("plural", word);

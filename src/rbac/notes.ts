@@ -21,6 +21,7 @@ const UNCERTAIN = {
   scope: "Without a cluster to ask, these are taken to be namespaced",
   plural: "Without the kind in a cluster, its plural is a guess for",
   anyKind: "Only Secrets, ConfigMaps and the kinds that the set names are granted for references of any kind, at",
+  otherKinds: "Only the usual kinds are granted for Kubernetes' own references of any kind, at",
   elsewhere: "References into other namespaces are not granted for",
   provenance: "Helm's records of the taken objects are left out, since nothing else needs all",
 };

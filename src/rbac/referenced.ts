@@ -1,7 +1,7 @@
 import { isBuiltin } from "../model/builtin-types.js";
 import { isLegalNamespace, splitResource } from "../model/id.js";
+import type { OwnReference as Reference } from "../resourceset/builtin-schemas.js";
 import { alternativesOf } from "../resourceset/glob.js";
-import type { Reference } from "../resourceset/schema.js";
 import { matcherOf } from "../resourceset/selector.js";
 import { covers, coversResource, EVERYTHING, type Grant, type Kinds, READ, typeOf } from "./grant.js";
 import { Notes } from "./notes.js";
@@ -76,7 +76,7 @@ export class ReferenceGrants {
     const { resolver, notes, only } = this.planning;
     // A cluster-scoped object, such as a ClusterIssuer, would lead on to Secrets that the roles do not open.
     const staysHome = isInherited && !isDeclared && !this.#homes.includes(undefined);
-    const verbs = reference.labels ? READ : ["get"];
+    const verbs = reference.labels || reference.isSelector || reference.numbered ? READ : ["get"];
     const places = this.#placesOf(reference, from, isDeclared);
     return this.#kindsOf(reference)
       .flatMap((kinds): Grant[] => {
@@ -95,12 +95,17 @@ export class ReferenceGrants {
       .filter((grant) => !resolver.isExcluded(grant) && !(staysHome && grant.namespace === undefined));
   }
 
-  #kindsOf({ to, kindFrom, group, path }: Reference): Kinds[] {
+  #kindsOf({ to, kindFrom, group, path, ifSeen }: Reference): Kinds[] {
     const { resolver, notes } = this.planning;
     const ofWords = (words: string[]) => words.flatMap((word) => resolver.ofWord(word, new Notes()));
     const stated = ofWords(to ? [to] : []);
     if (!kindFrom) return stated;
     if (path === "roleRef") return [...stated, ...ofWords(ROLES)];
+    // A backup does without what it may not see here, so no role opens every custom kind for it.
+    if (ifSeen && !group) {
+      notes.add("otherKinds", path);
+      return stated;
+    }
     const groups = group ? alternativesOf(group) : to && !isBuiltin(to) ? [splitResource(to).group] : [];
     if (groups.length > 0) return [...stated, ...groups.flatMap((one) => resolver.ofGroup(one))];
     // Beside a `kind` there can be an `apiVersion` or an `apiGroup`, which leads to any provider's kinds.

@@ -3,6 +3,22 @@ import { isMap, type JsonMap } from "../json/json.js";
 import { reference } from "./schema.js";
 import { selector } from "./selector-schema.js";
 
+/** What only Kubernetes' own links need, beside the keys of a set's references. */
+const extras = {
+  /** The target may be missing or forbidden, but one that the backup sees is needed. */
+  ifSeen: z.boolean().optional(),
+  /** The name is that of several objects, each with an ordinal after it. */
+  numbered: z.boolean().optional(),
+  /** The path leads to a label selector, which finds the targets. */
+  isSelector: z.boolean().optional(),
+  /** Globs over names that are not followed. */
+  ignore: z.array(z.string()).optional(),
+  /** Another object, which is in no namespace, has the target's `apiVersion` and `kind` at this path. */
+  kindIn: z.strictObject({ resource: z.string(), name: z.string(), path: z.array(z.string()) }).optional(),
+};
+const ownReference = reference.safeExtend(extras);
+export type OwnReference = z.infer<typeof ownReference>;
+
 const links = z.array(reference);
 const shape = z.strictObject({
   /** How the key ends, in any letter case. Without any, every key fits whose map has a `name` and a `key`. */
@@ -31,7 +47,7 @@ export type ChartValues = z.infer<typeof chartValues>;
 
 /** `resourcesets/kubernetes.yaml` */
 export const linksFile = z.strictObject({
-  references: links,
+  references: z.array(ownReference),
   products: links,
   provenance: links,
   usualShapes: z.array(shape),

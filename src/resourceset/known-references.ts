@@ -1,8 +1,10 @@
 import { canonicalJson } from "../json/json.js";
 import { upsert } from "../model/collections.js";
+import { formatId } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
 import type { TypeIndex } from "../model/resource-type.js";
 import type { KubernetesRules } from "./kubernetes-rules.js";
-import { LinkFinder } from "./links.js";
+import { LinkFinder, type LookUp } from "./links.js";
 import type { Reference, ResolvedSet } from "./schema.js";
 import type { Selector } from "./selector-schema.js";
 
@@ -40,6 +42,24 @@ export function linkFinderFor(
   kubernetes: KubernetesRules,
   types: TypeIndex,
   references: readonly Reference[] = referencesOf(set, kubernetes),
+  lookUp?: LookUp,
 ): LinkFinder {
-  return new LinkFinder(references, { ...kubernetes.settings, ...set.settings }, types);
+  return new LinkFinder(references, { ...kubernetes.settings, ...set.settings }, types, lookUp);
+}
+
+/** For the objects of an archive, where one may say what kind another refers to. */
+export function archiveLinkFinder<Entry>(
+  { manifest, objects }: { manifest: { set: Declaring }; objects: Objects<Entry> },
+  kubernetes: KubernetesRules,
+  types: TypeIndex,
+): LinkFinder {
+  return linkFinderFor(manifest.set, kubernetes, types, undefined, (identity) => {
+    const entry = objects.entries.get(formatId(identity));
+    return entry && objects.read(entry);
+  });
+}
+
+interface Objects<Entry> {
+  entries: ReadonlyMap<string, Entry>;
+  read(entry: Entry): KubeObject;
 }

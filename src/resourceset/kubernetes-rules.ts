@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { canonicalJson } from "../json/json.js";
 import { packagePath } from "../model/package.js";
-import type { ChartValues, Shape } from "./builtin-schemas.js";
+import type { ChartValues, OwnReference, Shape } from "./builtin-schemas.js";
 import { loadSet } from "./load.js";
 import { readAs } from "./preparsed.js";
 import { combineRules } from "./restore-rules.js";
@@ -12,7 +12,7 @@ import type { Selector } from "./selector-schema.js";
 
 /** What holds in every cluster, whatever the set. */
 export interface KubernetesRules {
-  references: Reference[];
+  references: OwnReference[];
   /** The references of all built-in sets, and of products that have no set. */
   products: Reference[];
   /** The defaults for those. */

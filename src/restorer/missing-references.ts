@@ -9,9 +9,9 @@ import { formatList } from "../model/words.js";
 import { typeOf } from "../resourceset/filter.js";
 import { globMatcher } from "../resourceset/glob.js";
 import { Guesser } from "../resourceset/guesses.js";
-import { inheritedBy, linkFinderFor } from "../resourceset/known-references.js";
+import { archiveLinkFinder, inheritedBy, linkFinderFor } from "../resourceset/known-references.js";
 import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
-import { describeTarget, type Link, type LinkFinder } from "../resourceset/links.js";
+import { describeTarget, isNumberedAs, type Link, type LinkFinder } from "../resourceset/links.js";
 import { firstMatch, matcherOf } from "../resourceset/selector.js";
 import type { Selector } from "../resourceset/selector-schema.js";
 import type { Target } from "./adapt/target.js";
@@ -88,7 +88,7 @@ class NeedFinder {
     const { archive, input, target, namespaces, plan } = given;
     const { set } = archive.manifest;
     this.#types = new TypeIndex([...archive.objects.types.values(), ...target.discovery.types.all, ...BUILTIN_TYPES]);
-    this.#links = linkFinderFor(set, kubernetes, this.#types);
+    this.#links = archiveLinkFinder(archive, kubernetes, this.#types);
     // The release that began to follow every product's references also began to list what it did not find.
     const isEarlier = archive.manifest.purpose !== "undo" && archive.closing.dangling === undefined;
     this.#unfollowed = isEarlier
@@ -140,6 +140,7 @@ class NeedFinder {
     const guesses = mayGuess ? this.#guesser.guessesOf(item.type, object, declared) : [];
     const idsOf = (link: Link, isSure: boolean): string[] => {
       if (link.optional && !link.ifPresent) return [];
+      if (link.isNumbered) return [...(recorded ?? [])].filter((id) => isNumberedAs(formatId(link.target), id));
       if (link.labels !== undefined) {
         const place = formatId({ ...link.target, name: "" });
         return [...(recorded ?? [])].filter((id) => id.startsWith(place));

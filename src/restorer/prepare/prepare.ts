@@ -15,7 +15,7 @@ import { crdId, formatId, NAMESPACES, namespaceId } from "../../model/id.js";
 import { type KubeObject, versionOf } from "../../model/object.js";
 import { type ResourceType, TypeIndex } from "../../model/resource-type.js";
 import type { Managers } from "../../resourceset/builtin-schemas.js";
-import { linkFinderFor } from "../../resourceset/known-references.js";
+import { archiveLinkFinder } from "../../resourceset/known-references.js";
 import type { KubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import type { Link, LinkFinder } from "../../resourceset/links.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
@@ -115,9 +115,8 @@ class Preparer {
 
   constructor(private readonly given: Preparation) {
     const { archive, kubernetes, rules, namespaces, journal, targetTypes } = given;
-    const { set } = archive.manifest;
     const types = new TypeIndex([...archive.objects.types.values(), ...targetTypes, ...BUILTIN_TYPES]);
-    this.#links = linkFinderFor(set, kubernetes, types);
+    this.#links = archiveLinkFinder(archive, kubernetes, types);
     this.#uids = new UidLinkFinder(archive.objects, types, rules, namespaces, journal);
     this.#mover = new Mover(given);
     this.#holds = new Map(archive.closing.holds.map((hold) => [hold.id, hold]));
