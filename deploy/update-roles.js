@@ -8,6 +8,7 @@ import { stringify } from "yaml";
 import { DEFAULT_STATE_NAMESPACE } from "../dist/kube/options.js";
 import { needsOfBackup, needsOfPreserve } from "../dist/rbac/needs.js";
 import { rolesFor } from "../dist/rbac/roles.js";
+import { snapshotGrants } from "../dist/rbac/snapshots.js";
 import { catalogue } from "../dist/resourceset/catalogue.js";
 import { loadKubernetesRules } from "../dist/resourceset/kubernetes-rules.js";
 import { loadSet } from "../dist/resourceset/load.js";
@@ -51,3 +52,5 @@ for (const pinned of catalogue().flatMap(({ name, versions }) => versions.map((v
 const anySet = setOf([{}]);
 anySet.restore.preserve = [{ resources: ["namespaces."] }];
 write("custom", { backup: backupRules(anySet), preserve: preserveRules(anySet) });
+
+write("snapshots", { backup: rulesOf(snapshotGrants([{ resource: "persistentvolumeclaims" }])) });

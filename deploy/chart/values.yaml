@@ -18,6 +18,11 @@ excludeResources: []
 excludeNames: []
 extraArgs: []
 
+# Take a CSI snapshot of each claim. The role then allows writes to VolumeSnapshots and their contents.
+snapshotVolumes: false
+# How long they may take to become ready, such as 30m. Default: 10m.
+snapshotTimeout: ""
+
 schedule: "0 2 * * *"
 # Replaces the one schedule: [{ name, schedule, kubeconfigSecret: { name, key }, set, store, clusterId, ... }]
 schedules: []

@@ -77,6 +77,19 @@ export type FieldWrites = UndoPart["writes"][number][1];
 const withheldSchema = z.object({ id: z.string(), paths: z.array(z.array(z.union([z.string(), z.int()]))).optional() });
 export type Withheld = z.infer<typeof withheldSchema>;
 
+/** A CSI snapshot that the backup took. The data stays in the storage system. */
+const savedSnapshotSchema = z.object({
+  claim: z.string(),
+  driver: z.string(),
+  handle: z.string(),
+  /** Of the VolumeSnapshotClass. */
+  className: z.string(),
+  volumeMode: z.string().optional(),
+  /** The least that a claim must ask for, as a quantity. */
+  restoreSize: z.string().optional(),
+});
+export type SavedSnapshot = z.infer<typeof savedSnapshotSchema>;
+
 /** What only the end of a backup knows. */
 const closingSchema = z.object({
   result: z.enum(["complete", "incomplete"]),
@@ -96,6 +109,8 @@ const closingSchema = z.object({
   /** The kinds, and `*.GROUP`s, for which absence from the archive proves nothing. Not in format 1. */
   unlisted: z.array(z.string()).optional(),
   withheld: z.array(withheldSchema).optional(),
+  /** Only from `backup --snapshot-volumes`. */
+  snapshots: z.array(savedSnapshotSchema).optional(),
   /** The backup looked for every kind that its set names, and is incomplete if one was absent. Earlier ones did not. */
   rulesChecked: z.boolean().optional(),
 });

@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import type { Journal } from "../model/events.js";
 import type { RawObject } from "../model/object.js";
+import { isOwnSnapshot } from "../model/own-snapshots.js";
 import type { ServedType } from "../model/resource-type.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { matcherOf } from "../resourceset/selector.js";
@@ -34,10 +35,11 @@ const NARROW_LISTS = 6;
 export async function collect(collector: Collector, kubernetes: KubernetesRules, policy: FollowPolicy) {
   const { snapshot, selection, journal, sink } = collector;
   const follower = new Follower(snapshot, selection, kubernetes, policy, journal);
-  const harvest = new Harvest(sink, journal, (taken) => {
+  const onTaken = (taken: Taken) => {
     follower.notice(taken);
     warnOfLimits(taken, journal);
-  });
+  };
+  const harvest = new Harvest(sink, journal, onTaken, isOwnSnapshot);
   const dependents = new Dependents(snapshot, selection, harvest);
   const containers = new Containers(snapshot, selection, harvest, journal);
 
@@ -106,7 +108,4 @@ function warnOfLimits({ id, type, view, bytes }: Taken, journal: Journal): void 
   }
   if (view.metadata.deletionTimestamp)
     journal.warn("being-deleted", `${id} is being deleted, so a restore will skip it`, id);
-  if (type.resource === "persistentvolumeclaims") {
-    journal.warn("volume-data", `${id}: the claim is saved, but the data in its volume is not copied`, id);
-  }
 }

@@ -13,6 +13,7 @@ import { checkGlobs } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
+import { Claims, type TakeSnapshots } from "./claims.js";
 import { collect } from "./collector.js";
 import type { FollowPolicy } from "./follower.js";
 import type { Sink, Taken } from "./harvest.js";
@@ -46,6 +47,8 @@ export interface Gathering extends FollowPolicy {
   stateNamespace: string;
   /** Set where the objects go into an archive. */
   credentials?: OwnCredentials;
+  /** Set where the claims get snapshots. */
+  takeSnapshots?: TakeSnapshots | undefined;
 }
 
 /** Loads the set and checks the options, with no cluster. */
@@ -81,20 +84,23 @@ export async function gather(
   const selection = new Selection(gathering.set, gathering.filter);
   const holds: Hold[] = [];
   const rules = { holds: [...kubernetes.always.holds, ...gathering.set.restore.holds] };
-  function* notingHolds(batch: Iterable<Taken>): Iterable<Taken> {
+  function* noting(batch: Iterable<Taken>): Iterable<Taken> {
     for (const taken of batch) {
       const { id, type, view } = taken;
       const hold = record.holds.get(id);
       if (hold && belongsTo(hold, view)) holds.push(holdSchema.parse(hold));
       else if (looksHeld(rules, type, view)) reportUnknownHold(id, gathering.stateNamespace, journal);
+      claims.notice(taken);
       yield taken;
     }
   }
+  const claims = new Claims();
   const withheld: Withheld[] = [];
   const kept = (batch: Iterable<Taken>) => gathering.credentials?.withhold(batch, withheld, journal) ?? batch;
-  const collector = { snapshot, selection, journal, sink: (batch: Iterable<Taken>) => sink(notingHolds(kept(batch))) };
+  const collector = { snapshot, selection, journal, sink: (batch: Iterable<Taken>) => sink(noting(kept(batch))) };
   const { leftOut, dangling, optional, taken, unlisted } = await collect(collector, kubernetes, gathering);
   if (taken.size === 0) judgeEmptiness(gathering, journal);
+  const snapshots = await claims.saveData(gathering.takeSnapshots, journal);
   const { result, warnings } = journal;
   return {
     closing: {
@@ -107,6 +113,7 @@ export async function gather(
       holds,
       unlisted,
       withheld,
+      ...(snapshots && { snapshots }),
       rulesChecked: true,
     },
     selection,

@@ -2,7 +2,7 @@ import { hasStatus } from "../model/cluster.js";
 import { upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { formatId, type Identity, identityOf } from "../model/id.js";
-import type { RawObject } from "../model/object.js";
+import type { KubeObject, RawObject } from "../model/object.js";
 import type { ServedType } from "../model/resource-type.js";
 
 /** Why an object is in a backup. */
@@ -33,6 +33,7 @@ export class Harvest {
     private readonly sink: Sink,
     private readonly journal: Journal,
     private readonly onTaken: (taken: Taken) => void,
+    private readonly isIgnored?: (resource: string, object: KubeObject) => boolean,
   ) {}
 
   async take(type: ServedType, objects: Iterable<RawObject>, ground: Ground, accepts?: (raw: RawObject) => boolean) {
@@ -63,6 +64,7 @@ export class Harvest {
       const { uid } = raw.view.metadata;
       // The UID gives away an object that is served under two groups.
       if (this.ids.has(id) || (uid && this.uids.has(uid)) || accepts?.(raw) === false) continue;
+      if (this.isIgnored?.(type.resource, raw.view)) continue;
       this.ids.add(id);
       if (uid) this.uids.add(uid);
       upsert(this.places, type, () => new Set()).add(identity.namespace);

@@ -1,8 +1,10 @@
-import type { Closing } from "../archive/format.js";
+import type { Closing, SavedSnapshot } from "../archive/format.js";
+import { nameOfArchive } from "../archive/name.js";
 import type { ArchiveKeys } from "../archive/writer.js";
 import type { Cluster } from "../model/cluster.js";
 import type { Journal } from "../model/events.js";
 import { pulled } from "../model/handoff.js";
+import type { KubeObject } from "../model/object.js";
 import type { Store } from "../model/store.js";
 import { newManifest, type SavedArchive, saveArchive } from "../store/save-archive.js";
 import type { ClusterFacts } from "./cluster-facts.js";
@@ -16,17 +18,19 @@ interface BackupJob {
   store: Store;
   keys: ArchiveKeys;
   signal: AbortSignal | undefined;
+  snapshots?: { take(claims: KubeObject[], archiveName: string): Promise<SavedSnapshot[]> } | undefined;
 }
 
 /** Streams what a set takes from a cluster into a store. */
 export function writeBackup(
-  { cluster, facts, gathering, store, keys, signal }: BackupJob,
+  { cluster, facts, gathering, store, keys, signal, snapshots }: BackupJob,
   journal: Journal,
 ): Promise<SavedArchive> {
   const { set, filter } = gathering;
   let closing: Closing | undefined;
+  const takeSnapshots = snapshots && ((claims: KubeObject[]) => snapshots.take(claims, nameOfArchive(manifest)));
   const batches = pulled<Iterable<Taken>>(async (sink) => {
-    ({ closing } = await gather(cluster, gathering, journal, sink));
+    ({ closing } = await gather(cluster, { ...gathering, takeSnapshots }, journal, sink));
   });
   journal.phase(`backing up ${set.name}@${set.version} from ${facts.server}`);
   const manifest = newManifest({ purpose: "backup", cluster: facts, set, filter });

@@ -1,9 +1,12 @@
-import { textAt } from "../json/path.js";
+import { getAt, textAt } from "../json/path.js";
 import { formatId } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { CONTENTS, SNAPSHOT_CLASSES, SNAPSHOTS } from "../model/own-snapshots.js";
+import { isDefaultClass } from "./classes.js";
 import { annotation, type KindRule, keptFromTarget, leftToTarget, retained } from "./rule.js";
 
-export const SNAPSHOTS = "volumesnapshots.snapshot.storage.k8s.io";
-export const CONTENTS = "volumesnapshotcontents.snapshot.storage.k8s.io";
+export { CONTENTS, SNAPSHOTS };
+
 const SOURCE = ["spec", "source"];
 const SNAPSHOT_REF = ["spec", "volumeSnapshotRef"];
 const POLICY = ["spec", "deletionPolicy"];
@@ -28,6 +31,42 @@ export function snapshotIdOf(content: unknown): string | undefined {
 
 export function snapshotHandleOf(content: unknown): string | undefined {
   return textAt(content, "status", "snapshotHandle") || textAt(content, ...SOURCE, "snapshotHandle");
+}
+
+export function isReadyToUse(snapshot: unknown): boolean {
+  return getAt(snapshot, ["status", "readyToUse"]) === true;
+}
+
+/** The names of a driver's classes that are first in line: the `preferred` one, else its defaults, else all. */
+export function snapshotClassesFor(driver: string, classes: readonly KubeObject[], preferred?: string): string[] {
+  const own = classes.filter((one) => one.driver === driver);
+  const named = own.filter(({ metadata }) => metadata.name === preferred);
+  const defaults = own.filter((one) => isDefaultClass(SNAPSHOT_CLASSES, one));
+  return ([named, defaults].find((some) => some.length > 0) ?? own).map(({ metadata }) => metadata.name);
+}
+
+const MIN_PATIENCE_MS = 30_000;
+
+/** The controller tries again after an error in a snapshot's status, so only one that lasts is a failure. */
+export class ErrorWatch {
+  readonly #errors = new Map<string, { message: string; since: number }>();
+  readonly #patienceMs: number;
+
+  constructor(timeoutMs: number) {
+    this.#patienceMs = Math.max(MIN_PATIENCE_MS, timeoutMs / 20);
+  }
+
+  hasLasted(key: string, snapshot: unknown, now: number): boolean {
+    const message = textAt(snapshot, "status", "error", "message");
+    const since = this.#errors.get(key)?.since ?? now;
+    if (message) this.#errors.set(key, { message, since });
+    else this.#errors.delete(key);
+    return Boolean(message) && now - since >= this.#patienceMs;
+  }
+
+  messageOf(key: string): string | undefined {
+    return this.#errors.get(key)?.message;
+  }
 }
 
 export const volumeSnapshot: KindRule = {

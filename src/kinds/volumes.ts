@@ -19,6 +19,7 @@ export const VOLUMES = "persistentvolumes";
 export const CLAIMS = "persistentvolumeclaims";
 export const POLICY = ["spec", "persistentVolumeReclaimPolicy"] as const;
 const CLAIM_REF = ["spec", "claimRef"];
+const SIZE = ["spec", "resources", "requests", "storage"];
 const BOUND_BY_CONTROLLER = annotation("pv.kubernetes.io/bound-by-controller");
 const BINDS_ANEW = "the volume and its claim bind anew, by name";
 
@@ -134,17 +135,30 @@ export function freshClaim(): Override[] {
   return leftToTarget(undefined, "the claim gets a new, empty volume", OF_ITS_VOLUME);
 }
 
+/** What turns an archived claim into one that is provisioned from the VolumeSnapshot of this name. */
+export function claimFromSnapshot(claim: KubeObject, name: string, restoreSize: string | undefined): Override[] {
+  const why = "the claim is provisioned from its snapshot";
+  const source = { apiGroup: "snapshot.storage.k8s.io", kind: "VolumeSnapshot", name };
+  const isTooSmall = amount(restoreSize) > amount(textAt(claim, ...SIZE));
+  // A provisioner refuses a claim that has a selector.
+  const dropped = [...OF_ITS_VOLUME.filter((path) => path[1] !== "dataSource"), ["spec", "selector"]];
+  return [
+    ...leftToTarget(undefined, why, dropped),
+    { path: ["spec", "dataSource"], value: source, why },
+    ...(isTooSmall ? [{ path: SIZE, value: restoreSize, why: "its snapshot needs that much" }] : []),
+  ];
+}
+
 export const persistentVolumeClaim: KindRule = {
   resources: [CLAIMS],
   precedesOwner: true,
   overrides(claim, live) {
-    const size = ["spec", "resources", "requests", "storage"];
-    const hasGrown = amount(textAt(live, ...size)) > amount(textAt(claim, ...size));
+    const hasGrown = amount(textAt(live, ...SIZE)) > amount(textAt(claim, ...SIZE));
     return [
       // A claim that says it is bound, to a volume that does not say so yet, is declared lost.
       ...leftToTarget(live, BINDS_ANEW, [annotation("pv.kubernetes.io/bind-completed")]),
       ...leftToTarget(live, "it names a node of the source", [annotation("volume.kubernetes.io/selected-node")]),
-      ...leftToTarget(live, "the target's claim has grown, and cannot shrink", hasGrown ? [size] : []),
+      ...leftToTarget(live, "the target's claim has grown, and cannot shrink", hasGrown ? [SIZE] : []),
       ...filledByTarget(claim, live, [["spec", "storageClassName"], ...OF_ITS_VOLUME]),
     ];
   },

@@ -9,7 +9,10 @@ import { writeBackup } from "../collector/write-backup.js";
 import { withCluster } from "../kube/options.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
+import { checkSnapshotTimeout } from "../model/own-snapshots.js";
 import type { Report } from "../model/report.js";
+import { BackupSnapshots } from "../snapshots/backup-snapshots.js";
+import { type ClaimSnapshot, shownSnapshot } from "../snapshots/shown.js";
 import { openStore } from "../store/open-store.js";
 import { checkClusterId } from "../store/receipt.js";
 import { policyOf, type RetentionOptions } from "../store/retention.js";
@@ -22,6 +25,10 @@ export interface BackupOptions extends SelectionOptions, RecipientOptions, Reten
   clusterId?: string | undefined;
   /** A file with an Ed25519 private key, to sign the archive with. */
   signKeyFile?: string | undefined;
+  /** Take a CSI snapshot of each claim. This writes to the cluster. */
+  snapshotVolumes?: boolean | undefined;
+  /** How long the snapshots may take to become ready. Default: 10 minutes. */
+  snapshotTimeoutMs?: number | undefined;
 }
 
 export interface BackupReport extends Report {
@@ -37,14 +44,17 @@ export interface BackupReport extends Report {
   counts: { objects: number };
   /** The number of objects of each kind. */
   resources: Record<string, number>;
+  /** With `snapshotVolumes`: the snapshot of each claim that has one. */
+  snapshots?: ClaimSnapshot[];
   /** What retention did with each archive of this series, if it ran. */
   retention?: RetainedArchive[];
 }
 
-/** Snapshots what a set selects into one encrypted archive. Only reads the cluster. */
+/** Saves what a set selects into one encrypted archive. Only reads the cluster, unless it takes or removes snapshots. */
 export async function backup(options: BackupOptions): Promise<BackupReport> {
   const journal = new Journal(options.onEvent);
   checkClusterId(options.clusterId);
+  checkSnapshotTimeout(options.snapshotTimeoutMs, options.snapshotVolumes === true, "--snapshot-volumes");
   const policy = policyOf(options);
   const gathering = await prepareGathering(options, journal);
   const keys = await readArchiveKeys(options);
@@ -53,13 +63,14 @@ export async function backup(options: BackupOptions): Promise<BackupReport> {
     await store.checkWritable();
     const facts = await readClusterFacts(cluster, options.clusterId);
     const credentials = new OwnCredentials(keys.signingKey, await store.credentials?.());
-    return writeBackup(
-      { cluster, facts, gathering: { ...gathering, credentials }, store, keys, signal: options.signal },
-      journal,
-    );
+    const { signal, snapshotVolumes, snapshotTimeoutMs: timeoutMs } = options;
+    const job = { cluster, facts, gathering: { ...gathering, credentials }, store, keys, signal };
+    if (!snapshotVolumes) return writeBackup(job, journal);
+    const snapshots = new BackupSnapshots({ cluster, store, timeoutMs, signal }, journal);
+    return snapshots.around(() => writeBackup({ ...job, snapshots }, journal));
   });
 
-  const retention = policy && (await forgetAfterBackup({ store, policy, signal: options.signal }, saved, journal));
+  const retention = policy && (await forgetAfterBackup({ store, policy, options }, saved, journal));
 
   const { location, receipt, summary } = saved;
   const resources = summary.resources
@@ -74,6 +85,7 @@ export async function backup(options: BackupOptions): Promise<BackupReport> {
     size: receipt.size,
     counts: summary.counts,
     resources: Object.fromEntries(resources),
+    ...(summary.snapshots && { snapshots: summary.snapshots.map(shownSnapshot) }),
     ...(retention && { retention }),
     warnings: journal.warnings,
   };

@@ -14,6 +14,7 @@ import { type Cluster, isUnavailable } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import { groupOf, type KubeObject } from "../model/object.js";
+import { isOwnSnapshot } from "../model/own-snapshots.js";
 import { countOutcomes, type Report } from "../model/report.js";
 import { type ResourceType, TypeIndex } from "../model/resource-type.js";
 import { candidateOf, type Filter, ObjectFilter } from "../resourceset/filter.js";
@@ -179,7 +180,8 @@ async function extrasOf(inquiry: Inquiry, snapshot: Snapshot): Promise<ObjectCom
     selection: new Selection(set, filter),
     async sink(batch) {
       for (const { id, type, view } of batch)
-        if (isExtra(inquiry, id, type, () => view)) extras.push({ id, outcome: "extra" });
+        if (!isOwnSnapshot(type.resource, view) && isExtra(inquiry, id, type, () => view))
+          extras.push({ id, outcome: "extra" });
     },
   });
   return extras;

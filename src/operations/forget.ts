@@ -1,7 +1,10 @@
+import type { ConnectOptions } from "../kube/connect.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
 import type { Report } from "../model/report.js";
 import type { Store } from "../model/store.js";
+import { forgetSnapshots, type WithCluster } from "../snapshots/forget.js";
+import { removeLeftovers } from "../snapshots/leftovers.js";
 import { type Contents, isKnown, readContents } from "../store/contents.js";
 import { findArchives, type StoreQuery } from "../store/find-archives.js";
 import { ARCHIVE_SUFFIX, isNamedLike } from "../store/receipt.js";
@@ -11,7 +14,7 @@ import type { SavedArchive } from "../store/save-archive.js";
 import { seriesAmong } from "../store/series.js";
 import { type ListedArchive, listed } from "./list.js";
 
-export interface ForgetOptions extends Omit<StoreQuery, "before">, RetentionOptions {
+export interface ForgetOptions extends Omit<StoreQuery, "before">, RetentionOptions, ConnectOptions {
   /** Say what would be removed, and remove nothing. */
   dryRun?: boolean | undefined;
 }
@@ -29,15 +32,18 @@ export interface ForgetReport extends Report {
   archives: RetainedArchive[];
 }
 
-/** Applies a retention policy to each series of archives in a store. Needs no key and no cluster. */
+/** Applies a retention policy to each series of archives in a store. Needs no key, and a cluster only for snapshots. */
 export async function forget(options: ForgetOptions): Promise<ForgetReport> {
-  const { signal, dryRun = false } = options;
+  const { dryRun = false } = options;
   const journal = new Journal(options.onEvent);
   const policy = policyOf(options);
   if (!policy) {
     const hint = "pass --keep-last, --keep-daily, --keep-weekly or --keep-monthly";
     throw new UsageError("usage", "forget needs to know what to keep", { hint });
   }
+  // A cluster that is named wrongly stops the run before it removes anything.
+  const isNamed = options.kubeconfig !== undefined || options.context !== undefined;
+  if (isNamed) await lenderOf(options)(async () => {});
   const found = await findArchives(options, journal);
   const { store, file } = found;
   // A receipt that names no selection may be another team's.
@@ -45,11 +51,25 @@ export async function forget(options: ForgetOptions): Promise<ForgetReport> {
   if (!meant.some(isKnown) && meant.length < found.archives.length) throw onlyOtherSelections(options, store);
   if (meant.length === 0) await reportNoArchive(options, store, journal);
   const decisions = decideRetention(meant, policy, { now: presentOf(found) });
-  const archives = reported(await removeArchives(decisions, { store, signal, dryRun }, journal), store);
+  const archives = reported(
+    await removeArchives(decisions, removalIn(store, dryRun, options, journal), journal),
+    store,
+  );
+  if (isNamed) await lenderOf(options)((cluster) => removeLeftovers(cluster, store, { dryRun }, journal));
 
   const total = (outcome: string) => archives.filter((archive) => archive.outcome === outcome).length;
   const counts = { archives: archives.length, kept: total("kept"), removed: total("removed"), failed: total("failed") };
   return { result: journal.result, dryRun, counts, archives, warnings: journal.warnings };
+}
+
+/** The client and the rules take a while to load, and most runs need neither. */
+function lenderOf(options: ConnectOptions): WithCluster {
+  return async (use) => (await import("../kube/options.js")).withCluster(options, use);
+}
+
+function removalIn(store: Store, dryRun: boolean, options: ConnectOptions, journal: Journal): Removal {
+  const removal = { store, signal: options.signal, dryRun };
+  return { ...removal, forgetSnapshots: (archives) => forgetSnapshots(archives, lenderOf(options), removal, journal) };
 }
 
 function onlyOtherSelections({ set }: ForgetOptions, store: Store): UsageError {
@@ -71,7 +91,7 @@ async function reportNoArchive({ set, clusterId }: ForgetOptions, store: Store, 
 
 /** Thins out the series of a new backup. The backup is good whatever happens here, so nothing is thrown. */
 export async function forgetAfterBackup(
-  { store, policy, signal }: Removal & { policy: RetentionOptions },
+  { store, policy, options }: { store: Store; policy: RetentionOptions; options: ConnectOptions },
   { name, receipt }: Pick<SavedArchive, "name" | "receipt">,
   journal: Journal,
 ): Promise<RetainedArchive[] | undefined> {
@@ -79,13 +99,14 @@ export async function forgetAfterBackup(
     journal.note("no archive is removed, since this backup is incomplete");
     return undefined;
   }
+  const { signal } = options;
   journal.phase("applying retention");
   try {
     const found = await readContents(store, { wanted: (other) => isNamedLike(other, receipt), signal }, journal);
     const seriesOf = seriesAmong(found.archives.flatMap((other) => other.receipt ?? []));
     const decisions = decideRetention(found.archives, policy, { now: presentOf(found), justWritten: name });
     const own = decisions.filter(({ archive }) => archive.receipt && seriesOf(archive.receipt) === seriesOf(receipt));
-    const settled = await removeArchives(own, { store, signal }, journal);
+    const settled = await removeArchives(own, removalIn(store, false, options, journal), journal);
     if (journal.result === "incomplete")
       journal.note("the backup took everything; it is retention that did not finish");
     return reported(settled, store);

@@ -8,6 +8,7 @@ import type { Report } from "../model/report.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { sensitiveFields } from "../resourceset/sensitive.js";
+import { type ClaimSnapshot, shownSnapshot } from "../snapshots/shown.js";
 import { type ArchiveOptions, withArchive } from "../store/open-archive.js";
 
 export interface VerifyReport extends Report {
@@ -42,6 +43,8 @@ export interface InspectReport extends VerifyReport {
   /** The number of objects in each namespace. */
   namespaces: Record<string, number>;
   objects: { id: string }[];
+  /** The snapshots of the claims among them, if the backup took any. */
+  snapshots?: ClaimSnapshot[];
 }
 
 /** Checks an archive's integrity and signature, with no cluster. One that fails the check throws. The result is its backup's. */
@@ -70,8 +73,11 @@ export async function inspect(options: InspectOptions): Promise<InspectReport> {
         options.showSecrets ? object : masked(object, sensitiveFields(rules, entry.type, object)),
       );
     }
+    const ids = new Set(archive.closing.snapshots && entries.map(({ id }) => id));
+    const snapshots = archive.closing.snapshots?.filter(({ claim }) => ids.has(claim)).map(shownSnapshot);
     return {
       ...report,
+      ...(snapshots && { snapshots }),
       result,
       counts: { objects: entries.length },
       resources: tally(entries.map(({ resource }) => resource)),

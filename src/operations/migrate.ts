@@ -51,6 +51,10 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
   const { toKubeconfig = options.kubeconfig, toContext } = options;
   if (!options.toKubeconfig && !toContext)
     throw new UsageError("usage", "a migration needs a target", { hint: "pass --to-context or --to-kubeconfig" });
+  if (options.volumes === "snapshot") {
+    const hint = "run `backup --snapshot-volumes`, and then `restore --volumes snapshot`";
+    throw new UsageError("usage", "a migration takes no snapshots, so it cannot use --volumes snapshot", { hint });
+  }
   checkClusterId(options.clusterId);
   const gathering = await prepareGathering(options, journal);
   const settings = withJobHolds(await readSettings(options));

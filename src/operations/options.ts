@@ -43,16 +43,16 @@ const number = is.optional(is.number);
 const callback = is.optional(is.callback);
 
 const run = { onEvent: callback, signal: is.optional(is.abortSignal) };
-const cluster = {
+const connection = {
   ...run,
   kubeconfig: text,
   context: text,
-  stateNamespace: text,
   concurrency: number,
   qps: number,
   requestTimeoutMs: number,
   connect: callback,
 };
+const cluster = { ...connection, stateNamespace: text };
 const series = { ...run, store: text, set: text, clusterId: text };
 const archive = {
   ...series,
@@ -96,16 +96,16 @@ const control = {
   ...consent,
   showObjects: boolean,
   existing: is.optional(is.oneOf("update", "skip", "fail")),
-  volumes: is.optional(is.oneOf("keep", "take", "fresh")),
+  volumes: is.optional(is.oneOf("keep", "take", "fresh", "snapshot")),
   until: text,
   keepHeld: boolean,
 };
 
 const TABLES = {
-  backup: { ...source, ...retention },
+  backup: { ...source, ...retention, snapshotVolumes: boolean, snapshotTimeoutMs: number },
   diff: { ...archive, ...cluster, other: text, filter },
   drop: { ...cluster, ...recipients, ...consent, ids: is.someTexts, whole: boolean, identityFiles: texts },
-  forget: { ...series, ...retention, dryRun: boolean, yes: boolean },
+  forget: { ...series, ...connection, ...retention, dryRun: boolean, yes: boolean },
   inspect: { ...archive, filter, onObject: callback, showSecrets: boolean },
   keygen: { ...run, file: is.text, postQuantum: boolean, signing: boolean },
   list: { ...series, before: text },
@@ -113,7 +113,17 @@ const TABLES = {
   preserve: { ...cluster, set: is.text, rulesFiles: texts, dryRun: boolean, yes: boolean },
   rehearse: { ...archive, ...rewrite, kubernetes: text, binDir: text, yes: boolean },
   release: { ...cluster, force: boolean, ids: someTexts, dryRun: boolean, yes: boolean },
-  restore: { ...archive, ...cluster, ...recipients, ...rewrite, ...control, filter, prune: boolean, copy: boolean },
+  restore: {
+    ...archive,
+    ...cluster,
+    ...recipients,
+    ...rewrite,
+    ...control,
+    filter,
+    prune: boolean,
+    copy: boolean,
+    snapshotTimeoutMs: number,
+  },
   verify: archive,
 };
 

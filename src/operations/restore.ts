@@ -2,6 +2,7 @@ import type { Archive } from "../archive/archive.js";
 import { withCluster } from "../kube/options.js";
 import type { Cluster } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
+import { checkSnapshotTimeout } from "../model/own-snapshots.js";
 import { type ConsentOptions, obtainConsent } from "../restorer/consent.js";
 import { withPlan } from "../restorer/planning.js";
 import { effectiveRules } from "../restorer/prepare/archive.js";
@@ -13,11 +14,15 @@ import { UndoChain } from "../undo/chain.js";
 import { storeBeside } from "../undo/destination.js";
 import { forgetUndone } from "../undo/record.js";
 
-export interface RestoreOptions extends ArchiveOptions, SettingsOptions, ConsentOptions {}
+export interface RestoreOptions extends ArchiveOptions, SettingsOptions, ConsentOptions {
+  /** With `volumes: "snapshot"`: how long to wait for the claims to be provisioned. Default: a minute. */
+  snapshotTimeoutMs?: number | undefined;
+}
 
 /** Replays an archive into a cluster, in dependency order. Running it again finishes an interrupted run. */
 export async function restore(options: RestoreOptions): Promise<RestoreReport> {
   const journal = new Journal(options.onEvent);
+  checkSnapshotTimeout(options.snapshotTimeoutMs, options.volumes === "snapshot", "--volumes snapshot");
   const settings = await readSettings(options);
   return withArchive(options, journal, async (archive) => {
     const { sensitive } = await effectiveRules(archive.manifest.set.restore, settings);
@@ -41,7 +46,8 @@ async function replay(
   return withPlan(cluster, archive, { ...settings, isRerun: undo.isRerun }, journal, async (planned) => {
     if (settings.dryRun) return dryRunReport(location, planned, settings, journal);
     const consent = await obtainConsent(planned.plan, undo, options, journal);
-    const ran = await runPlan(cluster, planned, { consent, undo, signal: options.signal }, journal);
+    const { signal, snapshotTimeoutMs } = options;
+    const ran = await runPlan(cluster, planned, { consent, undo, signal, snapshotTimeoutMs }, journal);
     const isWhole = !settings.filter && !leavesCreated && restoreReport(location, ran, journal).result === "complete";
     if (isWhole) await forgetUndone(cluster, archive, settings.stateNamespace, journal);
     return restoreReport(location, ran, journal);

@@ -2,6 +2,7 @@ import type { Archive } from "../archive/archive.js";
 import type { Taken } from "../collector/harvest.js";
 import { Selection } from "../collector/selection.js";
 import { namespaceId } from "../model/id.js";
+import { isOwnSnapshot } from "../model/own-snapshots.js";
 import { groupOfType } from "../model/resource-type.js";
 import type { ObjectFilter } from "../resourceset/filter.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
@@ -39,7 +40,7 @@ export function extraFinder({
       return undefined;
     if (absent.has(id))
       return archive.isCreated?.(id, view.metadata.uid) === false ? { unproven: "somebody has created it anew" } : {};
-    if (!selection.selects(type, view)) return undefined;
+    if (!selection.selects(type, view) || isOwnSnapshot(type.resource, view)) return undefined;
     if (holdsCredentials(taken)) return { unproven: "it holds the signing key or the store's credentials" };
     return wasListed(taken) ? {} : { unproven: "the backup did not list its kind" };
   };

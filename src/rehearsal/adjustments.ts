@@ -47,7 +47,8 @@ export function adjustmentsFor(archive: Archive): Adjustments {
     aggregated.length > 0 && `that ${formatList(aggregated)} can be restored: their own API server was not there`,
     withoutCrd.length > 0 &&
       `that ${formatList(withoutCrd)} fit their schemas: the archive has no CRDs for them, so open ones stood in`,
-    types.has("persistentvolumeclaims") && "that volumes have their data: it is not in the archive",
+    types.has("persistentvolumeclaims") &&
+      "that volumes have their data: that is in the storage system, as are any snapshots",
   ];
   const byResource = groupBy(all, ({ resource }) => resource);
   const crds = withoutCrd.map((resource) =>

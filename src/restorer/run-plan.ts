@@ -9,6 +9,7 @@ import { awaitGone } from "../prune/gone.js";
 import { deleted } from "../prune/plan.js";
 import type { UndoChain } from "../undo/chain.js";
 import { checkPresence } from "./check/presence.js";
+import { awaitProvisioning } from "./check/provisioning.js";
 import { earlierState, undoSet, whatWasCreated } from "./earlier-state.js";
 import type { Consent, ExecutionContext } from "./execute/context.js";
 import { Execution, type Source } from "./execute/execute.js";
@@ -23,6 +24,7 @@ export interface RunOptions {
   undo: UndoChain | undefined;
   signal: AbortSignal | undefined;
   source?: Source;
+  snapshotTimeoutMs?: number | undefined;
   /** What a migration's earlier rounds have created or updated. */
   earlier?: ReadonlyMap<string, ObjectResult>;
 }
@@ -76,6 +78,7 @@ async function run(target: Cluster, planned: PlannedRestore, options: RunOptions
     await checkPresence(context);
     reportLostAddresses(ledger.results, plan, input.items, journal);
     await targetHolds.end();
+    await awaitProvisioning(context, options.snapshotTimeoutMs);
     isFinished = plan.lastStage === plan.stages.length - 1 && !ledger.hasFailures && journal.result === "complete";
     return { objects: ledger.results, pruned };
   } finally {

@@ -40,7 +40,7 @@ export interface SettingsOptions extends RewriteOptions, ClusterOptions {
   /** The original lives on. Default: whether the target has it, in a namespace that `mapNamespaces` maps from. */
   copy?: boolean | undefined;
   /** What claims are bound to. Default: `keep`; `fresh` for a copy; `take` in a migration. */
-  volumes?: "keep" | "take" | "fresh" | undefined;
+  volumes?: "keep" | "take" | "fresh" | "snapshot" | undefined;
 }
 
 export interface RestoreSettings extends ArchiveSettings, DestinationSettings {
@@ -59,7 +59,7 @@ export interface RestoreSettings extends ArchiveSettings, DestinationSettings {
 export async function readSettings(options: SettingsOptions): Promise<RestoreSettings> {
   const { existing = "update", prune = false, dryRun = false, keepHeld = false, until, copy, volumes } = options;
   if (volumes !== undefined && !VOLUME_MODES.includes(volumes))
-    throw new UsageError("usage", "volumes must be keep, take or fresh");
+    throw new UsageError("usage", "volumes must be keep, take, fresh or snapshot");
   if (prune && copy) throw new UsageError("usage", "--prune cannot be used with --copy: a copy deletes nothing");
   if (!["update", "skip", "fail"].includes(existing))
     throw new UsageError("usage", "existing must be update, skip or fail");

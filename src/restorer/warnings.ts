@@ -27,7 +27,7 @@ export function warnOfArchive(
         `${item.id} is ${item.note}; \`kubestow release --id ${shellWord(item.id)}\` ends that`,
         item.id,
       );
-    if (item.resource === "persistentvolumeclaims" && action === "create") {
+    if (item.resource === "persistentvolumeclaims" && action === "create" && !item.provisioning) {
       journal.warn("volume-data", `${item.id} ${item.note}; no data is copied`, item.id);
     }
     if (item.isStandIn && action === "create") {

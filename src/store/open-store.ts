@@ -1,4 +1,4 @@
-import { basename, dirname } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import { UsageError } from "../model/errors.js";
 import type { Store } from "../model/store.js";
 import { FolderStore } from "./folder-store.js";
@@ -26,6 +26,11 @@ export async function openStore(
     });
   }
   return new FolderStore(location);
+}
+
+/** The same location from any working folder. */
+export function absoluteLocation(location: string): string {
+  return isS3Location(location) ? location : resolve(location);
 }
 
 /** Splits the location of a file into its store's location and its name. */

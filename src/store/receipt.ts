@@ -1,7 +1,8 @@
 import * as z from "zod";
+import { ARCHIVE_SUFFIX, nameFor } from "../archive/name.js";
 import { UsageError } from "../model/errors.js";
 
-export const ARCHIVE_SUFFIX = ".tar.gz.age";
+export { ARCHIVE_SUFFIX, nameFor };
 
 /** The plaintext note beside an archive. It names no object. Readers ignore keys that they do not know. */
 export const receiptSchema = z.object({
@@ -37,15 +38,12 @@ export const receiptSchema = z.object({
   lacks: z.array(z.string()).optional(),
   /** Such digests for the referenced objects that need not exist, by whether it has them. */
   optional: z.object({ held: z.array(z.string()), absent: z.array(z.string()) }).optional(),
+  /** How many volume snapshots it has. Only from `backup --snapshot-volumes`. */
+  snapshots: z.int().optional(),
   /** The times of the backups that were there before this one, and yet have a later date. */
   follows: z.array(z.string()).optional(),
 });
 export type Receipt = z.infer<typeof receiptSchema>;
-
-/** The name of the archive that a receipt describes. */
-export function nameFor({ set, clusterId, time, purpose }: Pick<Receipt, "set" | "clusterId" | "time" | "purpose">) {
-  return `${purpose === "undo" ? "undo-" : ""}${set}-${clusterId}-${time.replace(/[-:]/g, "")}${ARCHIVE_SUFFIX}`;
-}
 
 /** The time in an archive's name, in ISO form. */
 export function timeInName(name: string): string | undefined {

@@ -5,7 +5,7 @@ import type { Journal } from "../model/events.js";
 import type { Store } from "../model/store.js";
 import { count } from "../model/words.js";
 import { checkDigest, damagedArchive, type Fault } from "./check-digest.js";
-import { isKnown, namesIn, type StoredArchive, stillThere } from "./contents.js";
+import { isKnown, type KnownArchive, namesIn, type StoredArchive, stillThere } from "./contents.js";
 import { receiptName } from "./receipt.js";
 import type { Decision } from "./retention.js";
 
@@ -13,6 +13,8 @@ export interface Removal {
   store: Store;
   signal: AbortSignal | undefined;
   dryRun?: boolean;
+  /** Removes the snapshots of archives that are gone, and returns the archives whose snapshots remain. */
+  forgetSnapshots?(archives: KnownArchive[]): Promise<KnownArchive[]>;
 }
 
 export interface Settled {
@@ -43,6 +45,9 @@ export async function removeArchives(decisions: Decision[], removal: Removal, jo
   const attempted = await pMap(decisions, settle, { concurrency: 8 });
   signal?.throwIfAborted();
 
+  const gone = attempted.flatMap(({ archive, outcome }) => (outcome === "removed" ? archive : []));
+  await removeSnapshotsOf(gone.filter(hasSnapshots), removal, journal);
+
   const settled = await withOtherRuns(attempted, store);
   const staying = settled.filter(({ outcome }) => outcome !== "removed").map(({ archive }) => archive);
   for (const one of stillThere(staying, store, journal)) {
@@ -59,11 +64,28 @@ export async function removeArchives(decisions: Decision[], removal: Removal, jo
  * In this order, an archive that the store refuses to remove keeps its receipt, and a kill leaves a receipt that the
  * next run removes. The note is all that a killed run can report.
  */
-async function remove({ name, isGone }: StoredArchive, store: Store, journal: Journal): Promise<void> {
+async function remove(archive: StoredArchive, store: Store, journal: Journal): Promise<void> {
+  const { name, isGone } = archive;
   if (!isGone) await store.remove(name);
   if (!isGone) journal.note(`removed ${store.locate(name)}`);
+  if (hasSnapshots(archive)) return;
   await store.remove(receiptName(name));
   if (isGone) journal.note(`removed ${store.locate(receiptName(name))}, whose archive was already gone`);
+}
+
+function hasSnapshots(archive: StoredArchive): archive is KnownArchive {
+  return Boolean(archive.receipt?.snapshots);
+}
+
+/** A receipt stays for as long as its archive's snapshots do, so that a later run finds them. */
+async function removeSnapshotsOf(archives: KnownArchive[], removal: Removal, journal: Journal): Promise<void> {
+  if (archives.length === 0) return;
+  const remaining = (await removal.forgetSnapshots?.(archives)) ?? archives;
+  for (const { name } of archives.filter((one) => !removal.dryRun && !remaining.includes(one))) {
+    await removal.store.remove(receiptName(name)).catch((error: unknown) => {
+      journal.warn("retention-failed", `a removal failed: ${messageOf(error)}`);
+    });
+  }
 }
 
 /** A run with a stricter policy may have removed what this one keeps. */

@@ -1,6 +1,7 @@
 import { createHash, createHmac } from "node:crypto";
 import { identityOfFilter, isBeyondNamespaces, narrowingKeys } from "../archive/filter.js";
 import type { Manifest, Summary } from "../archive/format.js";
+import { nameOfArchive } from "../archive/name.js";
 import { fingerprintOfKey } from "../archive/signature.js";
 import { FORMAT_VERSION } from "../archive/version.js";
 import { type ArchiveContent, type ArchiveKeys, ArchiveWriter } from "../archive/writer.js";
@@ -12,7 +13,7 @@ import { VERSION } from "../model/package.js";
 import type { Bytes, Store } from "../model/store.js";
 import { builtinSpecifiers } from "../resourceset/catalogue.js";
 import { digestOf, loadSet } from "../resourceset/load.js";
-import { isNamedLike, nameFor, type Receipt, receiptName, timeInName } from "./receipt.js";
+import { isNamedLike, type Receipt, receiptName, timeInName } from "./receipt.js";
 import { selectionOf } from "./series.js";
 
 /** So many fit into a receipt, beside the most recipients. */
@@ -40,8 +41,8 @@ export async function saveArchive(
   keys: ArchiveKeys,
   signal?: AbortSignal,
 ): Promise<SavedArchive> {
-  const { set, cluster, createdAt, purpose } = content.manifest;
-  const name = nameFor({ set: set.name, clusterId: cluster.id, time: createdAt, purpose });
+  const { set, purpose } = content.manifest;
+  const name = nameOfArchive(content.manifest);
   const follows = purpose === "backup" ? await laterDates(store, content.manifest) : undefined;
   const builtIn = (purpose === "backup" && (await selectsAsBuiltIn(set))) || undefined;
   const writer = new ArchiveWriter(content, keys);
@@ -62,6 +63,7 @@ export async function saveArchive(
     ...receiptFor(content.manifest, summary, size, `sha256:${hash.digest("hex")}`),
     signer: keys.signingKey && fingerprintOfKey(keys.signingKey),
     ...(purpose === "backup" && forRetention(summary, keys)),
+    snapshots: summary.snapshots?.length,
     builtIn,
     follows,
   };

@@ -70,6 +70,7 @@ export function whyNoReplacement(newer: Receipt, older: Receipt): string | undef
   if (newer.result === "incomplete" && older.result === "complete") return "incomplete";
   if (isShrunk(newer.counts.objects, older.counts.objects) || isShrunk(newer.size, older.size)) return "far smaller";
   if (older.signed && !newer.signed) return "unsigned";
+  if (older.snapshots && newer.snapshots === undefined) return "without snapshots";
   if (older.selection !== undefined && newer.selection === undefined) return "from an earlier release";
   return follows(older, newer) ? "newer only by their date" : undefined;
 }

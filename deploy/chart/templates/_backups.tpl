@@ -1,6 +1,6 @@
 {{/* The top-level values that one backup needs, as JSON. */}}
 {{- define "kubestow.defaults" -}}
-{{- $backup := pick .Values "set" "store" "clusterId" "namespaces" "releases" "excludeNamespaces" "excludeResources" "excludeNames" "retention" "schedule" -}}
+{{- $backup := pick .Values "set" "store" "clusterId" "namespaces" "releases" "excludeNamespaces" "excludeResources" "excludeNames" "retention" "schedule" "snapshotVolumes" "snapshotTimeout" -}}
 {{- $_ := set $backup "suspend" .Values.cronJob.suspend -}}
 {{- $_ := set $backup "staleAfterHours" .Values.prometheusRule.staleAfterHours -}}
 {{- toJson $backup -}}
@@ -35,9 +35,12 @@
 {{- $files.Get $file | required (printf "%s is not a built-in set; use customSet, or one of %s" $set (join ", " $known)) -}}
 {{- end }}
 
-{{/* What a backup with a set may read, as a JSON list. Takes (list $ set). */}}
+{{/* What a backup may do, as a JSON list. Takes (list $ backup). */}}
 {{- define "kubestow.backupRules" -}}
-{{- (first .).Values.rbac.rules | default (include "kubestow.rolesOf" . | fromYaml).backup | toJson -}}
+{{- $root := first . -}}
+{{- $rules := $root.Values.rbac.rules | default (include "kubestow.rolesOf" (list $root (last .).set) | fromYaml).backup -}}
+{{- if (last .).snapshotVolumes }}{{ $rules = concat $rules ($root.Files.Get "roles/snapshots.yaml" | fromYaml).backup }}{{ end -}}
+{{- toJson $rules -}}
 {{- end }}
 
 {{- define "kubestow.recipients" -}}

@@ -17,6 +17,10 @@
 {{- range .backup.excludeNamespaces }}{{ $args = append $args (printf "--exclude-namespace=%s" .) }}{{ end -}}
 {{- range .backup.excludeResources }}{{ $args = append $args (printf "--exclude-resource=%s" .) }}{{ end -}}
 {{- range .backup.excludeNames }}{{ $args = append $args (printf "--exclude-name=%s" .) }}{{ end -}}
+{{- if .backup.snapshotVolumes -}}
+  {{- $args = append $args "--snapshot-volumes" -}}
+  {{- with .backup.snapshotTimeout }}{{ $args = append $args (printf "--snapshot-timeout=%s" .) }}{{ end -}}
+{{- end -}}
 {{- range $unit, $count := .backup.retention }}{{ $args = append $args (printf "--keep-%s=%d" $unit (int64 $count)) }}{{ end -}}
 {{- if .backup.kubeconfigSecret }}{{ $args = append $args "--kubeconfig=/etc/kubestow/cluster/kubeconfig" }}{{ end -}}
 {{- if $values.signing.existingSecret }}{{ $args = append $args "--sign-key=/etc/kubestow/signing/sign.pem" }}{{ end -}}
@@ -29,7 +33,7 @@
 
 {{/* The CLI refuses a second value for most flags. Takes (list arguments extraArgs). */}}
 {{- define "kubestow.checkExtraArgs" -}}
-{{- $values := dict "--set" "set or customSet" "--store" "store" "--log-format" "logFormat" "--cluster-id" "clusterId" "--kubeconfig" "schedules[].kubeconfigSecret" "--sign-key" "signing.existingSecret" "--pushgateway" "metrics.pushgateway" "--metrics-job" "fullnameOverride or schedules[].name" -}}
+{{- $values := dict "--set" "set or customSet" "--store" "store" "--log-format" "logFormat" "--snapshot-volumes" "snapshotVolumes" "--snapshot-timeout" "snapshotTimeout" "--cluster-id" "clusterId" "--kubeconfig" "schedules[].kubeconfigSecret" "--sign-key" "signing.existingSecret" "--pushgateway" "metrics.pushgateway" "--metrics-job" "fullnameOverride or schedules[].name" -}}
 {{- range list "last" "daily" "weekly" "monthly" }}{{ $_ := set $values (print "--keep-" .) (print "retention." .) }}{{ end -}}
 {{- $given := dict -}}
 {{- range first . }}{{ $_ := set $given (splitList "=" . | first) true }}{{ end -}}

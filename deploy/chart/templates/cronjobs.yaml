@@ -4,7 +4,7 @@
 {{- $rules := list }}
 {{- range include "kubestow.schedules" . | fromJsonArray }}
 {{- if not .kubeconfigSecret }}
-{{- $rules = concat $rules (include "kubestow.backupRules" (list $ .set) | fromJsonArray) }}
+{{- $rules = concat $rules (include "kubestow.backupRules" (list $ .) | fromJsonArray) }}
 {{- end }}
 ---
 apiVersion: batch/v1

@@ -4,7 +4,7 @@
 {{- $account := include "kubestow.accountName" (list . $name) }}
 {{- $backup := omit (include "kubestow.defaults" . | fromJson) "retention" }}
 {{- $preserveRules := .Values.preUpgrade.rules | default (include "kubestow.rolesOf" (list . $backup.set) | fromYaml).preserve }}
-{{- $rules := concat (include "kubestow.backupRules" (list . $backup.set) | fromJsonArray) $preserveRules }}
+{{- $rules := concat (include "kubestow.backupRules" (list . $backup) | fromJsonArray) $preserveRules }}
 {{- $early := dict "helm.sh/hook" "pre-upgrade" "helm.sh/hook-weight" "-101" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
 {{ include "kubestow.support" (dict "root" . "name" $name "account" $account "rules" $rules "annotations" $early) }}
 ---

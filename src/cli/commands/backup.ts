@@ -6,14 +6,18 @@ import { retentionTally } from "../render/archives.js";
 import { verdict } from "../render/summary.js";
 import { byteSize, type Line } from "../render/terminal.js";
 import * as group from "../shared/flag-groups.js";
-import { examples, type Flags, subcommand } from "../shared/flags.js";
+import { duration, examples, type Flags, subcommand, toggle } from "../shared/flags.js";
 import type { Session } from "../shared/session.js";
 
 export function defineBackup(program: Command, session: Session): void {
-  subcommand(program, "backup", "Snapshot what a set selects into one encrypted archive; only reads the cluster", [
+  subcommand(program, "backup", "Save what a set selects into one encrypted archive", [
     group.selectionFlags(),
     group.recipientFlags("the archive"),
     group.destinationFlags(),
+    [
+      toggle("--snapshot-volumes", "take a CSI snapshot of each claim; without this, a backup only reads the cluster"),
+      duration("--snapshot-timeout <time>", "how long the snapshots may take to become ready (default: 10m)"),
+    ],
     group.retentionFlags(),
     metricsFlags(),
     group.clusterFlags(),
@@ -32,6 +36,8 @@ export function defineBackup(program: Command, session: Session): void {
         ...group.recipientOptions(flags),
         ...group.destinationOptions(flags),
         ...group.retentionOptions(flags),
+        snapshotVolumes: flags.snapshotVolumes,
+        snapshotTimeoutMs: flags.snapshotTimeout,
       };
       const operation = metered("backup", { session, flags }, async (wiring) => {
         const { backup } = await import("../../operations/backup.js");
@@ -42,12 +48,15 @@ export function defineBackup(program: Command, session: Session): void {
 }
 
 function backupLines(report: BackupReport): Line[] {
-  const { counts, resources, size, pointInTime, archive, retention } = report;
+  const { counts, resources, size, pointInTime, archive, retention, snapshots } = report;
   const amount = `${count(counts.objects, "object")} of ${count(Object.keys(resources).length, "kind")}, ${byteSize(size)}`;
   const removed = (retention ?? []).filter(({ outcome }) => outcome === "removed");
   return [
     ...removed.map((old) => `removed ${old.archive}: ${old.reason}`),
     ...(retention ? [`Retention: ${retentionTally(retention)}`] : []),
+    ...(snapshots?.length
+      ? [`Volumes: ${count(snapshots.length, "crash-consistent snapshot")}; their data stays in the storage system`]
+      : []),
     verdict("Backup", report, `${amount}${pointInTime ? ", at one point in time" : ""}`),
     archive,
   ];

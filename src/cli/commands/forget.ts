@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { forgetLines } from "../render/archives.js";
 import { dryRunFlag, idleYesFlag, queryFlags, retentionFlags, retentionOptions } from "../shared/flag-groups.js";
-import { examples, type Flags, subcommand } from "../shared/flags.js";
+import { examples, type Flags, flag, subcommand } from "../shared/flags.js";
 import type { Session } from "../shared/session.js";
 
 export function defineForget(program: Command, session: Session): void {
@@ -9,6 +9,10 @@ export function defineForget(program: Command, session: Session): void {
     queryFlags(),
     retentionFlags(),
     [dryRunFlag(), idleYesFlag()],
+    [
+      flag("--kubeconfig <file>", "the cluster that has the archives' volume snapshots, as in kubectl"),
+      flag("--context <name>", "the same"),
+    ],
   ])
     .addHelpText(
       "after",
@@ -16,8 +20,8 @@ export function defineForget(program: Command, session: Session): void {
     )
     .action(async (flags: Flags) => {
       const { forget } = await import("../../operations/forget.js");
-      const { store, set, clusterId, dryRun } = flags;
-      const options = { store, set, clusterId, dryRun, ...retentionOptions(flags) };
+      const { store, set, clusterId, dryRun, kubeconfig, context } = flags;
+      const options = { store, set, clusterId, dryRun, kubeconfig, context, ...retentionOptions(flags) };
       await session.run((wiring) => forget({ ...options, ...wiring }), forgetLines);
     });
 }

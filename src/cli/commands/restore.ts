@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { restoreLines, withShownObjects } from "../render/restore.js";
 import * as group from "../shared/flag-groups.js";
-import { examples, type Flags, subcommand, toggle } from "../shared/flags.js";
+import { duration, examples, type Flags, subcommand, toggle } from "../shared/flags.js";
 import type { Session } from "../shared/session.js";
 
 export function defineRestore(program: Command, session: Session): void {
@@ -12,6 +12,7 @@ export function defineRestore(program: Command, session: Session): void {
       toggle("--prune", "delete what the archived set selects and the archive lacks"),
       toggle("--copy", "the original lives on: make a clone that cannot act on anything of the original's"),
       toggle("--no-copy", "with --map-namespace: what the target has in the old namespace is not the original"),
+      duration("--snapshot-timeout <time>", "with --volumes snapshot: how long to wait for the claims (default: 1m)"),
     ],
     group.filterFlags(),
     group.rewriteFlags(),
@@ -38,6 +39,7 @@ export function defineRestore(program: Command, session: Session): void {
         ...group.clusterOptions(flags),
         prune: flags.prune,
         copy: flags.copy,
+        snapshotTimeoutMs: flags.snapshotTimeout,
         confirm: session.confirm,
       };
       const render = await withShownObjects(flags.showObjects, (report) =>

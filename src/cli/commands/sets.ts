@@ -88,13 +88,14 @@ function defineOnline(sets: Command, session: Session): void {
     narrow(),
     flag("--service-account <namespace:name>", "add the bindings for this account"),
     flag("--name <name>", "the roles' name (default: kubestow-<set>)"),
+    toggle("--snapshot-volumes", "add what `backup --snapshot-volumes` and its retention need, which includes writes"),
     toggle("--preserve", "the roles for `preserve` instead"),
     toggle("--offline", "ask no cluster which kinds it serves"),
   ];
   subcommand(
     sets,
     "rbac <set>",
-    "Print the least read-only roles that a backup needs",
+    "Print the least roles that a backup needs",
     [rbacFlags, group.clusterFlags()],
     WITH_YAML,
   ).action(async (set: string, flags: Flags) => {
@@ -102,10 +103,18 @@ function defineOnline(sets: Command, session: Session): void {
       import("../../operations/sets/rbac.js"),
       import("../render/yaml.js"),
     ]);
-    const { name, serviceAccount, preserve, offline } = flags;
+    const { name, serviceAccount, preserve, offline, snapshotVolumes } = flags;
     await session.run(
       (wiring) =>
-        setRbac({ ...group.selectionOptions({ ...flags, set }), name, serviceAccount, preserve, offline, ...wiring }),
+        setRbac({
+          ...group.selectionOptions({ ...flags, set }),
+          name,
+          serviceAccount,
+          preserve,
+          offline,
+          snapshotVolumes,
+          ...wiring,
+        }),
       ({ objects, warnings }) => [
         ...warnings.flatMap(({ message }) => commentLines(message)),
         ...objects.flatMap((object) => ["---", ...yamlLines(object)]),

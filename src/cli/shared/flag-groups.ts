@@ -147,8 +147,8 @@ export const controlFlags = () => [
   ]),
   new Option(
     "--volumes <mode>",
-    "claims get their old disks, with Retain (keep) or the saved policy (take), or new and empty ones (fresh)",
-  ).choices(["keep", "take", "fresh"]),
+    "claims get their old disks, with Retain (keep) or the saved policy (take), new and empty ones (fresh), or new ones from their snapshots (snapshot)",
+  ).choices(["keep", "take", "fresh", "snapshot"]),
   flag("--until <stage>", "stop after this stage; a later run goes on"),
   toggle("--keep-held", "leave the holds in force, for `kubestow release`"),
   flag("--undo-store <location>", "where the undo is saved (default: beside the archive)"),

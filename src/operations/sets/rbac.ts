@@ -9,6 +9,7 @@ import type { Report } from "../../model/report.js";
 import type { ServedType } from "../../model/resource-type.js";
 import { needsOfBackup, needsOfPreserve } from "../../rbac/needs.js";
 import { type Account, rolesFor } from "../../rbac/roles.js";
+import { snapshotGrants } from "../../rbac/snapshots.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { loadManagers } from "../../resourceset/managers.js";
 
@@ -19,6 +20,8 @@ export interface RbacOptions extends SelectionOptions {
   serviceAccount?: string | undefined;
   /** The roles for `preserve` instead of those for a backup. */
   preserve?: boolean | undefined;
+  /** Add what a backup needs to take and remove volume snapshots. */
+  snapshotVolumes?: boolean | undefined;
   /** Ask no cluster which kinds it serves. */
   offline?: boolean | undefined;
 }
@@ -32,6 +35,8 @@ export async function setRbac(options: RbacOptions): Promise<Report & { objects:
   const account = parseAccount(options.serviceAccount);
   if (options.preserve && gathering.filter?.namespaces)
     throw new UsageError("usage", "--namespace does not go with --preserve, since `preserve` has no such filter");
+  if (options.preserve && options.snapshotVolumes)
+    throw new UsageError("usage", "--snapshot-volumes does not go with --preserve, since `preserve` takes none");
   if (options.offline && (options.kubeconfig || options.context))
     throw new UsageError("usage", "--offline asks no cluster, so it does not go with --kubeconfig or --context");
 
@@ -46,7 +51,8 @@ export async function setRbac(options: RbacOptions): Promise<Report & { objects:
   if (grants.length === 0)
     journal.warn("nothing-preserved", `the set ${gathering.set.name} marks nothing as preserved`);
   for (const warning of notes.warnings) journal.quote(warning);
-  return { result: "complete", objects: rolesFor(grants, name, account), warnings: journal.warnings };
+  const all = options.snapshotVolumes ? [...grants, ...snapshotGrants(grants)] : grants;
+  return { result: "complete", objects: rolesFor(all, name, account), warnings: journal.warnings };
 }
 
 function parseAccount(text: string | undefined): Account | undefined {

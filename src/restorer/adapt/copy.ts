@@ -9,6 +9,7 @@ import { NAMESPACES } from "../../model/id.js";
 import type { Item } from "../prepare/item.js";
 import { MOVED } from "../prepare/move.js";
 import { type Adaptation, wanted } from "./adaptation.js";
+import { getsNewDisks } from "./destination.js";
 import { nameMissingGrants } from "./grants.js";
 import { skipRoutes } from "./routes.js";
 
@@ -57,7 +58,7 @@ function reasonToSkip({ destination, target }: Adaptation, item: Item): string |
     return "It would act on the original's requests too";
   const rule = item.copyRules?.find(({ skip }) => skip);
   if (rule) return rule.why ?? "A copy of it would act on the original";
-  if (disk) return destination.volumes === "fresh" ? "A copy gets none of the original's disks" : undefined;
+  if (disk) return getsNewDisks(destination) ? "A copy gets none of the original's disks" : undefined;
   const names = item.sort?.fields;
   const isInert = item.copyRules?.some(({ park, remove }) => park ?? names?.every((path) => remove?.includes(path)));
   return item.sort?.sort === "handle" && !isInert

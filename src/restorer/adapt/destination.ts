@@ -11,7 +11,7 @@ import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { firstMatch } from "../../resourceset/selector.js";
 import { NamespaceMap } from "../prepare/namespace-map.js";
 
-export const VOLUME_MODES = ["keep", "take", "fresh"] as const;
+export const VOLUME_MODES = ["keep", "take", "fresh", "snapshot"] as const;
 export type VolumeMode = (typeof VOLUME_MODES)[number];
 
 /** How the target stands to the source of the archive. */
@@ -28,6 +28,11 @@ export interface Destination {
   /** The original of this copy is in the target. */
   readonly isBeside: boolean;
   readonly volumes: VolumeMode;
+}
+
+/** Claims are provisioned anew, and the archived volumes are left out. */
+export function getsNewDisks({ volumes }: Destination): boolean {
+  return volumes === "fresh" || volumes === "snapshot";
 }
 
 export interface DestinationSettings {

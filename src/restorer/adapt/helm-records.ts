@@ -16,6 +16,7 @@ import {
 } from "../prepare/helm-record.js";
 import type { Item } from "../prepare/item.js";
 import { type Adaptation, isWritten, wanted } from "./adaptation.js";
+import { getsNewDisks } from "./destination.js";
 import { hostsOf } from "./routes.js";
 
 const WHY = "Helm must not take for the release's what is not, or bring back what ties a copy to its original";
@@ -92,7 +93,7 @@ function keepInCopy(
   const claimsHost = hostsOf(object, copies).some((host) => !/\.svc\b/.test(host));
   // A rollback would create it, and unparked, if the copy lacks it.
   const isLeftOut = item?.refusal || copies.some(({ skip, park }) => skip || (park && !item?.isParked));
-  const hasDisk = kindRule(type.resource).disk ? destination.volumes === "fresh" : inlineDiskOf(object);
+  const hasDisk = kindRule(type.resource).disk ? getsNewDisks(destination) : inlineDiskOf(object);
   if (claimsHost || isLeftOut || hasDisk) return false;
   for (const path of copies.flatMap(({ remove = [] }) => findPaths(object, remove))) setAt(object, path, undefined);
   return true;

@@ -2,6 +2,7 @@ import { textAt } from "../../json/path.js";
 import { CONTENTS, contentIdOf, SNAPSHOTS, snapshotHandleOf, snapshotIdOf } from "../../kinds/snapshots.js";
 import type { Item } from "../prepare/item.js";
 import { type Adaptation, wanted } from "./adaptation.js";
+import { getsNewDisks } from "./destination.js";
 import { planPolicy } from "./policies.js";
 
 /** A snapshot comes back bound to its old content, or not at all: a new one would have today's data under the old name. */
@@ -37,7 +38,7 @@ function whyNoContent({ items, destination }: Adaptation, item: Item): string | 
 }
 
 function whyLost({ items, target, destination }: Adaptation, id: string): string | undefined {
-  if (destination.isCopy && destination.volumes === "fresh") return "a copy gets none of the original's snapshots";
+  if (destination.isCopy && getsNewDisks(destination)) return "a copy gets none of the original's snapshots";
   const content = items.byId.get(id);
   if (target.read(id) || (content && !content.skip)) return undefined;
   return content ? `${id} is skipped` : `${id} is in neither the archive nor the target`;

@@ -15,6 +15,8 @@ import { pollUntil } from "../../model/poll.js";
 import type { Item, Items } from "../prepare/item.js";
 import { type Adaptation, wanted } from "./adaptation.js";
 import { keepClaimLoose, tieUsersToClaims } from "./claim-users.js";
+import { getsNewDisks } from "./destination.js";
+import { mentionSnapshots, provisionFromSnapshots } from "./from-snapshots.js";
 import { planPolicy } from "./policies.js";
 
 const OR_FRESH = "or start it empty with --volumes fresh";
@@ -32,7 +34,9 @@ export async function adaptVolumes(adaptation: Adaptation): Promise<void> {
   }
   await surveyBindings(adaptation, [...claimOf.keys()], claims);
   if (destination.volumes === "fresh") await startEmpty(adaptation, claims);
+  else if (destination.volumes === "snapshot") await provisionFromSnapshots(adaptation, claims);
   else for (const item of claims) items.revise(item, keepDisk(adaptation, item));
+  if (destination.volumes !== "snapshot") mentionSnapshots(adaptation, claims);
   for (const item of wanted(adaptation, VOLUMES)) adaptVolume(adaptation, item, claimOf.get(item.id));
   for (const item of claims) keepClaimLoose(adaptation, item);
   tieUsersToClaims(adaptation, claims);
@@ -176,7 +180,8 @@ function adaptVolume(adaptation: Adaptation, item: Item, claim: Item | undefined
 function reasonToSkip({ items, target, destination }: Adaptation, item: Item, claim?: Item): string | undefined {
   const [archived, live] = [items.read(item), target.read(item.id)];
   const named = claim ?? items.byId.get(claimIdOf(archived) ?? "");
-  if (destination.volumes === "fresh" && (claim || claimIdOf(archived))) return "--volumes fresh leaves it out";
+  if (getsNewDisks(destination) && (claim || claimIdOf(archived)))
+    return `--volumes ${destination.volumes} leaves it out`;
   if (!live && destination.isHome && deletesDisk(archived) && !target.live.unreadable.has(item.id))
     return "It could delete its disk and is gone from this cluster, so the disk is gone too";
   if (claim?.refusal || (named?.skip && !live)) return `Its claim ${named?.id} is not restored`;

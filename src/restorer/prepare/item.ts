@@ -7,8 +7,8 @@ import type { Path } from "../../json/path.js";
 import { formatPath, getAt, setAt } from "../../json/path.js";
 import type { Override } from "../../kinds/rule.js";
 import type { Change } from "../../model/events.js";
-import type { Identity } from "../../model/id.js";
-import { type KubeObject, parseObject } from "../../model/object.js";
+import { formatId, type Identity, identityOf } from "../../model/id.js";
+import { type KubeObject, parseObject, versionOf } from "../../model/object.js";
 import type { WarningCode } from "../../model/warnings.js";
 import type { ControllerRule, CopyRule, SortRule } from "../../resourceset/restore-schema.js";
 import type { Sort } from "../../resourceset/sorts.js";
@@ -92,6 +92,8 @@ export interface NewItem extends Entry {
   isParked?: boolean;
   /** The policy that a volume or a snapshot's content gets once it is bound. */
   savedPolicy?: string;
+  /** For a claim that is yet to be provisioned from this VolumeSnapshot. `isDelayed`: its class waits for a pod. */
+  provisioning?: { snapshotId: string; isDelayed: boolean };
 }
 
 /** Shared by the many items that have nothing in a list. */
@@ -144,14 +146,21 @@ export class Items {
     this.revise(item, { changes: [...item.changes, ...changes] });
   }
 
+  /** Adds an object that is not in the archive. */
+  add(resource: string, object: KubeObject, extra: Partial<NewItem>): void {
+    const identity = identityOf(resource, object);
+    const id = formatId(identity);
+    const type = { resource, kind: object.kind, namespaced: identity.namespace !== undefined, aliases: [] };
+    const body = this.bodies.put(Buffer.from(JSON.stringify(object)));
+    const entry = { ...identity, id, type, version: versionOf(object.apiVersion), uid: undefined, body };
+    this.byId.set(id, { ...bareItem(entry), ...extra });
+  }
+
   /** Adds a bare Namespace, to be created if the target turns out to lack it. */
   addStandIn(id: string, identity: Identity, origin: string): void {
     const object = { apiVersion: "v1", kind: "Namespace", metadata: { name: identity.name } };
-    const type = { resource: identity.resource, kind: object.kind, namespaced: false, aliases: [] };
-    const body = this.bodies.put(Buffer.from(JSON.stringify(object)));
-    const entry = { ...identity, id, type, version: "v1", uid: undefined, body };
     const keepExisting = "The archive does not hold it";
-    this.byId.set(id, { ...bareItem(entry), isStandIn: true, keepExisting, ...(origin !== id && { origin }) });
+    this.add(identity.resource, object, { isStandIn: true, keepExisting, ...(origin !== id && { origin }) });
   }
 }
 

@@ -1,0 +1,103 @@
+import { env } from "node:process";
+import { readClusterFacts } from "../collector/cluster-facts.js";
+import { textAt } from "../json/path.js";
+import { snapshotIdOf } from "../kinds/snapshots.js";
+import type { Cluster } from "../model/cluster.js";
+import { unique } from "../model/collections.js";
+import { shortDigest } from "../model/digest.js";
+import { KubestowError } from "../model/errors.js";
+import type { Journal } from "../model/events.js";
+import { idOf } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { ARCHIVE, archiveLabel, CLAIM, LOCATION, RESTORED_FROM, SNAPSHOTS } from "../model/own-snapshots.js";
+import { count } from "../model/words.js";
+import { type KnownArchive, namesIn } from "../store/contents.js";
+import { absoluteLocation, openStore, splitLocation } from "../store/open-store.js";
+import { receiptName } from "../store/receipt.js";
+import type { Removal } from "../store/remove-archives.js";
+import { addressOf, annotationOf, labelOf, ownContents, ownSnapshots } from "./objects.js";
+import { removeSnapshots } from "./remove.js";
+
+const WAIT_MS = 60_000;
+
+/** Lends a cluster, or throws if there is none. */
+export type WithCluster = <T>(use: (cluster: Cluster) => Promise<T>) => Promise<T>;
+
+/** Removes the snapshots of archives that are gone. Returns the archives whose snapshots remain, and warns of each. */
+export async function forgetSnapshots(
+  archives: readonly KnownArchive[],
+  withCluster: WithCluster,
+  removal: Removal,
+  journal: Journal,
+): Promise<KnownArchive[]> {
+  const asCause = (error: unknown) => {
+    removal.signal?.throwIfAborted();
+    if (!(error instanceof KubestowError)) throw error;
+    return error.message;
+  };
+  const causes = await withCluster(async (cluster) => {
+    const contents = await ownContents(cluster);
+    return Promise.all(archives.map((one) => forgetOne(cluster, one, contents, removal, journal).catch(asCause)));
+  }).catch((error: unknown) => archives.map(() => `no cluster can be asked (${asCause(error)})`));
+
+  return archives.filter(({ name, receipt }, index) => {
+    if (!causes[index]) return false;
+    const { store, dryRun } = removal;
+    const subject = `the snapshots of ${store.locate(name)}, labelled ${ARCHIVE}=${archiveLabel(name)},`;
+    const next = `run \`kubestow forget\` again with the --context of the cluster ${receipt.clusterId}`;
+    const otherwise = `if that cluster is gone, delete them in the storage system, and delete ${receiptName(name)}`;
+    const verb = dryRun ? "would remain" : "remain";
+    journal.warn("snapshots-remain", `${subject} ${verb}: ${causes[index]}; ${next}; ${otherwise}`);
+    return true;
+  });
+}
+
+/** Returns why its snapshots remain, though they should go. */
+async function forgetOne(
+  cluster: Cluster,
+  { name, receipt }: KnownArchive,
+  contents: readonly KubeObject[],
+  { store, signal, dryRun }: Removal,
+  journal: Journal,
+): Promise<string | undefined> {
+  const label = archiveLabel(name);
+  const taken = contents.filter((content) => labelOf(content, ARCHIVE) === label);
+  const borrowed = contents.filter((content) => labelOf(content, RESTORED_FROM) === label);
+  if (taken.length === 0) {
+    const { uid, server } = await readClusterFacts(cluster, "unknown");
+    const isSource = uid && receipt.clusterUid ? uid === receipt.clusterUid : shortDigest(server) === receipt.server;
+    if (!isSource) return `${server} is another cluster`;
+  }
+
+  for (const original of unique(taken.flatMap((content) => annotationOf(content, LOCATION) ?? []))) {
+    if (original === absoluteLocation(store.locate(name))) continue;
+    const copies = await namesIn(await openStore(splitLocation(original).store, env, signal)).catch((error) => {
+      if (!(error instanceof KubestowError)) throw error;
+    });
+    if (!copies)
+      return `the archive was written to ${original}, and whether it is still there cannot be seen from here`;
+    if (!copies.has(name)) continue;
+    journal.note(`the snapshots of ${name} stay, since ${original} is another copy of it`);
+    return undefined;
+  }
+  for (const id of borrowed.flatMap((content) => annotationOf(content, CLAIM) ?? [])) {
+    const claim = (await cluster.get(addressOf(id)))?.view;
+    const source = textAt(claim, "spec", "dataSource", "name");
+    const isOfArchive = borrowed.some((content) => textAt(content, "spec", "volumeSnapshotRef", "name") === source);
+    if (isOfArchive && !textAt(claim, "spec", "volumeName")) return `${id} has yet to be provisioned from one of them`;
+  }
+
+  const snapshots = await ownSnapshots(cluster, [], label);
+  const ids = unique([
+    ...taken.flatMap((one) => snapshotIdOf(one) ?? []),
+    ...snapshots.map((one) => idOf(SNAPSHOTS, one)),
+  ]);
+  const cause = dryRun ? undefined : await removeSnapshots(cluster, ids, WAIT_MS);
+  if (cause) return cause;
+  journal.note(`${dryRun ? "would remove" : "removed"} ${count(taken.length, "snapshot")} of ${name}`);
+  // These hold no data, so one that this user may not delete is no reason to try again.
+  const restored = dryRun ? [] : borrowed.flatMap((content) => snapshotIdOf(content) ?? []);
+  const leftOver = await removeSnapshots(cluster, restored, WAIT_MS);
+  if (leftOver) journal.note(`what restores of ${name} made, labelled ${RESTORED_FROM}=${label}, stays: ${leftOver}`);
+  return undefined;
+}

@@ -1,0 +1,77 @@
+import { textAt } from "../json/path.js";
+import { snapshotIdOf } from "../kinds/snapshots.js";
+import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
+import { KubestowError } from "../model/errors.js";
+import type { Journal } from "../model/events.js";
+import { OWN_MANAGER } from "../model/field-ownership.js";
+import { idOf } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { ARCHIVE, CONTENTS, LOCATION, PENDING_UNTIL, SNAPSHOTS } from "../model/own-snapshots.js";
+import type { Store } from "../model/store.js";
+import { count } from "../model/words.js";
+import { namesIn } from "../store/contents.js";
+import { absoluteLocation } from "../store/open-store.js";
+import { addressOf, annotationOf, labelOf, ownContents, ownSnapshots } from "./objects.js";
+import { removeSnapshots } from "./remove.js";
+
+const WAIT_MS = 30_000;
+
+interface Search {
+  /** Where to look if VolumeSnapshots may not be listed everywhere. */
+  namespaces?: readonly (string | undefined)[];
+  dryRun?: boolean | undefined;
+}
+
+/** From now on only retention removes this VolumeSnapshot and its content. Returns whether the content is there. */
+export async function markSaved(cluster: Cluster, id: string, contentId: string): Promise<boolean> {
+  const patch = { metadata: { annotations: { [PENDING_UNTIL]: null } } };
+  const mark = (one: string) => cluster.patch(addressOf(one), patch, { manager: OWN_MANAGER }).catch(ignoring(404));
+  await mark(id);
+  const content = (await mark(contentId))?.object;
+  return content !== undefined && !content.metadata.deletionTimestamp;
+}
+
+/** Removes the snapshots of killed backups into this store. A backup that may still be running keeps its own. */
+export async function removeLeftovers(cluster: Cluster, store: Store, search: Search, journal: Journal): Promise<void> {
+  let overdue: [id: string, object: KubeObject][] = [];
+  try {
+    overdue = [...(await findMarked(cluster, search))].filter(([, object]) => isOverdue(object, store));
+    if (overdue.length === 0) return;
+    const archives = await namesIn(store);
+    const unused: string[] = [];
+    for (const [id, object] of overdue) {
+      const isRetained =
+        textAt(object, "spec", "deletionPolicy") === "Retain" && textAt(object, "status", "snapshotHandle");
+      if (!isRetained || !archives.has(archiveNameOf(object))) unused.push(id);
+      else if (!search.dryRun) await markSaved(cluster, id, idOf(CONTENTS, object));
+    }
+    const cause = search.dryRun ? undefined : await removeSnapshots(cluster, unused, WAIT_MS);
+    if (cause) throw new KubestowError("snapshots-remain", cause);
+    const verb = search.dryRun ? "would remove" : "removed";
+    if (unused.length > 0) journal.note(`${verb} ${count(unused.length, "snapshot")} that an unfinished backup left`);
+  } catch (error) {
+    if (!(error instanceof KubestowError) || error.code === "interrupted") throw error;
+    if (overdue.length > 0)
+      journal.warn("snapshots-remain", `snapshots of an unfinished backup remain: ${error.message}`);
+    else if (!hasStatus(error, 403)) journal.note(`cannot look for snapshots of unfinished backups: ${error.message}`);
+  }
+}
+
+/** By the ID of each VolumeSnapshot: its content if that has the marks, since a namespace's users cannot edit those. */
+async function findMarked(cluster: Cluster, { namespaces = [] }: Search): Promise<Map<string, KubeObject>> {
+  const contents = (await ownContents(cluster)).filter((content) => labelOf(content, ARCHIVE));
+  const snapshots = await ownSnapshots(cluster, namespaces);
+  return new Map([
+    ...snapshots.map((snapshot) => [idOf(SNAPSHOTS, snapshot), snapshot] as const),
+    ...contents.map((content) => [snapshotIdOf(content) ?? "", content] as const),
+  ]);
+}
+
+function archiveNameOf(object: KubeObject): string {
+  return annotationOf(object, LOCATION)?.split(/[/\\]/).at(-1) ?? "";
+}
+
+function isOverdue(object: KubeObject, store: Store): boolean {
+  const isOfStore = annotationOf(object, LOCATION) === absoluteLocation(store.locate(archiveNameOf(object)));
+  return isOfStore && Date.parse(annotationOf(object, PENDING_UNTIL) ?? "") < Date.now();
+}

@@ -1,0 +1,78 @@
+import pMap from "p-map";
+import { textAt } from "../json/path.js";
+import { snapshotIdOf } from "../kinds/snapshots.js";
+import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
+import { KubestowError } from "../model/errors.js";
+import { patchSeen } from "../model/guarded-write.js";
+import { idOf } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { CONTENTS, RESTORED_FROM } from "../model/own-snapshots.js";
+import { pollUntil } from "../model/poll.js";
+import { formatList } from "../model/words.js";
+import { addressOf, annotationOf, labelOf, ownContents } from "./objects.js";
+
+/** The driver's sidecar lets a content go only with this. The controller sets it only if it sees the snapshot go. */
+const BEING_DELETED = "snapshot.storage.kubernetes.io/volumesnapshot-being-deleted";
+
+/**
+ * Deletes VolumeSnapshots by their IDs, with their contents and the data in the storage system, and waits until they are
+ * gone. Returns why they are not.
+ */
+export async function removeSnapshots(
+  cluster: Cluster,
+  ids: readonly string[],
+  waitMs: number,
+): Promise<string | undefined> {
+  if (ids.length === 0) return undefined;
+  let refusal: string | undefined;
+  const noteRefusal = (error: unknown) => {
+    if (!hasStatus(error)) throw error;
+    refusal ??= error.message;
+    return undefined;
+  };
+  let left: string[] = [];
+  let round = 0;
+  const isSettled = async () => {
+    refusal = undefined;
+    const contents = new Map((await ownContents(cluster).catch(noteRefusal))?.map((one) => [snapshotIdOf(one), one]));
+    const step = async (id: string) => {
+      const content = contents.get(id);
+      // Without the right to patch, a content that has the policy Delete still goes with its snapshot.
+      const isAllowed = content ? await allowDeletion(cluster, content).catch(noteRefusal) : true;
+      if (isAllowed === false) return id;
+      return deleteNext(cluster, id, isAllowed ? content : undefined).catch(noteRefusal);
+    };
+    left = (await pMap(ids, step, { concurrency: cluster.concurrency })).flatMap((id) => id ?? []);
+    // A second look finds what a request that was under way has made since the first.
+    return ++round > 1 && left.length === 0;
+  };
+  try {
+    await pollUntil(cluster, waitMs, isSettled);
+  } catch (error) {
+    if (!(error instanceof KubestowError) || error.code === "interrupted") throw error;
+    return error.message;
+  }
+  return (
+    refusal ?? (left.length > 0 ? `the snapshot controller has not finished deleting ${formatList(left)}` : undefined)
+  );
+}
+
+/** Takes the next step, and returns the ID of what was still there. */
+async function deleteNext(cluster: Cluster, id: string, content: KubeObject | undefined): Promise<string | undefined> {
+  const contentId = content && idOf(CONTENTS, content);
+  const snapshot = (await cluster.get(addressOf(id)))?.view;
+  // The controller deletes the content with its snapshot. One that has outlived its namespace is deleted here.
+  const [nextId, next] = snapshot ? [id, snapshot] : [contentId, content];
+  if (nextId && next && !next.metadata.deletionTimestamp)
+    await cluster.delete(addressOf(nextId), { uid: next.metadata.uid }).catch(ignoring(409));
+  return nextId;
+}
+
+/** Returns false if the content has changed since it was read. */
+async function allowDeletion(cluster: Cluster, content: KubeObject): Promise<boolean> {
+  const deletionPolicy = labelOf(content, RESTORED_FROM) ? "Retain" : "Delete";
+  if (textAt(content, "spec", "deletionPolicy") === deletionPolicy && annotationOf(content, BEING_DELETED)) return true;
+  const patch = { metadata: { annotations: { [BEING_DELETED]: "yes" } }, spec: { deletionPolicy } };
+  const address = addressOf(idOf(CONTENTS, content));
+  return Boolean(await patchSeen(cluster, address, content, patch).catch(ignoring(404, 409)));
+}
