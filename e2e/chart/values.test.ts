@@ -112,6 +112,22 @@ test("so it does in the user's own rules", async () => {
   ]);
 });
 
+test("only snapshotVolumes adds its flag, and the right to write snapshots", async () => {
+  const writable = (objects) =>
+    ofKind(objects, "ClusterRole")[0].rules.flatMap(({ verbs, resources }) =>
+      verbs.includes("delete") ? resources : [],
+    );
+  expect(writable(await render(BASE))).toEqual([]);
+  const schedules = [{ name: "hourly" }, { name: "daily", snapshotVolumes: true, snapshotTimeout: "30m" }];
+  const objects = await render({ ...BASE, schedules });
+  expect(writable(objects).sort()).toEqual(["volumesnapshotcontents", "volumesnapshots"]);
+  const flagsOf = (job) => podOf(job).spec.containers[0].args.filter((arg) => arg.startsWith("--snapshot"));
+  expect(ofKind(objects, "CronJob").map(flagsOf).sort()).toEqual([
+    [],
+    ["--snapshot-volumes", "--snapshot-timeout=30m"],
+  ]);
+});
+
 describe("a custom set", () => {
   const rancher = { apiVersion: "resources.cattle.io/v1", kind: "ResourceSet", metadata: { name: "ranch" } };
   const withSpec = (spec) => ({ ...customSet, spec });

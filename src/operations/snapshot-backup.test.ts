@@ -74,7 +74,7 @@ describe("a backup", () => {
     driver.faults.set("failing", "out of quota").set("slow", null);
     source.put(snapshotClass("folders", { deletionPolicy: "Retain" }));
 
-    const report = await scene.backup();
+    const report = await scene.backup({ snapshotTimeoutMs: 40_000 });
     expect(report.result).toBe("incomplete");
     expect(
       Object.fromEntries(warned(report, "snapshot-failed").map(({ id, message }) => [basename(id), message])),
