@@ -67,7 +67,8 @@ withSharedData.describe("with the real snapshot CRDs, and a driver whose disks a
 
     const copy = { ...app.claim, metadata: { name: "data", namespace: `${app.namespace}-copy` } };
     await restore(source, "--map-namespace", `${app.namespace}=${copy.metadata.namespace}`);
-    await restore(target);
+    const foreseen = await restore(target, "--dry-run");
+    expect((await restore(target)).report.counts).toEqual(foreseen.report.counts);
     expect([await read(source, copy), await read(target, app.claim), await read(source, app.claim)]).toEqual([
       "monday",
       "monday",
@@ -104,6 +105,21 @@ withSharedData.describe("with the real snapshot CRDs, and a driver whose disks a
     const running = work.backup(proxy, "cluster", "-n", app.namespace, "--snapshot-volumes", "--store", "store");
     expectExit(await interrupt(running, proxy, write(/PATCH .*contents/, /Retain/), { signal: "SIGTERM" }), 143);
     expect([driver.snapshots(), await contentsOf(app), readdirSync(join(work.cwd, "store"))]).toEqual([before, [], []]);
+  });
+
+  test("on Linux, the next backup removes what a killed one left", async () => {
+    const [work, app, proxy, before] = [
+      await workspace(),
+      await withData(),
+      await apiProxy(source),
+      driver.snapshots(),
+    ];
+    const backUp = (cluster) => work.backup(cluster, "cluster", "-n", app.namespace, "--snapshot-volumes");
+    await interrupt(backUp(proxy), proxy, write(/PATCH .*contents/, /Retain/));
+    const [left] = driver.snapshots().filter((handle) => !before.includes(handle));
+    const { snapshots } = expectComplete(await backUp(source)).report;
+    const expected = [...before, snapshots[0].handle, ...(process.platform === "linux" ? [] : [left])];
+    expect([typeof left, driver.snapshots().sort()]).toEqual(["string", expected.sort()]);
   });
 
   test("the roles of `sets rbac --snapshot-volumes` allow taking and removing them, and the plain ones do not", async () => {

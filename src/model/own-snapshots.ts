@@ -18,6 +18,8 @@ export const RESTORED_FROM = "kubestow/restored-from";
 export const LOCATION = "kubestow/location";
 /** An annotation: the time by which the backup must have ended. It is removed once the archive is saved. */
 export const PENDING_UNTIL = "kubestow/pending-until";
+/** An annotation, for as long: the process that makes the backup. */
+export const PENDING_FOR = "kubestow/pending-for";
 /** An annotation: the ID of the claim that the snapshot was taken of, or is restored to. */
 export const CLAIM = "kubestow/claim";
 

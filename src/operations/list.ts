@@ -33,6 +33,8 @@ export interface ListedArchive {
   signed?: boolean;
   /** The fingerprint of the key, as the receipt claims it. */
   signer?: string | undefined;
+  /** How many volume snapshots it has, if its backup took any. */
+  snapshots?: number | undefined;
   counts?: { objects: number; warnings: number; referencesLeftOut: number };
 }
 

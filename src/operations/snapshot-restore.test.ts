@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { CONTENTS, SNAPSHOT_CLASSES, SNAPSHOTS, storageClass } from "../../e2e/support/csi-driver.js";
 import { crdId } from "../model/id.js";
-import { CLAIMS, CLASSES, statefulSet, VOLUMES, volume } from "../testing/objects.js";
+import { CLAIMS, CLASSES, claim, statefulSet, VOLUMES, volume } from "../testing/objects.js";
 import { deniedBy } from "../testing/refusals.js";
 import { killAt, write } from "./farms.fixture.js";
 import { all, DATA, openWithSnapshots, ownObjects, resultOf, warned } from "./snapshots.fixture.js";
@@ -114,6 +114,27 @@ test("a snapshot that the storage system has lost makes the run incomplete, and 
     ]);
   }
   expect(ownObjects(target)).toHaveLength(2);
+});
+
+test("a claim that somebody else creates first, empty, does not pass for restored", async () => {
+  const archive = await backUp();
+  target.before(write(/^create persistentvolumeclaims/), () =>
+    target.put(claim("shop/data", { storageClassName: "folders" })),
+  );
+  const report = await scene.restore(archive, { existing: "skip" });
+  expect([report.result, warned(report, "not-provisioned")]).toMatchObject(["incomplete", [{ id: DATA }]]);
+});
+
+test("--map-storage-class chooses the class that provisions it", async () => {
+  const archive = await backUp();
+  target.put(storageClass("folders", { provisioner: "other" }));
+  target.put(storageClass("fast"));
+  const report = await scene.restore(archive, { mapStorageClasses: { folders: "fast" }, filter: { ids: [DATA] } });
+  expect([report.result, target.read(DATA).spec.storageClassName, scene.read(target)]).toEqual([
+    "complete",
+    "fast",
+    "monday",
+  ]);
 });
 
 test("a content that is denied blocks its claim", async () => {

@@ -12,6 +12,7 @@ import type { Store } from "../model/store.js";
 import { count } from "../model/words.js";
 import { absoluteLocation } from "../store/open-store.js";
 import { markSaved, removeLeftovers } from "./leftovers.js";
+import { thisProcess } from "./process.js";
 import { removeSnapshots } from "./remove.js";
 import { type Attempt, takeSnapshots } from "./take.js";
 
@@ -79,6 +80,7 @@ export class BackupSnapshots {
       archive: archiveLabel(archiveName),
       location: absoluteLocation(store.locate(archiveName)),
       pendingUntil: new Date(Date.now() + timeoutMs + GRACE_MS).toISOString(),
+      pendingFor: thisProcess() ?? "unknown",
     };
     this.journal.phase(`taking snapshots of ${count(claims.length, "claim")}`, claims.length);
     await takeSnapshots(cluster, this.#attempts, { marks, timeoutMs }, this.journal);

@@ -44,10 +44,10 @@ export async function forgetSnapshots(
     if (!causes[index]) return false;
     const { store, dryRun } = removal;
     const subject = `the snapshots of ${store.locate(name)}, labelled ${ARCHIVE}=${archiveLabel(name)},`;
-    const next = `run \`kubestow forget\` again with the --context of the cluster ${receipt.clusterId}`;
-    const otherwise = `if that cluster is gone, delete them in the storage system, and delete ${receiptName(name)}`;
+    const next = `\`kubestow forget\` tries again, with the --context of the cluster ${receipt.clusterId}`;
+    const otherwise = `or delete them yourself, and then ${receiptName(name)}`;
     const verb = dryRun ? "would remain" : "remain";
-    journal.warn("snapshots-remain", `${subject} ${verb}: ${causes[index]}; ${next}; ${otherwise}`);
+    journal.warn("snapshots-remain", `${subject} ${verb}: ${causes[index]}; ${next}, ${otherwise}`);
     return true;
   });
 }

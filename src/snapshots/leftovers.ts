@@ -6,12 +6,13 @@ import type { Journal } from "../model/events.js";
 import { OWN_MANAGER } from "../model/field-ownership.js";
 import { idOf } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
-import { ARCHIVE, CONTENTS, LOCATION, PENDING_UNTIL, SNAPSHOTS } from "../model/own-snapshots.js";
+import { CONTENTS, LOCATION, PENDING_FOR, PENDING_UNTIL, SNAPSHOTS } from "../model/own-snapshots.js";
 import type { Store } from "../model/store.js";
 import { count } from "../model/words.js";
 import { namesIn } from "../store/contents.js";
 import { absoluteLocation } from "../store/open-store.js";
-import { addressOf, annotationOf, labelOf, ownContents, ownSnapshots } from "./objects.js";
+import { addressOf, annotationOf, ownContents, ownSnapshots } from "./objects.js";
+import { hasEnded } from "./process.js";
 import { removeSnapshots } from "./remove.js";
 
 const WAIT_MS = 30_000;
@@ -24,7 +25,7 @@ interface Search {
 
 /** From now on only retention removes this VolumeSnapshot and its content. Returns whether the content is there. */
 export async function markSaved(cluster: Cluster, id: string, contentId: string): Promise<boolean> {
-  const patch = { metadata: { annotations: { [PENDING_UNTIL]: null } } };
+  const patch = { metadata: { annotations: { [PENDING_UNTIL]: null, [PENDING_FOR]: null } } };
   const mark = (one: string) => cluster.patch(addressOf(one), patch, { manager: OWN_MANAGER }).catch(ignoring(404));
   await mark(id);
   const content = (await mark(contentId))?.object;
@@ -35,8 +36,11 @@ export async function markSaved(cluster: Cluster, id: string, contentId: string)
 export async function removeLeftovers(cluster: Cluster, store: Store, search: Search, journal: Journal): Promise<void> {
   let overdue: [id: string, object: KubeObject][] = [];
   try {
-    overdue = [...(await findMarked(cluster, search))].filter(([, object]) => isOverdue(object, store));
-    if (overdue.length === 0) return;
+    const find = async () => [...(await findMarked(cluster, search))].filter(([, object]) => isOverdue(object, store));
+    const ended = new Set((await find()).map(([id]) => id));
+    if (ended.size === 0) return;
+    // A backup may have finished between the first list and the look at its process.
+    overdue = (await find()).filter(([id]) => ended.has(id));
     const archives = await namesIn(store);
     const unused: string[] = [];
     for (const [id, object] of overdue) {
@@ -59,7 +63,7 @@ export async function removeLeftovers(cluster: Cluster, store: Store, search: Se
 
 /** By the ID of each VolumeSnapshot: its content if that has the marks, since a namespace's users cannot edit those. */
 async function findMarked(cluster: Cluster, { namespaces = [] }: Search): Promise<Map<string, KubeObject>> {
-  const contents = (await ownContents(cluster)).filter((content) => labelOf(content, ARCHIVE));
+  const contents = (await ownContents(cluster)).filter((content) => annotationOf(content, LOCATION));
   const snapshots = await ownSnapshots(cluster, namespaces);
   return new Map([
     ...snapshots.map((snapshot) => [idOf(SNAPSHOTS, snapshot), snapshot] as const),
@@ -73,5 +77,7 @@ function archiveNameOf(object: KubeObject): string {
 
 function isOverdue(object: KubeObject, store: Store): boolean {
   const isOfStore = annotationOf(object, LOCATION) === absoluteLocation(store.locate(archiveNameOf(object)));
-  return isOfStore && Date.parse(annotationOf(object, PENDING_UNTIL) ?? "") < Date.now();
+  const deadline = annotationOf(object, PENDING_UNTIL);
+  if (!isOfStore || !deadline) return false;
+  return Date.parse(deadline) < Date.now() || hasEnded(annotationOf(object, PENDING_FOR));
 }

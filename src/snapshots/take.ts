@@ -10,7 +10,15 @@ import { OWN_MANAGER } from "../model/field-ownership.js";
 import { patchSeen, withFreshCopy } from "../model/guarded-write.js";
 import { formatId, idOf } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
-import { ARCHIVE, CLAIM, LOCATION, PENDING_UNTIL, SNAPSHOT_API, SNAPSHOTS } from "../model/own-snapshots.js";
+import {
+  ARCHIVE,
+  CLAIM,
+  LOCATION,
+  PENDING_FOR,
+  PENDING_UNTIL,
+  SNAPSHOT_API,
+  SNAPSHOTS,
+} from "../model/own-snapshots.js";
 import { pollUntil } from "../model/poll.js";
 import { addressOf, ownSnapshots } from "./objects.js";
 import { readSnapshotClasses, type Source, sourceOf } from "./sources.js";
@@ -20,6 +28,7 @@ export interface Marks {
   archive: string;
   location: string;
   pendingUntil: string;
+  pendingFor: string;
 }
 
 /** The snapshot of one claim, as far as it has got. */
@@ -83,10 +92,10 @@ export async function takeSnapshots(
   }
 }
 
-function metadataOf({ archive, location, pendingUntil }: Marks, { claimId }: Attempt): JsonMap {
+function metadataOf({ archive, location, pendingUntil, pendingFor }: Marks, { claimId }: Attempt): JsonMap {
   return {
     labels: { [ARCHIVE]: archive },
-    annotations: { [LOCATION]: location, [PENDING_UNTIL]: pendingUntil, [CLAIM]: claimId },
+    annotations: { [LOCATION]: location, [PENDING_UNTIL]: pendingUntil, [PENDING_FOR]: pendingFor, [CLAIM]: claimId },
   };
 }
 

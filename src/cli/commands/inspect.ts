@@ -94,6 +94,10 @@ function headLines({
 
 function* inspectLines(report: InspectReport, withIds: boolean): Iterable<Line> {
   yield* headLines(report);
+  if (report.snapshots?.length) {
+    yield* ["", { text: "Volume snapshots", tone: "bold" }];
+    yield* table(report.snapshots.map(({ claim, driver, handle }) => [claim, driver, handle]));
+  }
   for (const [title, counts] of Object.entries({ "By kind": report.resources, "By namespace": report.namespaces })) {
     if (Object.keys(counts).length > 0) yield* ["", { text: title, tone: "bold" }];
     yield* table(

@@ -1,5 +1,5 @@
 import type { SavedSnapshot } from "../../archive/format.js";
-import { textAt } from "../../json/path.js";
+import { listAt, textAt } from "../../json/path.js";
 import { isDefaultClass } from "../../kinds/classes.js";
 import { amount } from "../../kinds/limits.js";
 import { snapshotClassesFor } from "../../kinds/snapshots.js";
@@ -46,7 +46,7 @@ export async function provisionFromSnapshots(adaptation: Adaptation, claims: rea
   if (!archive.closing.snapshots)
     throw new UsageError(
       "usage",
-      `the archive has no snapshots, so none of ${formatList(claims.map(({ id }) => id))}`,
+      `the backup took no snapshots, so there is none of ${formatList(claims.map(({ id }) => id))}`,
       {
         hint: "choose an archive of `backup --snapshot-volumes`, or pass --volumes keep or --volumes fresh",
       },
@@ -163,5 +163,8 @@ function wouldBind(volume: KubeObject, id: string, claim: KubeObject, storageCla
   const className = storageClass?.metadata.name ?? textAt(claim, "spec", "storageClassName");
   const size = amount(textAt(volume, "spec", "capacity", "storage"));
   const isBigEnough = size >= amount(textAt(claim, "spec", "resources", "requests", "storage"));
-  return isBigEnough && textAt(volume, "spec", "storageClassName") === className;
+  const modes = listAt(volume, "spec", "accessModes");
+  const [given, asked] = [volume, claim].map((one) => textAt(one, "spec", "volumeMode") ?? "Filesystem");
+  const hasModes = given === asked && listAt(claim, "spec", "accessModes").every((mode) => modes.includes(mode));
+  return isBigEnough && hasModes && textAt(volume, "spec", "storageClassName") === className;
 }

@@ -1,4 +1,5 @@
 import pMap from "p-map";
+import { textAt } from "../../json/path.js";
 import { ErrorWatch, isReadyToUse } from "../../kinds/snapshots.js";
 import { volumeIdOf } from "../../kinds/volumes.js";
 import { hasStatus } from "../../model/cluster.js";
@@ -24,16 +25,18 @@ export async function awaitProvisioning(
   journal.phase(`waiting for ${count(open.size, "claim")} to be provisioned`);
   const read = async (id: string) => (await cluster.get({ ...parseId(id), version: "v1" }))?.view;
   const errors = new ErrorWatch(timeoutMs);
-  const giveUp = (item: Item, cause: string) => {
+  const giveUp = (item: Item, cause: string, next = "run this again to go on waiting, or raise --snapshot-timeout") => {
     open.delete(item);
-    const next = "run this again to go on waiting, or raise --snapshot-timeout";
-    journal.warn("not-provisioned", `${item.id} is not provisioned from its snapshot yet: ${cause}; ${next}`, item.id);
+    journal.warn("not-provisioned", `${item.id} is not provisioned from its snapshot: ${cause}; ${next}`, item.id);
   };
   const look = async (item: Item) => {
     const { snapshotId = "", isDelayed } = item.provisioning ?? {};
     try {
       const [claim, snapshot] = await Promise.all([read(item.id), read(snapshotId)]);
-      if (volumeIdOf(claim) || (isDelayed && isReadyToUse(snapshot))) open.delete(item);
+      // A StatefulSet in the target makes an empty claim as soon as it can, and `--existing skip` would leave that.
+      if (claim && textAt(claim, "spec", "dataSource", "name") !== parseId(snapshotId).name)
+        giveUp(item, "somebody else created it first", "stop what did, delete the claim, and run this again");
+      else if (volumeIdOf(claim) || (isDelayed && isReadyToUse(snapshot))) open.delete(item);
       else if (errors.hasLasted(item.id, snapshot, cluster.now())) giveUp(item, errors.messageOf(item.id) ?? "");
     } catch (error) {
       if (!hasStatus(error)) throw error;
@@ -44,5 +47,5 @@ export async function awaitProvisioning(
     await pMap([...open], look, { concurrency: cluster.concurrency });
     return open.size === 0;
   });
-  for (const item of open) giveUp(item, errors.messageOf(item.id) ?? "its events may say why");
+  for (const item of open) giveUp(item, errors.messageOf(item.id) ?? "it is still pending, and its events may say why");
 }
