@@ -121,13 +121,18 @@ function binding(volume: KubeObject, live: KubeObject | undefined): Override[] {
   return leftToTarget(undefined, BINDS_ANEW, paths);
 }
 
+/** Kubernetes sets them on a claim, by its class. */
+export const PROVISIONER_MARKS: Path[] = [
+  annotation("volume.kubernetes.io/storage-provisioner"),
+  annotation("volume.beta.kubernetes.io/storage-provisioner"),
+];
+
 const OF_ITS_VOLUME: Path[] = [
   ["spec", "volumeName"],
   ["spec", "dataSource"],
   ["spec", "dataSourceRef"],
   BOUND_BY_CONTROLLER,
-  annotation("volume.kubernetes.io/storage-provisioner"),
-  annotation("volume.beta.kubernetes.io/storage-provisioner"),
+  ...PROVISIONER_MARKS,
 ];
 
 /** What turns an archived claim into one that is provisioned anew, empty. */

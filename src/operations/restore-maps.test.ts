@@ -53,6 +53,28 @@ describe("--map-storage-class", () => {
     expect(isIdle(await space.restore(archive, options))).toBe(true);
   });
 
+  test("gives the new class to a released volume, and fails a claim that a free one would not bind", async () => {
+    space.source.put(fast());
+    const archive = await backUp();
+    const id = `persistentvolumes/${space.source.read(DATA).spec.volumeName}`;
+    const home = { context: "source", filter: { ids: [DATA] }, yes: true };
+    space.source.remove(DATA);
+    expect((await space.restore(archive, { ...toFast, ...home })).result).toBe("complete");
+    expect(space.source.read(id)).toMatchObject({ spec: { storageClassName: "fast" }, status: { phase: "Bound" } });
+
+    space.source.remove(DATA);
+    space.source.edit(id, { spec: { claimRef: null, storageClassName: "disks" } });
+    const report = await space.restore(archive, { ...toFast, ...home });
+    expect(resultOf(report, DATA)).toMatchObject({ outcome: "failed", reason: expect.stringContaining(id) });
+  });
+
+  test.each([{}, { namespaces: ["shop"] }])("names the new class where the target lacks it: %j", async (options) => {
+    const report = await space.restore(await backUp(options), { ...toFast, volumes: "fresh", dryRun: true });
+    const classes = report.warnings.flatMap(({ id }) => (id?.startsWith(CLASSES) ? id : []));
+    expect([report.result, classes]).toEqual(["incomplete", [`${CLASSES}/fast`]]);
+    expect(resultOf(report, `${CLASSES}/disks`).outcome).toBe(options.namespaces ? "skipped" : "created");
+  });
+
   test("--prune keeps the new class, which the archive lacks", async () => {
     space.target.put(fast());
     const report = await space.restore(await backUp(), { ...toFast, prune: true });

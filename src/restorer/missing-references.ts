@@ -19,7 +19,6 @@ import type { PlanInput } from "./plan/decide.js";
 import type { Plan } from "./plan/step.js";
 import type { Item } from "./prepare/item.js";
 import { STORAGE_CLASSES } from "./prepare/map-storage-class.js";
-import type { Maps } from "./prepare/mapper.js";
 import type { NamespaceMap } from "./prepare/namespace-map.js";
 
 interface Given {
@@ -28,7 +27,8 @@ interface Given {
   input: PlanInput;
   target: Target;
   namespaces: NamespaceMap;
-  maps: Maps;
+  /** The storage classes that a mapping gives to claims. The backup knew nothing of them. */
+  newClasses: readonly string[];
 }
 
 /** Leaves a gap for each object that a restored one needs, and that the target will not have. */
@@ -103,8 +103,7 @@ class NeedFinder {
     const warned = (wanted: string) => warnings.flatMap(({ code, id }) => (code === wanted && id ? inTarget(id) : []));
     // Earlier releases recorded an excluded object only in its warning.
     this.#leftOut = new Set([...leftOut.map((pair) => inTarget(pair.target)), ...warned("reference-left-out")]);
-    for (const name of given.maps.storageClasses.values())
-      this.#leftOut.add(formatId({ resource: STORAGE_CLASSES, name }));
+    for (const name of given.newClasses) this.#leftOut.add(formatId({ resource: STORAGE_CLASSES, name }));
     this.#dangling = new Set(warned("reference-dangling"));
     for (const entry of archive.objects.entries.values()) {
       const id = namespaces.moves.size > 0 ? namespaces.id(entry) : entry.id;

@@ -104,7 +104,9 @@ export async function withPlan<T>(
     refuseMigrationSource(plan, record.holds, settings.migration?.from);
     reportLastingHolds(plan, input.holds, settings.migration !== undefined, journal);
     warnOfArchive(archive, plan, journal);
-    await reportMissingReferences({ archive, plan, input, target, namespaces, maps }, journal);
+    // A rehearsal's control plane has no classes but the archive's.
+    const newClasses = settings.isRehearsal ? [] : [...maps.storageClasses.values()];
+    await reportMissingReferences({ archive, plan, input, target, namespaces, newClasses }, journal);
     warnOfItems(plan, journal);
     await foreseeLostAddresses(target, plan, items, settings.dryRun || settings.prune, journal);
     return await use({ plan, input, discovery, record, archive });

@@ -1,8 +1,10 @@
 // What the --map-* flags mean beside the objects that the target has.
 import { sameJson } from "../../json/json.js";
-import { getAt, setAt } from "../../json/path.js";
+import { getAt, type Path, setAt } from "../../json/path.js";
 import { findPaths } from "../../json/path-pattern.js";
 import { kindRule } from "../../kinds/index.js";
+import { leftToTarget } from "../../kinds/rule.js";
+import { CLAIMS, PROVISIONER_MARKS, volumeIdOf } from "../../kinds/volumes.js";
 import { groupBy } from "../../model/collections.js";
 import { formatId } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
@@ -16,7 +18,16 @@ export function adaptMapped(adaptation: Adaptation): void {
   for (const family of groupBy(mapped, (item) => ownerOfRevision(item) ?? item.id).values())
     keepSpellings(adaptation, family);
   for (const item of mapped) keepRevision(adaptation, item);
+  for (const item of mapped) if (item.resource === CLAIMS) dropProvisioner(adaptation, item);
   skipReplacedClasses(adaptation);
+}
+
+/** Where a mapping has rewritten the item's object. */
+export function mappedPaths({ mapped = [] }: Item, object: KubeObject): Path[] {
+  return findPaths(
+    object,
+    mapped.map(({ path }) => path),
+  );
 }
 
 function ownerOfRevision({ resource, uidLinks }: Item): string | undefined {
@@ -51,9 +62,15 @@ function keepRevision({ items, target }: Adaptation, item: Item): void {
   const live = owner && target.read(item.id);
   if (!live || item.keepExisting) return;
   const object = items.read(item);
-  const paths = findPaths(object, item.mapped?.map(({ path }) => path) ?? []);
+  const paths = mappedPaths(item, object);
   if (paths.some((path) => path[0] !== "metadata" && !sameJson(getAt(object, path), getAt(live, path))))
     items.revise(item, { keepExisting: `${owner} rolls the mapped values out as a new revision` });
+}
+
+/** The old class's provisioner would take a claim that has no volume yet for its own. */
+function dropProvisioner({ items }: Adaptation, claim: Item): void {
+  if (volumeIdOf(items.read(claim))) return;
+  items.rewrite(claim, leftToTarget(undefined, "its new class names the provisioner", PROVISIONER_MARKS));
 }
 
 /** A class that was taken only for the sake of its claims. */

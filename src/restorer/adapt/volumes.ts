@@ -13,10 +13,11 @@ import {
 import type { KubeObject } from "../../model/object.js";
 import { pollUntil } from "../../model/poll.js";
 import type { Item, Items } from "../prepare/item.js";
-import { type Adaptation, wanted } from "./adaptation.js";
+import { type Adaptation, isWritten, wanted } from "./adaptation.js";
 import { keepClaimLoose, tieUsersToClaims } from "./claim-users.js";
 import { getsNewDisks } from "./destination.js";
 import { mentionSnapshots, provisionFromSnapshots } from "./from-snapshots.js";
+import { mappedPaths } from "./mapped.js";
 import { planPolicy } from "./policies.js";
 
 const OR_FRESH = "or start it empty with --volumes fresh";
@@ -61,13 +62,16 @@ async function surveyBindings({ target }: Adaptation, volumeIds: string[], claim
   });
 }
 
+function classOf(object: KubeObject): string {
+  return textAt(object, "spec", "storageClassName") ?? "";
+}
+
 function holderUid(volume: KubeObject | undefined): string | undefined {
   return textAt(volume, "spec", "claimRef", "uid");
 }
 
 /** Says why a fresh claim would get archived data: Kubernetes binds it to a volume that is reserved for it, or free. */
 function exposureFinder({ items, target, destination }: Adaptation, claims: readonly Item[]) {
-  const classOf = (object: KubeObject) => textAt(object, "spec", "storageClassName") ?? "";
   const [reserved, free] = [new Map<string, string>(), new Map<string, string>()];
   for (const id of claims.flatMap((item) => volumeIdOf(items.read(item)) ?? [])) {
     const [live, archived] = [target.read(id), items.byId.get(id)];
@@ -158,6 +162,8 @@ function whyUnbindable({ items, target, destination }: Adaptation, claim: Item, 
     return `the target is deleting it, and its disk goes with its last pod; set ${id} to Retain now, and run this again`;
   if (isOwn || !target.has(id))
     return deletesDisk(live) ? gone : `the target is still deleting it or ${id}; run this again when that is done`;
+  if (!holder && claim.mapped && !isWritten(item) && classOf(live) !== classOf(items.read(claim)))
+    return `the target's ${id} has another class, so they would not bind; give it the class ${classOf(items.read(claim))}, ${OR_FRESH}`;
   // A volume that is recycled comes back empty, and without its claim.
   if (!holder) return destination.isHome && deletesDisk(archived) && claimIdOf(archived) ? gone : undefined;
   if (!isReleased(live))
@@ -192,7 +198,8 @@ function reasonToSkip({ items, target, destination }: Adaptation, item: Item, cl
 /** All else stays as the target has it, so that neither a filter nor --existing keeps the claim from its disk. */
 function bindAgain(items: Items, item: Item, live: KubeObject, claim: Item): void {
   setAt(live, ["spec", "claimRef", "namespace"], claim.namespace);
-  setAt(live, POLICY, getAt(items.read(item), POLICY));
+  const archived = items.read(item);
+  for (const path of [POLICY, ...mappedPaths(item, archived)]) setAt(live, path, getAt(archived, path));
   items.replace(item, { ...live, status: {} });
   items.revise(item, { keepExisting: undefined, uidLinks: [], note: `binds again to ${claim.id}` });
 }

@@ -5,7 +5,7 @@ import type { Discovery } from "../../model/cluster.js";
 import { upsert } from "../../model/collections.js";
 import { API_SERVICES, crdId, formatId, splitResource } from "../../model/id.js";
 import { apiVersionOf, type KubeObject } from "../../model/object.js";
-import { typeOfCrd } from "../../model/resource-type.js";
+import { type ServedVersion, typeOfCrd } from "../../model/resource-type.js";
 import type { Item, Items } from "../prepare/item.js";
 import { versionFlag } from "../prepare/map-api-version.js";
 
@@ -28,6 +28,14 @@ export function lostVersions(live: KubeObject, archived: KubeObject): string[] {
   return listAt(live, "status", "storedVersions")
     .map(String)
     .filter((version) => !kept.includes(version));
+}
+
+function versionAdvice(
+  { resource, version, archivedVersion = version }: Item,
+  served: readonly ServedVersion[],
+): string {
+  if (served.some(({ name }) => name === archivedVersion)) return "leave out --map-api-version";
+  return `use ${versionFlag(splitResource(resource).group, archivedVersion, served[0]?.name ?? "")}`;
 }
 
 /** Answers only after the CRDs and APIServices are decided. */
@@ -61,8 +69,7 @@ export function servingFinder(
       return { hasStatus: false, refusal: `the target's server for ${wanted} does not answer` };
     const instead = versions.length > 0 ? `, only at ${versions.map(({ name }) => name).join(", ")}` : "";
     const cause = versions.length === 0 && !isBuiltin(item.resource) ? ", and the archive brings no CRD for it" : "";
-    const flag = group && versions[0] && versionFlag(group, item.archivedVersion ?? item.version, versions[0].name);
-    const next = flag ? `; use ${flag}` : "";
+    const next = versions[0] && group ? `; ${versionAdvice(item, versions)}` : "";
     return { hasStatus: false, refusal: `the target does not serve ${wanted}${instead}${cause}${next}` };
   };
 

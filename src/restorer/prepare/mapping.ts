@@ -52,12 +52,12 @@ export function badPair(flag: string, [old, next]: [string, string], fault: stri
 }
 
 /** The keys of these maps are chosen by users, and are no fields. */
-const FREE_MAPS: unknown[] = ["labels", "annotations", "matchLabels", "nodeSelector", "volumeAttributes", "parameters"];
+const FREE_MAPS: unknown[] = ["labels", "annotations", "matchLabels", "nodeSelector", "volumeAttributes"];
 
 /** The fields of this name at any depth, but for the keys of a ConfigMap's data, of labels and the like. */
 export function fieldsNamed(object: KubeObject, name: string): Found[] {
   return findAll(object, parsePathPattern(`**.${name}`)).filter(({ path, parent }) => {
-    const isData = object.apiVersion === "v1" && ["data", "stringData"].includes(String(path[0]));
+    const isData = path.length === 2 && ["data", "stringData", "parameters"].includes(String(path[0]));
     return isMap(parent) && !isData && !FREE_MAPS.includes(path.at(-2));
   });
 }
