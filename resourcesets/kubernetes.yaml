@@ -371,3 +371,14 @@ madeByTarget:
   - resources: [podsecurityadmissionconfigurationtemplates.management.cattle.io]
     names: ["rancher-{privileged,restricted}"]
     why: Rancher makes its built-in templates
+
+# Aggregated APIs that compute their answers. A backup misses nothing while one is down.
+storesNothing:
+  - "{,*.}metrics.k8s.io"
+  - metrics.eks.amazonaws.com
+  - visibility.kueue.x-k8s.io
+  - packages.operators.coreos.com
+  - "{subresources,upload.cdi}.kubevirt.io"
+  - tap.linkerd.io
+  - "{controlplane,stats,system}.antrea.io"
+  - "{identity,login}.concierge.pinniped.dev"

@@ -92,7 +92,7 @@ test("a restore says so where a dead converter makes it enter managers at anothe
 });
 
 test("an aggregated API that is down matters only to a set that selects from it", async () => {
-  await Promise.all(["metrics.k8s.io", "down.test"].map(registerDeadApi));
+  await Promise.all(["metrics.k8s.io", "visibility.kueue.x-k8s.io", "down.test"].map(registerDeadApi));
   const [all, excluding, other] = await Promise.all([
     unpackedBackup(cluster, "cluster"),
     unpackedBackup(cluster, {
@@ -109,6 +109,23 @@ test("an aggregated API that is down matters only to a set that selects from it"
 
   expect([excluding.code, excluding.ids]).toEqual([0, expect.arrayContaining(["configmaps/default/a"])]);
   expect([other.code, warningsOf(other)]).toEqual([0, []]);
+});
+
+test.each([
+  [["get", "list"], 0],
+  [["get", "list", "create"], 3],
+])("an API that is down and last showed a kind with the verbs %j gives exit %i", async (verbs, code) => {
+  await registerDeadApi("seen.test");
+  // No aggregated API can answer here, so the proxy adds the kinds that the API server would remember.
+  const proxy = await apiProxy(cluster, async ({ path }, forward) => {
+    if (path !== "/apis") return undefined;
+    const answer = await forward();
+    const body = JSON.parse(answer.body);
+    const [version] = body.items.find(({ metadata }) => metadata.name === "seen.test").versions;
+    version.resources = [{ resource: "things", responseKind: { kind: "Thing" }, scope: "Namespaced", verbs }];
+    return { ...answer, body };
+  });
+  expect((await unpackedBackup(proxy, { include: [{ resources: ["configmaps", "*.seen.test"] }] })).code).toBe(code);
 });
 
 test("a restore goes on past an aggregated API that is down, and a plan and a diff name it", async () => {

@@ -19,7 +19,10 @@ const ENFORCE = "pod-security.kubernetes.io/enforce";
 const CONTAINER = { name: "main", image: "example.test/main" };
 const TEMPLATE = { spec: { restartPolicy: "Never", containers: [CONTAINER] } };
 
-const idsOf = (run, code) => warned(run, code).map(({ id }) => id).sort();
+const idsOf = (run, code) =>
+  warned(run, code)
+    .map(({ id }) => id)
+    .sort();
 
 test("a half-done Job arrives suspended, and runs only its other indexes once it is resumed", async () => {
   const [shop, work] = [scope("jobs"), await workspace()];
@@ -31,7 +34,9 @@ test("a half-done Job arrives suspended, and runs only its other indexes once it
   await source.apply([shop.home, payout, job("unscheduled")]);
   await eventually(async () => (await podsOf(source)).length === 3);
   for (const pod of (await podsOf(source)).filter((one) => indexOf(one) !== "2"))
-    await source.patch(`/api/v1/namespaces/${shop.namespace}/pods/${pod.metadata.name}/status`, { status: { phase: "Succeeded" } });
+    await source.patch(`/api/v1/namespaces/${shop.namespace}/pods/${pod.metadata.name}/status`, {
+      status: { phase: "Succeeded" },
+    });
   await eventually(async () => (await source.read(payout)).status.succeeded === 2);
   const archive = await work.archive(source, "cluster", "-n", shop.namespace);
 

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
+import { own } from "../json/json.js";
 import { formatPath } from "../json/path.js";
 import { upsert } from "../model/collections.js";
 import { KubestowError } from "../model/errors.js";
-import { formatId, type Identity, splitResource } from "../model/id.js";
+import { formatId, type Identity, namespaceId, splitResource } from "../model/id.js";
 import { type ArchiveLimits, LIMITS, overLimit } from "../model/limits.js";
 import { groupOf, type KubeObject, parseObject, versionOf } from "../model/object.js";
 import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
@@ -48,6 +49,21 @@ export class ObjectTable {
   readonly limits: ArchiveLimits = { objects: LIMITS.objects, unpackedBytes: LIMITS.unpackedBytes };
   /** Whether the archive named only kinds, so that its resource names follow the usual rule. */
   hasGuessedPlurals = false;
+  /** What the backup recorded of Namespaces, whether or not it took them. */
+  namespaceLabels: Closing["namespaceLabels"];
+  /** Stands in for a Namespace of which the archive knows nothing. */
+  lackedNamespace: ResourceType["namespaceOf"];
+  readonly #namespaces = new Map<Entry, KubeObject>();
+
+  /** A Namespace as the backup saw it. */
+  ownNamespace(name: string): KubeObject | undefined {
+    const entry = this.entries.get(namespaceId(name));
+    if (entry) return upsert(this.#namespaces, entry, () => this.read(entry));
+    const labels = own(this.namespaceLabels ?? {}, name) as Record<string, string> | undefined;
+    return labels && { apiVersion: "v1", kind: "Namespace", metadata: { name, labels } };
+  }
+
+  readonly namespaceOf = (name: string) => this.ownNamespace(name) ?? this.lackedNamespace?.(name);
 
   /** Checks a body and adds it. `member` names it in errors. */
   add(member: string, resource: string, bytes: Buffer): Entry {
@@ -59,7 +75,8 @@ export class ObjectTable {
     const { apiVersion, kind, metadata } = checkedObject(member, bytes);
     const namespace = metadata.namespace || undefined;
     const namespaced = namespace !== undefined;
-    const type = upsert(this.types, resource, () => ({ resource, kind, namespaced, aliases: [] }));
+    const { namespaceOf } = this;
+    const type = upsert(this.types, resource, () => ({ resource, kind, namespaced, aliases: [], namespaceOf }));
     if (groupOf(apiVersion) !== splitResource(resource).group || kind !== type.kind || namespaced !== type.namespaced) {
       throw contradiction(member);
     }

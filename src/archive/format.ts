@@ -108,6 +108,10 @@ const closingSchema = z.object({
   undo: undoPartSchema.optional(),
   /** The kinds, and `*.GROUP`s, for which absence from the archive proves nothing. Not in format 1. */
   unlisted: z.array(z.string()).optional(),
+  /** Where the set has `namespaceLabels`: those of each Namespace that the source had. */
+  namespaceLabels: z.record(z.string(), z.record(z.string(), z.string())).optional(),
+  /** The Namespaces that the set excluded by their labels or fields, with what was in them. */
+  excludedNamespaces: z.array(z.string()).optional(),
   withheld: z.array(withheldSchema).optional(),
   /** Only from `backup --snapshot-volumes`. */
   snapshots: z.array(savedSnapshotSchema).optional(),

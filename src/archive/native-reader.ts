@@ -63,6 +63,7 @@ export async function readNative(
     throw invalidArchive("it was altered: its signature does not match");
   }
   completeTypes(objects, summary);
+  objects.namespaceLabels = summary.namespaceLabels;
   widenMasks(manifest, summary, objects);
   return { format: "kubestow", manifest, closing: summary, signature, digest: summary.digest };
 }

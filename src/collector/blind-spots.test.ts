@@ -32,7 +32,11 @@ async function collected(spec, { answers = {}, down = [], more = [], only = unde
   const cluster = {
     revision: async () => "1",
     get: async () => undefined,
-    discover: async () => ({ types: new TypeIndex(types), unavailableGroups: down, unavailableVersions: [] }),
+    discover: async () => ({
+      types: new TypeIndex(types),
+      unavailableGroups: down,
+      unavailableVersions: down.map((group) => `${group}/v1`),
+    }),
     async *list({ resource }) {
       if (typeof all[resource] === "number") throw new ApiError(all[resource], {});
       yield all[resource] ?? [];

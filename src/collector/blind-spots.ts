@@ -10,7 +10,7 @@ import { labelMatcher } from "../resourceset/label-selector.js";
 import type { Rule } from "../resourceset/schema.js";
 import { matcherOf, resourceMatcher } from "../resourceset/selector.js";
 import type { Selector } from "../resourceset/selector-schema.js";
-import { isComputedGroup, isStored } from "./listings.js";
+import { isStored } from "./listings.js";
 import type { Selection } from "./selection.js";
 import type { Snapshot } from "./snapshot.js";
 
@@ -25,8 +25,8 @@ export function reportUnavailableGroups(snapshot: Snapshot, selection: Selection
 }
 
 /** Whether a group does not answer, and the set would care. */
-export function isMissed(group: string, { discovery }: Snapshot, { exclude }: Selection): boolean {
-  return discovery.unavailableGroups.includes(group) && !isComputedGroup(group) && !coverGroup(exclude, group);
+export function isMissed(group: string, { silentStores }: Snapshot, { exclude }: Selection): boolean {
+  return silentStores.includes(group) && !coverGroup(exclude, group);
 }
 
 export function reportUnreadCrds(snapshot: Snapshot, selection: Selection, journal: Journal): void {

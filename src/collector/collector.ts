@@ -5,6 +5,7 @@ import { isOwnSnapshot } from "../model/own-snapshots.js";
 import type { ServedType } from "../model/resource-type.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { matcherOf } from "../resourceset/selector.js";
+import { selectorsIn } from "../resourceset/selectors-in.js";
 import { reportUnavailableGroups, reportUnreadCrds, unlistedKinds } from "./blind-spots.js";
 import { Containers } from "./containers.js";
 import { Dependents } from "./dependents.js";
@@ -64,8 +65,11 @@ export async function collectSelected(collector: Collector): Promise<void> {
 
 async function takeIncluded({ snapshot, selection, journal }: Collector, harvest: Harvest): Promise<void> {
   reportUnreadCrds(snapshot, selection, journal);
+  await snapshot.learnNamespaces(selectorsIn(selection.set), selection.namespaces);
   const matchers = selection.set.include.map(matcherOf);
-  const hasGlobs = selection.namespaces || selection.set.include.some((rule) => rule.namespaces ?? rule.rancher);
+  const hasGlobs =
+    selection.namespaces ||
+    selection.set.include.some((rule) => rule.namespaces ?? rule.namespaceLabels ?? rule.rancher);
   const existing = hasGlobs ? await snapshot.namespaces() : undefined;
   const scope = { only: selection.namespaces, isExcluded: selection.excludesNamespace, existing };
   const types = snapshot.types.all.filter((type) => isStored(type) && !selection.excludesWhole(type));

@@ -5,10 +5,11 @@ import type { Rule } from "../resourceset/schema.js";
 export function exclusionsOf(filter: ArchiveFilter | undefined): Rule[] {
   const { excludeNamespaces = [], excludeResources = [], excludeNames = [] } = filter ?? {};
   return [
-    ...excludeNamespaces.flatMap((glob) => [
-      { namespaces: [glob], origin: `--exclude-namespace ${glob}` },
-      { resources: ["namespaces."], names: [glob], origin: `--exclude-namespace ${glob}` },
-    ]),
+    ...excludeNamespaces.map((glob) => ({
+      resources: ["namespaces."],
+      names: [glob],
+      origin: `--exclude-namespace ${glob}`,
+    })),
     ...excludeResources.map((glob) => ({ resources: [glob], origin: `--exclude-resource ${glob}` })),
     ...excludeNames.map((glob) => ({ names: [glob], origin: `--exclude-name ${glob}` })),
   ];

@@ -12,7 +12,10 @@ import { isLegalName, isLegalNamespace } from "../model/id.js";
 import { checkGlobs } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
+import { hasNamespaceLabels, ruleForNamespace } from "../resourceset/namespace-rules.js";
+import type { RestoreRules } from "../resourceset/restore-schema.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
+import { selectorsIn } from "../resourceset/selectors-in.js";
 import { Claims, type TakeSnapshots } from "./claims.js";
 import { collect } from "./collector.js";
 import type { FollowPolicy } from "./follower.js";
@@ -47,6 +50,8 @@ export interface Gathering extends FollowPolicy {
   stateNamespace: string;
   /** Set where the objects go into an archive. */
   credentials?: OwnCredentials;
+  /** All restore rules, where the caller applies them to the objects. */
+  rules?: RestoreRules;
   /** Set where the claims get snapshots. */
   takeSnapshots?: TakeSnapshots | undefined;
 }
@@ -82,6 +87,7 @@ export async function gather(
   const [snapshot, kubernetes] = await Promise.all([Snapshot.open(cluster, journal), loadKubernetesRules()]);
   const record = await recordAt(snapshot, gathering.stateNamespace);
   const selection = new Selection(gathering.set, gathering.filter);
+  await snapshot.learnNamespaces(selectorsIn(gathering.set, gathering.rules), selection.namespaces);
   const holds: Hold[] = [];
   const rules = { holds: [...kubernetes.always.holds, ...gathering.set.restore.holds] };
   function* noting(batch: Iterable<Taken>): Iterable<Taken> {
@@ -115,8 +121,20 @@ export async function gather(
       withheld,
       ...(snapshots && { snapshots }),
       rulesChecked: true,
+      ...namespacesSeen(snapshot, gathering.set),
     },
     selection,
+  };
+}
+
+/** Labels change, and `--prune` and `diff` must know what they were. */
+function namespacesSeen({ namespaceObjects }: Snapshot, set: ResolvedSet): Partial<Closing> {
+  if (!namespaceObjects) return {};
+  const names = [...namespaceObjects.keys()];
+  const labels = Object.fromEntries([...namespaceObjects].map(([name, { metadata }]) => [name, metadata.labels ?? {}]));
+  return {
+    namespaceLabels: selectorsIn(set).all.some(hasNamespaceLabels) ? labels : undefined,
+    excludedNamespaces: names.filter((name) => ruleForNamespace(set.exclude, name, (one) => namespaceObjects.get(one))),
   };
 }
 
@@ -161,6 +179,7 @@ export async function gatherInMemory(
         Object.assign(objects.add(id, type.resource, bytes).type, { aliases: type.aliases, crdLabels: type.crdLabels });
       }
     });
+    objects.namespaceLabels = closing.namespaceLabels;
     return { location: cluster.server, format: "kubestow", manifest, closing, signature: undefined, objects };
   } catch (error) {
     objects.close();

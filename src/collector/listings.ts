@@ -18,7 +18,7 @@ export interface Scope {
   /** The globs of `--namespace`. */
   only?: readonly string[] | undefined;
   /** Whether nothing in a namespace is wanted. */
-  isExcluded?: ((namespace: string) => boolean) | undefined;
+  isExcluded?: ((namespace: string, type: ServedType) => boolean) | undefined;
   /** The cluster's namespaces, if known. */
   existing?: readonly string[] | undefined;
 }
@@ -33,7 +33,7 @@ export function isStored(type: ServedType): boolean {
   return verbs.includes("create") && verbs.includes("get") && !isComputedGroup(groupOfType(type));
 }
 
-export function isComputedGroup(group: string): boolean {
+function isComputedGroup(group: string): boolean {
   return /(?:^|\.)metrics\.k8s\.io$/.test(group);
 }
 
@@ -41,7 +41,7 @@ export function isComputedGroup(group: string): boolean {
 export function listingsFor(type: ServedType, all: readonly Matcher[], scope: Scope): Listing[] {
   const matchers = all.filter((matcher) => matcher.coversType(type));
   if (matchers.length === 0 || (scope.only && !type.namespaced)) return [];
-  const places = matchers.map((matcher) => (type.namespaced ? namespacesFor(matcher, scope) : undefined));
+  const places = matchers.map((matcher) => (type.namespaced ? namespacesFor(type, matcher, scope) : undefined));
   if (places.includes(undefined)) return narrowest(type, undefined, matchers);
   const pairs = matchers.flatMap((matcher, index) =>
     (places[index] ?? []).map((namespace) => ({ matcher, namespace })),
@@ -52,10 +52,14 @@ export function listingsFor(type: ServedType, all: readonly Matcher[], scope: Sc
 }
 
 /** `undefined` stands for all namespaces at once. */
-function namespacesFor(matcher: Matcher, { only, isExcluded, existing }: Scope): string[] | undefined {
+function namespacesFor(
+  type: ServedType,
+  matcher: Matcher,
+  { only, isExcluded, existing }: Scope,
+): string[] | undefined {
   const inScope = only ? globMatcher(only) : () => true;
   const wanted = (namespace: string) =>
-    inScope(namespace) && !isExcluded?.(namespace) && matcher.coversNamespace(namespace);
+    inScope(namespace) && !isExcluded?.(namespace, type) && matcher.coversNamespace(namespace, type);
   const literal = matcher.narrowing.namespaces ?? literalsOf(only);
   if (literal) return unique(literal).filter(isLegalNamespace).filter(wanted);
   const globbed = existing?.filter(wanted);

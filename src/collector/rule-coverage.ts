@@ -8,6 +8,7 @@ import { formatList } from "../model/words.js";
 import { alternativesOf, globMatcher, inFull, isLiteral } from "../resourceset/glob.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { loadSet } from "../resourceset/load.js";
+import { NAMESPACE_TYPE, ruleForNamespace } from "../resourceset/namespace-rules.js";
 import { ownRules, ownSafeguards, writtenIn } from "../resourceset/own-rules.js";
 import type { RancherSelector } from "../resourceset/rancher-format.js";
 import type { Rule } from "../resourceset/schema.js";
@@ -20,7 +21,6 @@ import type { Snapshot } from "./snapshot.js";
 import {
   type Known,
   knownIn,
-  NAMESPACE_TYPE,
   namespacesOf,
   OR_OPTIONAL,
   type UnknownName,
@@ -83,13 +83,7 @@ export class RuleCoverage {
         journal.warn("glob-unmatched", `--namespace ${glob} matches no namespace`);
     }
     // With a typo, the archive would hold what was meant to stay out.
-    this.#warn(
-      await unknownNames(
-        selection.exclusions.filter(({ names }) => !names),
-        this.#known,
-      ),
-      OR_REMOVE,
-    );
+    this.#warn(await unknownNames(selection.exclusions, this.#known), OR_REMOVE);
     for (const rule of selection.exclusions) this.#checkGlobs(rule);
   }
 
@@ -99,7 +93,7 @@ export class RuleCoverage {
     const isFlag = (by: Rule | undefined) => by !== undefined && selection.exclusions.includes(by);
     return (
       isFlag(selection.overriddenBy.get(rule)) ||
-      inFull(rule.namespaces).some(selection.excludesNamespace) ||
+      inFull(rule.namespaces).some((name) => ruleForNamespace(selection.exclusions, name)) ||
       snapshot.types.all.some((type) => matcherOf(rule).coversType(type) && isFlag(selection.excludesWhole(type)))
     );
   }

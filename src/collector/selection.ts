@@ -4,8 +4,9 @@ import type { Identity } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
 import { ObjectFilter } from "../resourceset/filter.js";
+import { leavingOut, ruleForNamespace } from "../resourceset/namespace-rules.js";
 import type { ResolvedSet, Rule } from "../resourceset/schema.js";
-import { firstMatch, matcherOf, matches } from "../resourceset/selector.js";
+import { matcherOf, matches } from "../resourceset/selector.js";
 import { exclusionsOf } from "./exclusions.js";
 
 /** Applies a set's `include` and `exclude` and a backup's filter, and notes which rules had a say. */
@@ -35,7 +36,7 @@ export class Selection {
 
   /** Whether the filter keeps `include` from taking it, whatever the set says. */
   isFilteredOut(type: ResourceType, object: KubeObject): boolean {
-    return !this.#inScope(type, object) || firstMatch(this.exclusions, type, object) !== undefined;
+    return !this.#inScope(type, object) || leavingOut(this.exclusions, type, object) !== undefined;
   }
 
   selects(type: ResourceType, object: KubeObject): boolean {
@@ -50,19 +51,22 @@ export class Selection {
   }
 
   excludedBy(type: ResourceType, object: KubeObject): Rule | undefined {
-    const rule = firstMatch(this.#rulesFor(type).exclude, type, object);
+    const rule = leavingOut(this.exclude, type, object);
     if (rule) this.matched.add(rule);
     return rule;
   }
 
   /** The rule that excludes an object whatever it holds, so that it need not be readable. */
   excludesId(type: ResourceType, identity: Identity): Rule | undefined {
-    return this.#rulesFor(type).exclude.find((rule) => matcherOf(rule).matchesId(type, identity));
+    return (
+      this.#rulesFor(type).exclude.find((rule) => matcherOf(rule).matchesId(type, identity)) ??
+      ruleForNamespace(this.exclude, identity.namespace, type.namespaceOf)
+    );
   }
 
   /** Whether everything in a namespace is excluded, so that it need not be read. */
-  readonly excludesNamespace = (namespace: string): boolean =>
-    this.exclusions.some((rule) => rule.namespaces && matcherOf(rule).coversNamespace(namespace));
+  readonly excludesNamespace = (namespace: string, type?: ResourceType): boolean =>
+    ruleForNamespace(this.exclude, namespace, type?.namespaceOf) !== undefined;
 
   /** The rule that excludes every object of a type, which then need not be read at all. */
   excludesWhole(type: ResourceType): Rule | undefined {

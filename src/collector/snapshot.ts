@@ -13,8 +13,12 @@ import {
 import { upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { CRDS, type Identity, NAMESPACES } from "../model/id.js";
-import type { RawObject } from "../model/object.js";
+import type { KubeObject, RawObject } from "../model/object.js";
 import { type ServedType, TypeIndex, typeOfCrd } from "../model/resource-type.js";
+import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
+import type { Selectors } from "../resourceset/namespace-rules.js";
+import { learnNamespaces } from "./namespaces.js";
+import { mayStore } from "./silent-apis.js";
 
 const CRD_COLLECTION = { resource: CRDS, version: "v1" };
 const NAMESPACE_COLLECTION = { resource: NAMESPACES, version: "v1" };
@@ -28,6 +32,10 @@ export class Snapshot {
   crds: Set<string> | undefined;
   /** Why they could not be, where there are custom kinds. */
   crdRefusal: ApiError | undefined;
+  /** By name, once a rule has asked for more than their names. */
+  namespaceObjects: Map<string, KubeObject> | undefined;
+  /** The API groups that do not answer, less those that are known to store nothing. */
+  silentStores: string[] = [];
   #revision: Promise<string | undefined> = Promise.resolve(undefined);
   #namespaces: Promise<string[] | undefined> | undefined;
   readonly #versions = new Map<string, Promise<string[]>>();
@@ -42,6 +50,7 @@ export class Snapshot {
     // First, so that every kind that existed at the revision is discovered.
     await snapshot.#revisionVia(NAMESPACE_COLLECTION);
     snapshot.discovery = await cluster.discover();
+    snapshot.silentStores = mayStore(snapshot.discovery, await loadKubernetesRules());
     await snapshot.#readCrdLabels();
     return snapshot;
   }
@@ -59,6 +68,12 @@ export class Snapshot {
   namespaces(): Promise<string[] | undefined> {
     this.#namespaces ??= this.#names(NAMESPACE_COLLECTION);
     return this.#namespaces;
+  }
+
+  /** Call it before selectors are asked about this snapshot's objects. */
+  async learnNamespaces(selectors: Selectors, names?: readonly string[]): Promise<void> {
+    const revision = await this.#revision;
+    this.namespaceObjects ??= await learnNamespaces(this.cluster, this.types.all, selectors, { names, revision });
   }
 
   /** May repeat objects. */

@@ -7,12 +7,12 @@ import { type Identity, isLegalNamespace, NAMESPACES, splitResource } from "../m
 import { isNamed, type ResourceType, spellingsOf } from "../model/resource-type.js";
 import { didYouMean, likely } from "../model/words.js";
 import { alternativesOf, inFull } from "../resourceset/glob.js";
+import { NAMESPACE_TYPE } from "../resourceset/namespace-rules.js";
 import type { Rule } from "../resourceset/schema.js";
 import { matcherOf } from "../resourceset/selector.js";
 import type { Snapshot } from "./snapshot.js";
 
 export const OR_OPTIONAL = "correct it, or give the rule `required: false`";
-export const NAMESPACE_TYPE = { resource: NAMESPACES, kind: "Namespace", namespaced: false, aliases: ["ns"] };
 
 /** What exists. */
 export interface Known {
@@ -59,10 +59,14 @@ export function unknownKind(where: string, word: string, { place, types, unavail
 }
 
 /** A kind that is in no namespace, in a rule that has `namespaces`. */
-export function outOfReach({ origin, namespaces }: Rule, word: string, types: readonly ResourceType[]): UnknownName[] {
-  const named = namespaces ? types.filter((type) => isNamed(type, word)) : [];
+export function outOfReach(
+  { origin, namespaces, namespaceLabels }: Rule,
+  word: string,
+  types: readonly ResourceType[],
+): UnknownName[] {
+  const named = (namespaces ?? namespaceLabels) ? types.filter((type) => isNamed(type, word)) : [];
   if (named.length === 0 || named.some(({ namespaced }) => namespaced)) return [];
-  const message = `${origin}: ${word} are in no namespace, so a selector with \`namespaces\` never matches them, and they need their own`;
+  const message = `${origin}: ${word} are in no namespace, so a selector with \`${namespaces ? "namespaces" : "namespaceLabels"}\` never matches them, and they need their own`;
   return [{ code: "never-matches", message, resource: named[0]?.resource }];
 }
 

@@ -1,6 +1,7 @@
 import type { Archive } from "../archive/archive.js";
 import { gather } from "../collector/gather.js";
 import type { Taken } from "../collector/harvest.js";
+import { learnNamespaces } from "../collector/namespaces.js";
 import { readEach } from "../collector/read-each.js";
 import { findControllers } from "../holds/controllers.js";
 import { kindRule } from "../kinds/index.js";
@@ -14,7 +15,9 @@ import type { ResourceType } from "../model/resource-type.js";
 import { formatList } from "../model/words.js";
 import { globMatcher } from "../resourceset/glob.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { leavingOut } from "../resourceset/namespace-rules.js";
 import { firstMatch } from "../resourceset/selector.js";
+import { selectorsIn } from "../resourceset/selectors-in.js";
 import type { PlanInput } from "../restorer/plan/decide.js";
 import type { Plan } from "../restorer/plan/step.js";
 import { helmReleaseOf } from "../restorer/prepare/helm-record.js";
@@ -116,7 +119,7 @@ async function findHandedOver({ target, gathering, rules }: Migration, { record,
     uids.set(id, view.metadata.uid);
     for (const { uid } of view.metadata.ownerReferences ?? []) append(dependents, uid, id);
     if (matters(id, type, view)) counted.add(id);
-    if (firstMatch(rules.skip, type, view)) skipped.add(id);
+    if (leavingOut(rules.skip, type, view)) skipped.add(id);
   };
   const reading = new Journal();
   await gather(target, { ...gathering, filter: { ...gathering.filter, namespaces } }, reading, async (batch) => {
@@ -141,6 +144,9 @@ async function findLeftOut(migration: Migration, past: Past, covered: ReadonlySe
   const { target, rules } = migration;
   const { record, held, namespaces, matters } = past;
   const discovery = await target.discover();
+  await learnNamespaces(target, discovery.types.all, selectorsIn(migration.gathering.set, rules), {
+    names: namespaces,
+  });
   const controllers = await findControllers(target, discovery, rules.controllers);
   const started = controllers.filter(({ id }) => held.has(id)).map(({ id }) => asStopped(id));
   const ended = [...started, ...[...held].filter((id) => covered.has(id))];
@@ -155,7 +161,7 @@ async function findLeftOut(migration: Migration, past: Past, covered: ReadonlySe
     for (const { view } of await listAll(target, { resource: type.resource, version: type.versions[0].name })) {
       const id = idOf(type.resource, view);
       if (covered.has(id) || !isInScope(view.metadata.namespace ?? "") || !matters(id, type, view)) continue;
-      if (firstMatch(rules.skip, type, view)) continue;
+      if (leavingOut(rules.skip, type, view)) continue;
       if (record.batchesWith(id).some((batch) => batches.has(batch))) leftOut.push(id);
     }
   }

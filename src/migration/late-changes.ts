@@ -9,7 +9,7 @@ import type { Identity } from "../model/id.js";
 import { parseObject } from "../model/object.js";
 import { formatList } from "../model/words.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
-import { firstMatch } from "../resourceset/selector.js";
+import { leavingOut } from "../resourceset/namespace-rules.js";
 import type { Selector } from "../resourceset/selector-schema.js";
 
 export interface LateChange {
@@ -32,7 +32,7 @@ export async function lateChanges(
     present.add(id);
     const entry = objects.entries.get(id);
     if (!entry) {
-      if (!firstMatch(ignored, type, view)) changes.push({ identity, change: "created" });
+      if (!leavingOut(ignored, type, view)) changes.push({ identity, change: "created" });
       return;
     }
     const archived = objects.read(entry);

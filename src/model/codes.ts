@@ -36,6 +36,7 @@ export type Code =
   | "missing-identity"
   | "missing-recipient"
   | "namespace-clash"
+  | "namespace-unread"
   | "newer-format"
   | "no-complete-archive"
   | "no-credentials"

@@ -12,6 +12,8 @@ export interface ResourceType {
   aliases: string[];
   /** The labels of the kind's CRD, where it has one that was read. */
   crdLabels?: Record<string, string> | undefined;
+  /** Finds a Namespace in the cluster or archive that the type is from, where they were read. */
+  namespaceOf?: ((name: string) => KubeObject | undefined) | undefined;
 }
 
 export interface ServedVersion {

@@ -36,6 +36,7 @@ export const WARNINGS = {
 
   // Archives and stores
   "archive-incomplete": { exit3: true },
+  "gap-elsewhere": { exit3: false },
   "damaged-archive": { exit3: true },
   "retention-failed": { exit3: true },
   "newer-incomplete": { exit3: true },

@@ -1,5 +1,5 @@
 import type { Archive } from "../archive/archive.js";
-import { identityOfFilter } from "../archive/filter.js";
+import { keptOutOf, wouldHaveTaken } from "../collector/backed-up.js";
 import { collectSelected } from "../collector/collector.js";
 import { Selection } from "../collector/selection.js";
 import { Snapshot } from "../collector/snapshot.js";
@@ -25,6 +25,7 @@ import { firstMatch } from "../resourceset/selector.js";
 import { sensitiveFields } from "../resourceset/sensitive.js";
 import { clusterSide } from "../restorer/check/arrival.js";
 import { common, itemDifferences, type ObjectComparison, type Side } from "../restorer/check/comparison.js";
+import { joinNamespaces } from "../restorer/namespaces.js";
 import type { Item, Items } from "../restorer/prepare/item.js";
 import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
 import { Patcher } from "../restorer/prepare/patches.js";
@@ -152,7 +153,9 @@ async function againstCluster(inquiry: Inquiry, cluster: Cluster, stateNamespace
   const { journal } = inquiry;
   journal.phase(`comparing with ${cluster.server}`);
   const snapshot = await Snapshot.open(cluster, new Journal());
-  inquiry.archive.objects.adoptPlurals(snapshot.types);
+  const { archive } = inquiry;
+  archive.objects.adoptPlurals(snapshot.types);
+  await joinNamespaces(cluster, snapshot.types.all, archive, archive.manifest.set.restore, new Map());
   const [items, restored] = [itemsOf(inquiry, snapshot.types.all, false), itemsOf(inquiry, snapshot.types.all, true)];
   const chosen = chosenItems(inquiry, items);
   const { holds } = await HoldRecord.loadIfAllowed(cluster, stateNamespace);
@@ -174,13 +177,14 @@ async function againstCluster(inquiry: Inquiry, cluster: Cluster, stateNamespace
 async function extrasOf(inquiry: Inquiry, snapshot: Snapshot): Promise<ObjectComparison[]> {
   const { set, filter } = inquiry.archive.manifest;
   const extras: ObjectComparison[] = [];
+  const isSelected = wouldHaveTaken(inquiry.archive);
   await collectSelected({
     snapshot,
     journal: inquiry.journal,
     selection: new Selection(set, filter),
     async sink(batch) {
       for (const { id, type, view } of batch)
-        if (!isOwnSnapshot(type.resource, view) && isExtra(inquiry, id, type, () => view))
+        if (!isOwnSnapshot(type.resource, view) && isSelected(type, view) && isExtra(inquiry, id, type, () => view))
           extras.push({ id, outcome: "extra" });
     },
   });
@@ -202,7 +206,8 @@ function isExtra(
   return !isClusters && !object.metadata.deletionTimestamp && (filter?.matches(type, object) ?? true);
 }
 
-function againstArchive(first: Inquiry, { objects, closing, manifest }: Archive): ObjectComparison[] {
+function againstArchive(first: Inquiry, second: Archive): ObjectComparison[] {
+  const { objects, closing, manifest } = second;
   const inquiry = { ...first, sensitive: [...first.sensitive, ...manifest.set.restore.sensitive] };
   const holds = new Map(closing.holds.map((hold) => [hold.id, hold]));
   const types = new TypeIndex([...objects.types.values(), ...BUILTIN_TYPES]);
@@ -220,18 +225,13 @@ function againstArchive(first: Inquiry, { objects, closing, manifest }: Archive)
     },
   };
   const items = itemsOf(inquiry, types.all, false);
-  // What one archive's filter kept out may well have been there.
-  const [own, other] = [first.archive.manifest, manifest].map(
-    ({ set, filter }) => filter && new Selection(set, filter),
-  );
-  const isOtherFilter = String(identityOfFilter(own?.filter)) !== String(identityOfFilter(other?.filter));
-  const extras = [...objects.entries.values()].filter(
-    (entry) =>
-      isExtra(inquiry, entry.id, entry.type, () => objects.read(entry)) &&
-      !(isOtherFilter && own?.isFilteredOut(entry.type, objects.read(entry))),
-  );
+  const [isOutOfFirst, isOutOfSecond] = [keptOutOf(first.archive, second), keptOutOf(second, first.archive)];
+  const extras = [...objects.entries.values()].filter((entry) => {
+    const read = () => objects.read(entry);
+    return isExtra(inquiry, entry.id, entry.type, read) && !isOutOfFirst(entry.type, read);
+  });
   const isComparable = (item: Item) =>
-    objects.entries.has(item.id) || !(isOtherFilter && other?.isFilteredOut(item.type, items.read(item)));
+    objects.entries.has(item.id) || !isOutOfSecond(item.type, () => items.read(item));
   return [
     ...chosenItems(inquiry, items)
       .filter(isComparable)

@@ -59,6 +59,7 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
   const gathering = await prepareGathering(options, journal);
   const settings = withJobHolds(await readSettings(options));
   const rules = await effectiveRules(gathering.set.restore, settings);
+  gathering.rules = rules;
   const keys = await keysOf(options);
   const store = await openStore(options.store ?? ".", env, options.signal);
   gathering.credentials = new OwnCredentials(keys.signingKey, await store.credentials?.());

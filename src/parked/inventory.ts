@@ -1,7 +1,6 @@
 import { BodyStore } from "../archive/body-store.js";
 import { collectSelected } from "../collector/collector.js";
 import type { Taken } from "../collector/harvest.js";
-import { isComputedGroup } from "../collector/listings.js";
 import { Selection } from "../collector/selection.js";
 import { Snapshot } from "../collector/snapshot.js";
 import { isParked, MOVED_WITH, movedTo } from "../holds/parking.js";
@@ -113,7 +112,7 @@ export class Inventory {
       for (const taken of batch) add(taken);
     };
     await collectSelected({ snapshot, journal, selection: new Selection(set, { namespaces: only }), sink });
-    const down = snapshot.discovery.unavailableVersions.find((apiVersion) => !isComputedGroup(groupOf(apiVersion)));
+    const down = snapshot.discovery.unavailableVersions.find((one) => snapshot.silentStores.includes(groupOf(one)));
     const unlisted = journal.warnings.find(({ code }) => code === "forbidden" || code === "unreadable");
     this.gap = unlisted?.message ?? (down && `the API ${down} does not answer`);
   }

@@ -1,4 +1,5 @@
 import type { BodyHandle, BodyStore } from "../archive/body-store.js";
+import { withArchivedNamespaces } from "../collector/backed-up.js";
 import { collectSelected } from "../collector/collector.js";
 import type { Taken } from "../collector/harvest.js";
 import { Selection } from "../collector/selection.js";
@@ -13,8 +14,10 @@ import { versionOf } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
 import { linkFinderFor } from "../resourceset/known-references.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { leavingOut } from "../resourceset/namespace-rules.js";
 import { setOf } from "../resourceset/resolve.js";
 import { firstMatch, matcherOf } from "../resourceset/selector.js";
+import { selectorsIn } from "../resourceset/selectors-in.js";
 import { sortOf } from "../resourceset/sorts.js";
 import { DyingClaims } from "./dying-claims.js";
 import { extraFinder, type PruneScope } from "./extras.js";
@@ -62,12 +65,16 @@ export async function takeCensus(
   const [keys, claims] = [new ServingKeys(), new DyingClaims()];
   const isUndo = scope.archive.manifest.purpose === "undo";
   const judge = extraFinder(scope);
+  const asArchived = withArchivedNamespaces(scope.archive);
+  await snapshot.learnNamespaces(selectorsIn(set, rules), only);
 
   const candidateOf = (taken: Taken): PruneCandidate => {
     const { id, type, identity, view, bytes } = taken;
     const { uid = "", ownerReferences = [], deletionTimestamp, labels } = view.metadata;
     const explain = (key: "preserve" | "neverPrune" | "skip" | "keepExisting") => {
-      const rule = firstMatch(rules[key], type, view);
+      // A rule protects by the labels that a Namespace has, and by those that the restore gives back to it.
+      const find = key === "skip" ? leavingOut : firstMatch;
+      const rule = find(rules[key], type, view) ?? find(rules[key], asArchived(type), view);
       return rule && `a ${key} rule matches it${rule.why ? `: ${rule.why}` : ""}`;
     };
     const { sort, why = "a rule says so" } = sortOf(rules.sorts, type, view).sort ?? {};

@@ -1,4 +1,5 @@
 import type { Archive } from "../archive/archive.js";
+import { wouldHaveTaken } from "../collector/backed-up.js";
 import type { Taken } from "../collector/harvest.js";
 import { Selection } from "../collector/selection.js";
 import { namespaceId } from "../model/id.js";
@@ -24,7 +25,7 @@ export function extraFinder({
   stateNamespace,
 }: PruneScope): (taken: Taken) => { unproven?: string } | undefined {
   const { manifest, closing, objects } = archive;
-  const selection = new Selection(manifest.set, manifest.filter);
+  const isSelected = wouldHaveTaken(archive);
   const asBackedUp = new Selection(manifest.set, manifest.filter);
   const absent = new Set(closing.absent);
   const unlisted = closing.unlisted && new Set(closing.unlisted);
@@ -40,7 +41,7 @@ export function extraFinder({
       return undefined;
     if (absent.has(id))
       return archive.isCreated?.(id, view.metadata.uid) === false ? { unproven: "somebody has created it anew" } : {};
-    if (!selection.selects(type, view) || isOwnSnapshot(type.resource, view)) return undefined;
+    if (!isSelected(type, view) || isOwnSnapshot(type.resource, view)) return undefined;
     if (holdsCredentials(taken)) return { unproven: "it holds the signing key or the store's credentials" };
     return wasListed(taken) ? {} : { unproven: "the backup did not list its kind" };
   };

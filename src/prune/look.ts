@@ -1,6 +1,5 @@
 import type { Archive } from "../archive/archive.js";
 import type { BodyStore } from "../archive/body-store.js";
-import { isComputedGroup } from "../collector/listings.js";
 import { Snapshot } from "../collector/snapshot.js";
 import { type Cluster, hasStatus, UNREADABLE } from "../model/cluster.js";
 import { unique } from "../model/collections.js";
@@ -21,6 +20,8 @@ export interface Look {
   unreadable: string | undefined;
   /** The API versions that are down, as `group/version`. */
   unavailable: string[];
+  /** The groups among them that may have objects. */
+  silentStores: string[];
 }
 
 /** A user who may not list everything can still prune in namespaces: what an object there owns is there too. */
@@ -59,7 +60,13 @@ async function lookIn(
     journal.warn("unreadable", "CRDs cannot be listed");
   const gap = journal.warnings.find(({ code }) => ["forbidden", "unreadable", "owner-unreadable"].includes(code));
   const unavailable = snapshot.discovery.unavailableVersions;
-  return { candidates, pruners: preserved ? preserved.pruners : [], unreadable: gap?.message, unavailable };
+  return {
+    candidates,
+    pruners: preserved ? preserved.pruners : [],
+    unreadable: gap?.message,
+    unavailable,
+    silentStores: snapshot.silentStores,
+  };
 }
 
 export function apiServiceOf(apiVersion: string): string {
@@ -70,9 +77,9 @@ export function apiServiceOf(apiVersion: string): string {
  * Why an object cannot be deleted while these APIs are down: their objects may be in it, or owned by it. An API whose
  * APIService goes first is out of the garbage collector's reach.
  */
-export function blindnessFinder(unavailable: readonly string[], isDeleted: (id: string) => boolean) {
+export function blindnessFinder({ unavailable, silentStores }: Look, isDeleted: (id: string) => boolean) {
   const down = unavailable.filter((apiVersion) => !isDeleted(apiServiceOf(apiVersion)));
-  const storing = down.filter((apiVersion) => !isComputedGroup(groupOf(apiVersion)));
+  const storing = down.filter((apiVersion) => silentStores.includes(groupOf(apiVersion)));
   return ({ type }: PruneCandidate): string | undefined => {
     // A Namespace would also be stuck in deletion until the API is back.
     const [apiVersion] = type.resource === NAMESPACES ? down : storing;

@@ -83,17 +83,18 @@ export function deletionOf({ id, address, uid }: PruneCandidate, root?: PruneCan
  * that stay only for now: no rule keeps them.
  */
 export function judge(
-  { candidates, pruners, unavailable }: Look,
+  seen: Look,
   { archive }: PruneScope,
   objection: (one: PruneCandidate) => string | undefined,
 ): Verdicts & { heldBack: Set<string> } {
+  const { candidates, pruners } = seen;
   const isRestored = (id: string) => archive.objects.entries.has(id);
   let current = candidates;
   let result = verdicts(current, isRestored, pruners);
   const deletable = [...result.going.keys()].map(({ id }) => id);
   for (;;) {
     const going = new Set([...result.going.keys()].map(({ id }) => id));
-    const blindness = blindnessFinder(unavailable, (id) => going.has(id));
+    const blindness = blindnessFinder(seen, (id) => going.has(id));
     const objections = new Map([...result.going.keys()].map((one) => [one, objection(one) ?? blindness(one)]));
     if (![...objections.values()].some(Boolean))
       return { ...result, heldBack: new Set(deletable.filter((id) => !going.has(id))) };

@@ -7,8 +7,10 @@ import type { Manager } from "../resourceset/builtin-schemas.js";
 import { usesCrdLabels } from "../resourceset/crd-labels.js";
 import { inheritedBy } from "../resourceset/known-references.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { needOfNamespaces } from "../resourceset/namespace-rules.js";
 import { setOf } from "../resourceset/resolve.js";
 import type { Reference, ResolvedSet } from "../resourceset/schema.js";
+import { selectorsIn } from "../resourceset/selectors-in.js";
 import { covers, coversResource, EVERYTHING, type Grant, READ, typeOf } from "./grant.js";
 import { KindResolver } from "./kinds.js";
 import { Notes } from "./notes.js";
@@ -100,7 +102,9 @@ function provenanceGrants(
 function containerGrants(taken: readonly Grant[], set: ResolvedSet, { resolver, notes }: Planning): Grant[] {
   const places = taken.filter((grant) => typeOf(grant).namespaced).map(({ namespace }) => namespace);
   // The UID of kube-system is the cluster's id.
-  const namespaces = places.every((one) => one !== undefined) ? unique(["kube-system", ...places]) : undefined;
+  const readsAll = needOfNamespaces(selectorsIn(set)) === "required";
+  const namespaces =
+    !readsAll && places.every((one) => one !== undefined) ? unique(["kube-system", ...places]) : undefined;
   const custom = unique(taken.map(({ resource }) => resource).filter((resource) => !isBuiltin(resource)));
   const needsAllCrds = custom.some((one) => one.includes("*")) || usesCrdLabels(set);
   const grantsOn = (resource: string, names: string[] | undefined) =>

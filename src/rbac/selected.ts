@@ -34,7 +34,7 @@ export function selectedGrants(rules: readonly Rule[], { resolver, notes, only }
 function plan(kinds: Kinds, rules: readonly Rule[], only: string[] | undefined): Listing[] {
   return (kinds.type ? [kinds.type.namespaced] : [true, false]).flatMap((namespaced) => {
     const matchers = rules
-      .filter((rule) => namespaced || !rule.namespaces)
+      .filter((rule) => namespaced || !(rule.namespaces ?? rule.namespaceLabels))
       .map((rule) => ({ ...matcherOf(rule), coversType: () => true }));
     return listingsFor({ ...typeOf(kinds), namespaced, versions: VERSIONS }, matchers, { only });
   });
@@ -52,7 +52,13 @@ function noteWidenings(kinds: Kinds, rules: readonly Rule[], listings: Listing[]
     for (const glob of isWantedEverywhere ? [] : globs.flat())
       if (!literalsOf([glob])) notes.add("everyNamespace", glob);
   }
-  const isPicky = ({ names, labels, fields, rancher }: Rule) =>
-    names ?? labels ?? fields ?? rancher?.resourceNameRegexp ?? rancher?.resourceNames ?? rancher?.labelSelectors;
+  const isPicky = ({ names, labels, fields, namespaceLabels, rancher }: Rule) =>
+    names ??
+    labels ??
+    fields ??
+    namespaceLabels ??
+    rancher?.resourceNameRegexp ??
+    rancher?.resourceNames ??
+    rancher?.labelSelectors;
   if (listings.some(({ names }) => !names) && rules.some(isPicky)) notes.add("everyObject", kinds.resource);
 }

@@ -54,6 +54,7 @@ export const linksFile = z.strictObject({
   chartValues: z.array(chartValues),
   makes: links,
   madeByTarget: z.array(selector),
+  storesNothing: z.array(z.string()),
   placeholderImages: z.array(z.string()),
 });
 

@@ -29,6 +29,8 @@ export interface KubernetesRules {
   madeByTarget: Selector[];
   /** Words that stand where an image belongs, and that `--map-registry` leaves. */
   placeholderImages: string[];
+  /** Globs over the API groups that keep no objects. */
+  storesNothing: string[];
   /** Whether a built-in set has this very reference. */
   isBuiltinReference: (reference: Reference) => boolean;
   /** The files in `resourcesets/always`, which every restore applies before the archive's own rules. */

@@ -1,3 +1,4 @@
+import { KubestowError } from "../model/errors.js";
 import type { Identity } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
@@ -15,11 +16,19 @@ export interface Matcher {
   coversType(type: ResourceType): boolean;
   /** Whether every object of this type matches. */
   coversWholeType(type: ResourceType): boolean;
-  coversNamespace(namespace: string): boolean;
+  /** With a type, the labels of the Namespace count too, where they are known. */
+  coversNamespace(namespace: string, type?: ResourceType): boolean;
   /** The answer from the ID alone, or `undefined` where labels or fields decide. */
   matchesId(type: ResourceType, identity: Identity): boolean | undefined;
   matches(type: ResourceType, object: KubeObject): boolean;
   narrowing: Narrowing;
+}
+
+export function unknownNamespace(name: string): KubestowError {
+  const message = `a rule goes by the labels or fields of the Namespace ${name}, which is not there or may not be read`;
+  return new KubestowError("namespace-unread", message, {
+    hint: "grant `list` on namespaces, or name the namespaces in the rule; for a restore, create the Namespace first",
+  });
 }
 
 /** Remembers a test's answer per type, since it is asked again for every object. */

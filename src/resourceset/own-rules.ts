@@ -9,9 +9,7 @@ import { loadKubernetesRules } from "./kubernetes-rules.js";
 import { readAs } from "./preparsed.js";
 import type { RestoreRules } from "./restore-schema.js";
 import type { ResolvedSet, Rule } from "./schema.js";
-import type { Selector } from "./selector-schema.js";
-
-type RestoreRule = RestoreRules[keyof RestoreRules][number];
+import { type RestoreRule, selectorsOf } from "./selectors-in.js";
 
 /** Those of a set's `include`, `dependents` or `exclude` that the user wrote. A user's set may have a built-in's name. */
 export async function ownRules(rules: readonly Rule[]): Promise<Rule[]> {
@@ -43,12 +41,6 @@ export async function ownSafeguards({ name, exclude, restore }: ResolvedSet): Pr
 /** `name@version` */
 export function writtenIn({ origin }: Rule): string {
   return origin.slice(0, origin.indexOf(" "));
-}
-
-function selectorsOf(rule: RestoreRule): Selector[] {
-  if ("resource" in rule) return [{ resources: [rule.resource], required: rule.required }, ...(rule.manages ?? [])];
-  if ("name" in rule) return [...rule.match, ...(rule.needs ?? [])];
-  return ["match" in rule ? rule.match : rule];
 }
 
 function listed(rules: Partial<RestoreRules>): [string, RestoreRule][] {

@@ -38,6 +38,7 @@ export interface Selector {
   labels?: string | undefined;
   fields?: string | undefined;
   crdLabels?: string | undefined;
+  namespaceLabels?: string | undefined;
   except?: Selector[] | undefined;
   required?: boolean | undefined;
   why?: string | undefined;
@@ -50,6 +51,9 @@ export const selectorShape = {
   labels: expression(labelMatcher).optional().describe("A label selector, as in kubectl -l"),
   fields: expression(fieldMatcher).optional().describe("A field selector, on any path"),
   crdLabels: expression(labelMatcher).optional().describe("A label selector on the CRD of the object's kind"),
+  namespaceLabels: expression(labelMatcher)
+    .optional()
+    .describe("A label selector on the object's Namespace; with this key only namespaced objects match"),
   except: z
     .array(z.lazy((): z.ZodType<Selector> => selector))
     .optional()

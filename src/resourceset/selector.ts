@@ -4,7 +4,7 @@ import { isNamed, type ResourceType } from "../model/resource-type.js";
 import { fieldMatcher } from "./field-selector.js";
 import { alternativesOf, globMatcher, isLiteral, literalsOf } from "./glob.js";
 import { labelMatcher } from "./label-selector.js";
-import { type Matcher, perType } from "./matcher.js";
+import { type Matcher, perType, unknownNamespace } from "./matcher.js";
 import type { RancherSelector } from "./rancher-format.js";
 import { rancherMatcher } from "./rancher-matcher.js";
 import type { Selector } from "./selector-schema.js";
@@ -65,8 +65,17 @@ const always = () => true;
 
 function nativeMatcher(selector: Selector): Matcher {
   const { resources, namespaces, names, labels, fields, crdLabels } = selector;
+  const namespaceLabels = selector.namespaceLabels?.trim();
   const isResource = resources ? resourceMatcher(resources) : always;
-  const coversNamespace = namespaces ? globMatcher(namespaces) : always;
+  const isNamespace = namespaces ? globMatcher(namespaces) : always;
+  const hasNamespaceLabels = labelMatcher(namespaceLabels ?? "");
+  /** `undefined` if the Namespace is not known. */
+  const isLabelled = (namespace = "", type?: ResourceType) => {
+    const object = namespaceLabels ? type?.namespaceOf?.(namespace) : undefined;
+    return !namespaceLabels || (object && hasNamespaceLabels(object.metadata.labels));
+  };
+  const coversNamespace = (namespace: string, type?: ResourceType) =>
+    isNamespace(namespace) && isLabelled(namespace, type) !== false;
   const isName = names ? globMatcher(names) : always;
   const hasLabels = labelMatcher(labels ?? "");
   const hasFields = fieldMatcher(fields ?? "");
@@ -76,12 +85,12 @@ function nativeMatcher(selector: Selector): Matcher {
   const coversType = perType(
     (type) =>
       isResource(type) &&
-      (type.namespaced || !namespaces) &&
+      (type.namespaced || (!namespaces && namespaceLabels === undefined)) &&
       hasCrdLabels(type.crdLabels) &&
       !exceptions.some((exception) => exception.coversWholeType(type)),
   );
   const coversId = (type: ResourceType, { namespace, name }: Identity) =>
-    coversType(type) && coversNamespace(namespace ?? "") && isName(name);
+    coversType(type) && coversNamespace(namespace ?? "", type) && isName(name);
 
   return {
     coversType,
@@ -89,19 +98,27 @@ function nativeMatcher(selector: Selector): Matcher {
     coversWholeType: (type) =>
       coversType(type) &&
       !(namespaces ?? names ?? labels ?? fields) &&
+      !namespaceLabels &&
       !exceptions.some((exception) => exception.coversType(type)),
     matchesId(type, identity) {
       if (!coversId(type, identity)) return false;
       const excepted = exceptions.map((exception) => exception.matchesId(type, identity));
       if (excepted.includes(true)) return false;
-      return labels || fields || excepted.includes(undefined) ? undefined : true;
+      return labels || fields || !isLabelled(identity.namespace, type) || excepted.includes(undefined)
+        ? undefined
+        : true;
     },
-    matches: (type, object) =>
-      coversType(type) &&
-      coversId(type, identityOf(type.resource, object)) &&
-      hasLabels(object.metadata.labels) &&
-      hasFields(object) &&
-      !exceptions.some((exception) => exception.matches(type, object)),
+    matches(type, object) {
+      const isMatch =
+        coversType(type) &&
+        coversId(type, identityOf(type.resource, object)) &&
+        hasLabels(object.metadata.labels) &&
+        hasFields(object) &&
+        !exceptions.some((exception) => exception.matches(type, object));
+      if (isMatch && !isLabelled(object.metadata.namespace, type))
+        throw unknownNamespace(object.metadata.namespace ?? "");
+      return isMatch;
+    },
     narrowing: { namespaces: literalsOf(namespaces), names: literalsOf(names), labels: labels?.trim() || undefined },
   };
 }

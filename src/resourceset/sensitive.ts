@@ -1,9 +1,10 @@
 import { parsePathPattern } from "../json/path-pattern.js";
 import { upsert } from "../model/collections.js";
-import type { Identity } from "../model/id.js";
+import { type Identity, identityOf } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
 import type { SensitiveField } from "../model/sensitive-field.js";
+import { hasNamespaceLabels } from "./namespace-rules.js";
 import { compileRegex } from "./regex.js";
 import type { SensitiveRule } from "./restore-schema.js";
 import { matcherOf, rulesFor } from "./selector.js";
@@ -14,7 +15,25 @@ export function sensitiveFields(
   type: ResourceType,
   ...versions: KubeObject[]
 ): SensitiveField[] {
-  return [...new Set(versions.flatMap((object) => rulesFor(rules, type, object)))].flatMap(fieldsOf);
+  const holdsFor = (object: KubeObject) =>
+    type.namespaceOf?.(object.metadata.namespace ?? "")
+      ? rulesFor(rules, type, object)
+      : whateverTheNamespace(rules, type, object);
+  return [...new Set(versions.flatMap(holdsFor))].flatMap(fieldsOf);
+}
+
+/** Where the Namespace is not known, a rule that goes by its labels hides whatever it could match. */
+function whateverTheNamespace(
+  rules: readonly SensitiveRule[],
+  type: ResourceType,
+  object: KubeObject,
+): SensitiveRule[] {
+  const identity = identityOf(type.resource, object);
+  return rules.filter(({ match }) =>
+    hasNamespaceLabels(match)
+      ? matcherOf(match).matchesId(type, identity) !== false
+      : matcherOf(match).matches(type, object),
+  );
 }
 
 /** The same for an object of which only the ID is known: any rule that could match holds. */

@@ -20,6 +20,7 @@ import { findDestination } from "./adapt/destination.js";
 import { Target } from "./adapt/target.js";
 import { reportMissingReferences } from "./missing-references.js";
 import { checkFilterValues, checkProtectedNames, checkRuleNames } from "./mistakes.js";
+import { joinNamespaces, requireNamespaceLabels } from "./namespaces.js";
 import { arrange, tasksOf } from "./plan/arrange.js";
 import { decideAll, type PlanInput } from "./plan/decide.js";
 import { ownershipOf } from "./plan/dependencies.js";
@@ -36,7 +37,7 @@ import { inheritFromOwners } from "./prepare/outside-filter.js";
 import { refuseMigrationSource, refuseOtherCluster, refuseUnsafePrune, reportLastingHolds } from "./refusals.js";
 import type { RestoreSettings } from "./settings.js";
 import { survey } from "./survey/survey.js";
-import { warnOfArchive, warnOfItems } from "./warnings.js";
+import { warnOfArchive, warnOfGaps, warnOfItems } from "./warnings.js";
 
 /** A plan, and what it was made from. */
 export interface PlannedRestore {
@@ -74,7 +75,9 @@ export async function withPlan<T>(
   const expected = await findDestination(cluster, discovery, archive, settings, journal);
   const rules = await effectiveRules(set.restore, settings, expected.isCopy);
   const lastStage = lastStageOf(rules, settings.until);
+  await joinNamespaces(cluster, discovery.types.all, archive, rules, settings.namespaces);
   const { items, mapper } = await prepareArchive(archive, rules, settings, discovery.types.all, journal);
+  requireNamespaceLabels(archive, rules, items);
 
   const namespaces = new NamespaceMap(settings.namespaces);
   const live = await survey(cluster, discovery, items.all);
@@ -103,6 +106,7 @@ export async function withPlan<T>(
     }
     refuseMigrationSource(plan, record.holds, settings.migration?.from);
     reportLastingHolds(plan, input.holds, settings.migration !== undefined, journal);
+    warnOfGaps(archive, settings.filter?.given, plan, journal);
     warnOfArchive(archive, plan, journal);
     // A rehearsal's control plane has no classes but the archive's.
     const newClasses = settings.isRehearsal ? [] : [...maps.storageClasses.values()];

@@ -1,7 +1,20 @@
 import type { Archive } from "../archive/archive.js";
-import type { Journal } from "../model/events.js";
+import type { Journal, Warning } from "../model/events.js";
 import { formatList, shellWord } from "../model/words.js";
+import type { Filter } from "../resourceset/filter.js";
+import { gapsTouching, isGap } from "./gaps.js";
 import type { Plan } from "./plan/step.js";
+
+export function warnOfGaps(archive: Archive, filter: Filter | undefined, plan: Plan, journal: Journal): void {
+  if (archive.closing.result === "complete") return;
+  const { warnings } = archive.closing;
+  const gaps = warnings.filter(isGap);
+  const touching = filter ? gapsTouching(archive, filter, plan) : gaps;
+  const said = (some: Warning[]) => `it warned: ${formatList(some.map(({ message }) => message))}`;
+  if (touching.length === 0 && gaps.length > 0)
+    journal.warn("gap-elsewhere", `the backup was incomplete, but not in what the filter selects; ${said(gaps)}`);
+  else journal.warn("archive-incomplete", `the backup was incomplete; ${said(gaps.length > 0 ? touching : warnings)}`);
+}
 
 /** What stays untrue of the target however well the restore goes. */
 export function warnOfArchive(
@@ -9,13 +22,6 @@ export function warnOfArchive(
   { steps, takeovers }: Pick<Plan, "steps" | "takeovers">,
   journal: Journal,
 ): void {
-  const { result, warnings } = archive.closing;
-  if (result === "incomplete") {
-    journal.warn(
-      "archive-incomplete",
-      `the backup was incomplete; it warned: ${formatList(warnings.map(({ message }) => message))}`,
-    );
-  }
   if (takeovers.length > 0) {
     const message = `this takes over the disks, machines or cloud resources of ${formatList(takeovers)}`;
     journal.warn("takeover", `${message}: the source must be stopped first, or else use --copy`);

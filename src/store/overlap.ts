@@ -1,10 +1,18 @@
 import type { Archive, Entry } from "../archive/archive.js";
+import { KubestowError } from "../model/errors.js";
 import type { KubeObject } from "../model/object.js";
+import { leavingOut } from "../resourceset/namespace-rules.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
 import { firstMatch } from "../resourceset/selector.js";
 
 export function includes({ include, exclude }: ResolvedSet, { type }: Entry, object: KubeObject): boolean {
-  return firstMatch(include, type, object) !== undefined && !firstMatch(exclude, type, object);
+  try {
+    return firstMatch(include, type, object) !== undefined && !leavingOut(exclude, type, object);
+  } catch (error) {
+    // The set could not have been used where this archive was made.
+    if (error instanceof KubestowError && error.code === "namespace-unread") return false;
+    throw error;
+  }
 }
 
 /**

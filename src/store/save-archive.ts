@@ -13,6 +13,7 @@ import { VERSION } from "../model/package.js";
 import type { Bytes, Store } from "../model/store.js";
 import { builtinSpecifiers } from "../resourceset/catalogue.js";
 import { digestOf, loadSet } from "../resourceset/load.js";
+import { aboutNamespaces } from "../resourceset/namespace-rules.js";
 import { isNamedLike, type Receipt, receiptName, timeInName } from "./receipt.js";
 import { selectionOf } from "./series.js";
 
@@ -29,8 +30,9 @@ export interface SavedArchive {
 
 export function newManifest(facts: Pick<Manifest, "purpose" | "cluster" | "set" | "filter">): Manifest {
   const createdAt = new Date().toISOString();
-  // A reader of format 2 would prune what such a filter kept out. It may go on reading all other archives.
-  const formatVersion = isBeyondNamespaces(facts.filter) ? FORMAT_VERSION : 2;
+  // A reader of format 2 would prune what these keep out. It may go on reading all other archives.
+  const isNarrowed = isBeyondNamespaces(facts.filter) || aboutNamespaces(facts.set.exclude).length > 0;
+  const formatVersion = isNarrowed ? FORMAT_VERSION : 2;
   return { formatVersion, toolVersion: VERSION, createdAt, ...facts, setDigest: digestOf(facts.set) };
 }
 

@@ -3,15 +3,17 @@ import { type ClusterOptions, withCluster } from "../../kube/options.js";
 import { BUILTIN_TYPES, guessPlural, isBuiltin } from "../../model/builtin-types.js";
 import { KubestowError, UsageError } from "../../model/errors.js";
 import { Journal } from "../../model/events.js";
-import { formatId, type Identity, parseId, splitResource } from "../../model/id.js";
+import { formatId, type Identity, NAMESPACES, parseId, splitResource } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import type { Report } from "../../model/report.js";
 import { isNamed, type ResourceType } from "../../model/resource-type.js";
 import { referencesOf } from "../../resourceset/known-references.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { loadWithWarnings } from "../../resourceset/load-with-warnings.js";
+import { aboutNamespaces, leavingOut, NAMESPACE_TYPE } from "../../resourceset/namespace-rules.js";
 import type { Reference, ResolvedSet, Rule } from "../../resourceset/schema.js";
-import { matcherOf } from "../../resourceset/selector.js";
+import { firstMatch, matcherOf } from "../../resourceset/selector.js";
+import { selectorsIn } from "../../resourceset/selectors-in.js";
 
 export interface Explanation extends Report {
   id: string;
@@ -31,11 +33,18 @@ export async function explainSet(specifier: string, id: string, options: Cluster
   const set = await loadWithWarnings(specifier, journal);
   const given = parseId(id);
   let type = typeOffline(given);
-  let judged = judge(set, (rule) => answerOffline(rule, type, { ...given, resource: type.resource }));
+  const namespace = { resource: NAMESPACES, name: given.namespace ?? "" };
+  const asksNamespace = (rule: Rule) => given.namespace !== undefined && aboutNamespaces(set.exclude).includes(rule);
+  let judged = judge(set, (rule) =>
+    either(answerOffline(rule, type, { ...given, resource: type.resource }), () =>
+      asksNamespace(rule) ? answerOffline(rule, NAMESPACE_TYPE, namespace) : false,
+    ),
+  );
   if (judged.verdict === "depends") {
-    const found = await readObject(given, options, journal);
+    const found = await readObject(given, set, options, journal);
     type = found?.type ?? type;
-    if (found) judged = judge(set, (rule) => matcherOf(rule).matches(found.type, found.object));
+    const find = (rule: Rule) => (asksNamespace(rule) ? leavingOut : firstMatch);
+    if (found) judged = judge(set, (rule) => find(rule)([rule], found.type, found.object) !== undefined);
   }
   const references = referencesOf(set, await loadKubernetesRules());
   const otherWays = judged.verdict === "not-selected" ? waysAlong(set, references, type) : [];
@@ -46,6 +55,11 @@ export async function explainSet(specifier: string, id: string, options: Cluster
     otherWays,
     warnings: journal.warnings,
   };
+}
+
+function either(first: Answer, second: () => Answer): Answer {
+  const answers = [first, first || second()];
+  return answers.includes(true) || (answers.includes(undefined) ? undefined : false);
 }
 
 function typeOffline(identity: Identity): ResourceType {
@@ -86,6 +100,7 @@ function judge(
 
 async function readObject(
   identity: Identity,
+  set: ResolvedSet,
   options: ClusterOptions,
   journal: Journal,
 ): Promise<{ type: ResourceType; object: KubeObject } | undefined> {
@@ -93,6 +108,7 @@ async function readObject(
     const found = await withCluster(options, async (cluster) => {
       const snapshot = await Snapshot.open(cluster, new Journal());
       const type = snapshot.types.get(identity.resource) ?? snapshot.types.named(identity.resource)[0];
+      await snapshot.learnNamespaces(selectorsIn(set), identity.namespace ? [identity.namespace] : []);
       const raw = type && (await snapshot.get(type, identity));
       return raw && { type, object: raw.view };
     });

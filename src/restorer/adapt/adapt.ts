@@ -64,7 +64,7 @@ function wholeClusterTest({ manifest, objects }: Archive, items: Items): (item: 
   const namespaced = [...objects.types.values()].filter((type) => type.namespaced);
   const spansNamespaces = include.some((rule) => {
     const { narrowing, coversType } = matcherOf(rule);
-    return !rule.namespaces && !narrowing.namespaces && namespaced.some(coversType);
+    return !rule.namespaces && !rule.namespaceLabels && !narrowing.namespaces && namespaced.some(coversType);
   });
   return (item) => spansNamespaces || firstMatch(include, item.type, items.read(item)) !== undefined;
 }

@@ -18,6 +18,7 @@ import type { Managers } from "../../resourceset/builtin-schemas.js";
 import { archiveLinkFinder } from "../../resourceset/known-references.js";
 import type { KubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import type { Link, LinkFinder } from "../../resourceset/links.js";
+import { leavingOut, ruleForNamespace } from "../../resourceset/namespace-rules.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { firstMatch, matches, rulesFor } from "../../resourceset/selector.js";
 import { sortOf } from "../../resourceset/sorts.js";
@@ -80,6 +81,7 @@ export function prepareItems(preparation: Preparation): Items {
     if (!rival || (!item.skip && (rival.skip || item.id === entry.id))) items.byId.set(item.id, item);
   }
   for (const name of new Set(wanted.flatMap(({ namespace }) => namespace ?? []))) {
+    if (ruleForNamespace(preparation.rules.skip, name, archive.objects.namespaceOf)) continue;
     const identity = namespaces.identity({ resource: NAMESPACES, name });
     if (!items.byId.has(formatId(identity))) items.addStandIn(formatId(identity), identity, namespaceId(name));
   }
@@ -176,7 +178,7 @@ class Preparer {
     if (object.metadata.deletionTimestamp) return "It was being deleted when the backup ran";
     const dying = containerIds(entry).find((id) => this.#wasDying(id));
     if (dying) return `${dying} was being deleted when the backup ran`;
-    const rule = firstMatch(kubernetes.madeByCluster, entry.type, object) ?? firstMatch(rules.skip, entry.type, object);
+    const rule = firstMatch(kubernetes.madeByCluster, entry.type, object) ?? leavingOut(rules.skip, entry.type, object);
     if (rule) return rule.why ?? "A skip rule matches it";
     return kindRule(entry.resource).skip?.(object, (id) => this.#archived(id));
   }
