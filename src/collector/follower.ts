@@ -4,6 +4,7 @@ import { groupBy, upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { formatId, type Identity, idOf, splitResource } from "../model/id.js";
 import type { KubeObject, RawObject } from "../model/object.js";
+import { isOwnSnapshot } from "../model/own-snapshots.js";
 import type { ServedType } from "../model/resource-type.js";
 import { Guesser } from "../resourceset/guesses.js";
 import { linkFinderFor } from "../resourceset/known-references.js";
@@ -179,6 +180,7 @@ export class Follower {
   #judge(type: ServedType, { view }: RawObject): Finding | "take" | "ignore" {
     const id = idOf(type.resource, view);
     if (firstMatch(this.kubernetes.madeByCluster, type, view)) return "ignore";
+    if (isOwnSnapshot(type.resource, view)) return { is: "excluded", id, by: "the rule for kubestow's own snapshots" };
     const rule = this.selection.excludedBy(type, view);
     if (!rule && this.policy.follow) return "take";
     // Every namespace gets one.

@@ -184,3 +184,35 @@ test("a claim that came from a snapshot is backed up and restored like any other
   expect([report.result, scene.read(target, `${CLAIMS}/copy/data`)]).toEqual(["complete", "monday"]);
   expect((await scene.space.restore(again.archive)).result).toBe("complete");
 });
+
+test("a claim that still waited for its snapshot when it was backed up does not pass for whole", async () => {
+  target.put(storageClass("folders", { volumeBindingMode: "WaitForFirstConsumer" }));
+  await scene.restore(await backUp(), { filter: { ids: [DATA] } });
+  const { archive } = await scene.backup({ context: "target", snapshotVolumes: false });
+  const { result, warnings } = await scene.space.restore(archive, { context: scene.space.addCluster("third").name });
+  expect([result, warnings]).toEqual([
+    "incomplete",
+    expect.arrayContaining([expect.objectContaining({ id: expect.stringContaining(`${SNAPSHOTS}/shop/`) })]),
+  ]);
+});
+
+test("an archive of the whole cluster brings the snapshot API and the classes that its claims need", async () => {
+  const archive = await backUp({ namespaces: undefined });
+  for (const id of [...[SNAPSHOTS, CONTENTS, SNAPSHOT_CLASSES].map(crdId), `${CLASSES}/folders`]) target.remove(id);
+  expect([(await scene.restore(archive)).result, scene.read(target)]).toEqual(["complete", "monday"]);
+});
+
+test.each([{ namespaces: ["shop"] }, { namespaces: ["shop"], whole: true }])(
+  "the filter %j lacks nothing, though the saved volume stays out",
+  async (filter) => {
+    const archive = await backUp({ namespaces: undefined });
+    for (const _ of [1, 2])
+      expect(await scene.restore(archive, { filter })).toMatchObject({ result: "complete", warnings: [] });
+    expect([scene.read(target), all(target, VOLUMES).length]).toEqual(["monday", 1]);
+  },
+);
+
+test("a claim without a snapshot does not make the restore of another incomplete", async () => {
+  source.put(claim("shop/unbound", { storageClassName: "none" }));
+  expect((await scene.restore(await backUp(), { filter: { ids: [DATA] } })).result).toBe("complete");
+});
