@@ -29,6 +29,15 @@ test("the chart has the package's version, and the manual names every value", ()
   expect(names.filter((name) => name !== "global" && !manual.includes(`\`${name}\``))).toEqual([]);
 });
 
+test("each filter becomes its flag", async () => {
+  const filters = { releases: ["a/b"], excludeNamespaces: ["c"], excludeResources: ["d"], excludeNames: ["e", "f"] };
+  const [cronJob] = ofKind(await render({ ...BASE, ...filters }), "CronJob");
+  const { args } = cronJob.spec.jobTemplate.spec.template.spec.containers[0];
+  expect(args.filter((arg) => /^--(?:release|exclude)/.test(arg)).join(" ")).toBe(
+    "--release=a/b --exclude-namespace=c --exclude-resource=d --exclude-name=e --exclude-name=f",
+  );
+});
+
 test("users' text stays text", async () => {
   const text = `yes: "a" 'b' #c\n- {{ d }} \\ é $(HOME) $$`;
   const objects = await render(
