@@ -349,6 +349,78 @@ chartValues:
   - { from: { resources: *releases }, at: [spec, values] }
   - { from: { resources: [helmcharts.helm.cattle.io] }, at: [spec, values], namespace: *target }
 
+# The referrer exists for the target, so --whole takes it along with the target. So it is with owners, and with the
+# pods of a Service, a disruption budget or a network policy.
+serves:
+  - { from: *bindings, path: "subjects[]", where: kind=ServiceAccount, to: serviceaccounts, namespaceFrom: namespace }
+  - from: *bindings
+    path: subjects[]
+    where: kind=User
+    pattern: system:serviceaccount:(?P<namespace>[^:]+):(?P<name>[^:]+)
+    to: serviceaccounts
+  - {
+      from: *bindings,
+      path: "subjects[]",
+      where: kind=Group,
+      pattern: "system:serviceaccounts:(?P<name>[^:]+)",
+      to: namespaces,
+    }
+  - { from: *flows, path: "spec.rules[].subjects[].serviceAccount", to: serviceaccounts, namespaceFrom: namespace }
+  - from: { resources: [secrets.], fields: type=kubernetes.io/service-account-token }
+    path: metadata.annotations["kubernetes.io/service-account.name"]
+    to: serviceaccounts
+  - &caller
+    from: { resources: ["{validating,mutating}webhookconfigurations.admissionregistration.k8s.io"] }
+    path: webhooks[].clientConfig.service
+    to: services
+    namespaceFrom: namespace
+  - { <<: *caller, from: { resources: [apiservices.apiregistration.k8s.io] }, path: spec.service }
+  - <<: *caller
+    from: { resources: [customresourcedefinitions.apiextensions.k8s.io] }
+    path: spec.conversion.webhook.clientConfig.service
+  - { from: *ingresses, path: spec.**.service, to: services }
+  - from: { resources: ["{http,grpc,tls,tcp,udp}routes.gateway.networking.k8s.io"] }
+    path: spec.rules[].backendRefs[]
+    kindFrom: kind
+    to: services
+    namespaceFrom: namespace
+  - { from: { resources: [endpoints.] }, path: metadata.name, to: services }
+  - {
+      from: { resources: [endpointslices.discovery.k8s.io] },
+      path: 'metadata.labels["kubernetes.io/service-name"]',
+      to: services,
+    }
+  - &scaler {
+      from: { resources: [horizontalpodautoscalers.autoscaling] },
+      path: spec.scaleTargetRef,
+      kindFrom: kind,
+      group: apps,
+    }
+  - { <<: *scaler, from: { resources: [scaledobjects.keda.sh] }, to: deployments.apps }
+  - { <<: *scaler, from: { resources: [verticalpodautoscalers.autoscaling.k8s.io] }, path: spec.targetRef }
+  - { from: *validating, path: spec.policyName, to: *validators }
+  - { from: *mutating, path: spec.policyName, to: *mutators }
+  - { from: { resources: [certificates.cert-manager.io] }, path: spec.secretName, to: secrets }
+  - { from: { resources: [sealedsecrets.bitnami.com] }, path: metadata.name, to: secrets }
+  - {
+      from: { resources: [externalsecrets.external-secrets.io] },
+      path: metadata.name,
+      name: "{spec.target.name|metadata.name}",
+      to: secrets,
+    }
+  - {
+      from: { resources: ["*"] },
+      path: 'metadata.labels["cluster.x-k8s.io/cluster-name"]',
+      to: clusters.cluster.x-k8s.io,
+    }
+  - { from: { resources: ["*.cluster.x-k8s.io"] }, path: spec.clusterName, to: clusters.cluster.x-k8s.io }
+
+# What an application refers to is its own if nothing else refers to it. These stay shared even then, for the next user.
+madeToShare:
+  - resources: ["*classes.*", "*issuers.*", "*identities.*", "*secretstores.*", csidrivers.storage.k8s.io]
+  - resources: [clusterresourcesets.addons.cluster.x-k8s.io, clusters.cluster.x-k8s.io]
+  - { resources: [serviceaccounts.], names: [default] }
+
 # A restore does not miss what these lead to, nor the outputs that the built-in sets declare.
 makes:
   - { from: { resources: [sealedsecrets.bitnami.com] }, path: metadata.name, to: secrets }

@@ -8,8 +8,7 @@ import type { Address, Cluster } from "../model/cluster.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { describeFilter } from "../model/filter-flags.js";
-import { isLegalName, isLegalNamespace } from "../model/id.js";
-import { checkGlobs } from "../resourceset/filter.js";
+import { checkGlobs, checkRelease } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
 import { hasNamespaceLabels, ruleForNamespace } from "../resourceset/namespace-rules.js";
@@ -69,12 +68,6 @@ export async function prepareGathering(options: SelectionOptions, journal: Journ
     strict: options.strict ?? false,
     stateNamespace: stateNamespaceOf(options),
   };
-}
-
-function checkRelease(release: string): void {
-  const [namespace, name, ...rest] = release.split("/");
-  if (isLegalNamespace(namespace) && isLegalName(name) && rest.length === 0) return;
-  throw new UsageError("invalid-filter", `"${release}" is not a Helm release`, { hint: "write NAMESPACE/NAME" });
 }
 
 /** Hands the sink everything that the set takes, and says how it went. */

@@ -3,11 +3,11 @@ import { upsert } from "../model/collections.js";
 import type { Identity } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
-import { ObjectFilter } from "../resourceset/filter.js";
+import { exclusionsOf } from "../resourceset/exclusions.js";
+import { ObjectFilter, releaseOf } from "../resourceset/filter.js";
 import { leavingOut, ruleForNamespace } from "../resourceset/namespace-rules.js";
 import type { ResolvedSet, Rule } from "../resourceset/schema.js";
 import { matcherOf, matches } from "../resourceset/selector.js";
-import { exclusionsOf } from "./exclusions.js";
 
 /** Applies a set's `include` and `exclude` and a backup's filter, and notes which rules had a say. */
 export class Selection {
@@ -82,7 +82,7 @@ export class Selection {
   #inScope(type: ResourceType, object: KubeObject): boolean {
     if (this.namespaces && !object.metadata.namespace) return false;
     const { releases } = this.filter ?? {};
-    return (!releases || releases.includes(releaseOf(object))) && (this.#scope?.matches(type, object) ?? true);
+    return (!releases || releases.includes(releaseOf(object) ?? "")) && (this.#scope?.matches(type, object) ?? true);
   }
 
   #rulesFor(type: ResourceType) {
@@ -92,10 +92,4 @@ export class Selection {
       exclude: covering(this.exclude),
     }));
   }
-}
-
-/** The release that Helm has marked an object with, or that it is a record of. */
-function releaseOf({ metadata: { namespace, labels, annotations } }: KubeObject): string {
-  if (labels?.owner === "helm") return `${namespace}/${labels.name}`;
-  return `${annotations?.["meta.helm.sh/release-namespace"]}/${annotations?.["meta.helm.sh/release-name"]}`;
 }

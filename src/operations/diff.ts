@@ -32,6 +32,7 @@ import { Patcher } from "../restorer/prepare/patches.js";
 import { prepareItems } from "../restorer/prepare/prepare.js";
 import { hasVariables } from "../restorer/prepare/variables.js";
 import { survey } from "../restorer/survey/survey.js";
+import { widened } from "../selection/choose.js";
 import { type ArchiveOptions, withArchive } from "../store/open-archive.js";
 
 export interface DiffOptions extends ArchiveOptions, ClusterOptions {
@@ -51,6 +52,8 @@ export interface DiffReport extends Report {
 interface Inquiry {
   archive: Archive;
   filter: ObjectFilter | undefined;
+  /** What `whole` takes of the archive. */
+  chosen: ReadonlyMap<string, unknown> | undefined;
   kubernetes: KubernetesRules;
   sensitive: SensitiveRule[];
   journal: Journal;
@@ -64,8 +67,9 @@ export async function diff(options: DiffOptions): Promise<DiffReport> {
   const filter = ObjectFilter.from(options.filter);
   return withArchive(opening(options, options.archive), journal, async (archive) => {
     const kubernetes = await loadKubernetesRules();
+    const chosen = filter?.isWhole ? await passing(archive, filter) : undefined;
     const sensitive = [...kubernetes.always.sensitive, ...archive.manifest.set.restore.sensitive];
-    const inquiry: Inquiry = { archive, filter, kubernetes, sensitive, journal, unarchived: [] };
+    const inquiry: Inquiry = { archive, filter, chosen, kubernetes, sensitive, journal, unarchived: [] };
     const [other, objects] = await (options.other === undefined
       ? withCluster(
           options,
@@ -96,6 +100,13 @@ export async function diff(options: DiffOptions): Promise<DiffReport> {
   });
 }
 
+/** It may be nothing, since a filter may match only what the other side has. */
+function passing(archive: Archive, filter: ObjectFilter) {
+  const { objects } = archive;
+  const passed = [...objects.entries.values()].filter((entry) => filter.matches(entry.type, objects.read(entry)));
+  return widened(archive, filter, passed);
+}
+
 /** Where one of two archives is `latest`, the options that narrow it are not for the other. */
 function opening(options: DiffOptions, archive: string): DiffOptions {
   const isBesideLatest = archive !== "latest" && [options.archive, options.other].includes("latest");
@@ -123,9 +134,10 @@ function itemsOf({ archive, kubernetes }: Inquiry, targetTypes: readonly Resourc
   });
 }
 
-function chosenItems({ filter }: Inquiry, items: Items): Item[] {
+function chosenItems({ filter, chosen }: Inquiry, items: Items): Item[] {
   return [...items.all].filter(
-    (item) => !item.skip && !item.isStandIn && (!filter || filter.matches(item.type, items.read(item))),
+    (item) =>
+      !item.skip && !item.isStandIn && (!filter || chosen?.has(item.id) || filter.matches(item.type, items.read(item))),
   );
 }
 

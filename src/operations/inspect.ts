@@ -8,6 +8,7 @@ import type { Report } from "../model/report.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { sensitiveFields } from "../resourceset/sensitive.js";
+import { chooseFrom } from "../selection/choose.js";
 import { type ClaimSnapshot, shownSnapshot } from "../snapshots/shown.js";
 import { type ArchiveOptions, withArchive } from "../store/open-archive.js";
 
@@ -42,7 +43,8 @@ export interface InspectReport extends VerifyReport {
   resources: Record<string, number>;
   /** The number of objects in each namespace. */
   namespaces: Record<string, number>;
-  objects: { id: string }[];
+  /** `reason` says why `whole` added one. */
+  objects: { id: string; reason?: string }[];
   /** The snapshots of the claims among them, if the backup took any. */
   snapshots?: ClaimSnapshot[];
 }
@@ -61,7 +63,8 @@ export async function inspect(options: InspectOptions): Promise<InspectReport> {
     const { objects } = archive;
     const all = [...objects.entries.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
     filter?.requireEachValue(all);
-    const entries = filter?.choose(all, (entry) => objects.read(entry)) ?? all;
+    const chosen = filter && (await chooseFrom(archive, filter));
+    const entries = all.filter(({ id }) => chosen?.has(id) ?? true);
     // Only the choice of `latest` counts here, and not the backup's own result.
     const { result } = journal;
     const report = describe(archive, options, journal);
@@ -82,7 +85,10 @@ export async function inspect(options: InspectOptions): Promise<InspectReport> {
       counts: { objects: entries.length },
       resources: tally(entries.map(({ resource }) => resource)),
       namespaces: tally(entries.flatMap(({ namespace }) => namespace ?? []).sort()),
-      objects: entries.map(({ id }) => ({ id })),
+      objects: entries.map(({ id }) => {
+        const reason = chosen?.get(id)?.why;
+        return reason ? { id, reason } : { id };
+      }),
     };
   });
 }

@@ -80,7 +80,18 @@ const source = {
 };
 const retention = { keepLast: number, keepDaily: number, keepWeekly: number, keepMonthly: number };
 const filter = is.optional(
-  is.fields<Filter>({ namespaces: someTexts, resources: someTexts, names: someTexts, labels: text, ids: someTexts }),
+  is.fields<Filter>({
+    namespaces: someTexts,
+    resources: someTexts,
+    names: someTexts,
+    labels: text,
+    ids: someTexts,
+    releases: someTexts,
+    whole: boolean,
+    excludeNamespaces: texts,
+    excludeResources: texts,
+    excludeNames: texts,
+  }),
 );
 const rewrite = {
   rulesFiles: texts,

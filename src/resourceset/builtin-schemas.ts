@@ -53,6 +53,8 @@ export const linksFile = z.strictObject({
   usualShapes: z.array(shape),
   chartValues: z.array(chartValues),
   makes: links,
+  serves: z.array(ownReference),
+  madeToShare: z.array(selector),
   madeByTarget: z.array(selector),
   storesNothing: z.array(z.string()),
   placeholderImages: z.array(z.string()),

@@ -1,12 +1,15 @@
 import { groupBy, unique } from "../model/collections.js";
 import { messageOf, UsageError } from "../model/errors.js";
-import { type Identity, identityOf, NAMESPACES, parseId } from "../model/id.js";
+import { type Identity, identityOf, isLegalName, isLegalNamespace, NAMESPACES, parseId } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import { isNamed, type ResourceType, spellingsOf, type TypeIndex } from "../model/resource-type.js";
 import { didYouMean, likely } from "../model/words.js";
+import { exclusionsOf } from "./exclusions.js";
 import { checkGlob, inFull } from "./glob.js";
 import { labelMatcher } from "./label-selector.js";
 import type { Matcher } from "./matcher.js";
+import { ruleForNamespace } from "./namespace-rules.js";
+import type { Rule } from "./schema.js";
 import { matcherOf } from "./selector.js";
 
 /** Narrows an operation to the objects that pass every given test. */
@@ -20,51 +23,84 @@ export interface Filter {
   /** A label selector. */
   labels?: string | undefined;
   ids?: string[] | undefined;
+  /** Helm releases, each as `NAMESPACE/NAME`. Implies `whole`. */
+  releases?: string[] | undefined;
+  /** Also take what the objects need, what they own, and what exists only for them. */
+  whole?: boolean | undefined;
+  /** Globs. These three beat all the other keys. */
+  excludeNamespaces?: string[] | undefined;
+  excludeResources?: string[] | undefined;
+  excludeNames?: string[] | undefined;
 }
 
 export interface Candidate extends Identity {
   type: ResourceType;
 }
 
+const LISTS = [
+  ...(["namespaces", "resources", "names", "ids", "releases"] as const),
+  ...(["excludeNamespaces", "excludeResources", "excludeNames"] as const),
+];
+
 export class ObjectFilter {
   readonly #matcher: Matcher;
   /** By `placeOf`, since a kind has many spellings. */
   readonly #ids: Map<string, (Identity & { text: string })[]>;
 
+  readonly #exclusions: Rule[];
+
   private constructor(readonly given: Filter) {
-    const { ids, ...selector } = given;
-    for (const globs of [selector.namespaces, selector.resources, selector.names]) checkGlobs(globs);
-    asUsage(() => labelMatcher(selector.labels ?? ""));
-    this.#matcher = matcherOf(selector);
+    const { ids, namespaces, resources, names, labels, releases } = given;
+    const excluded = [given.excludeNamespaces, given.excludeResources, given.excludeNames];
+    for (const globs of [namespaces, resources, names, ...excluded]) checkGlobs(globs);
+    for (const release of releases ?? []) checkRelease(release);
+    asUsage(() => labelMatcher(labels ?? ""));
+    this.#matcher = matcherOf({ namespaces, resources, names, labels });
     this.#ids = groupBy(ids?.map((text) => ({ ...parseId(text), text })) ?? [], placeOf);
+    this.#exclusions = exclusionsOf(given);
   }
 
   /** `undefined` for a filter that narrows nothing. */
-  static from({ namespaces, resources, names, labels, ids }: Filter = {}): ObjectFilter | undefined {
-    const given = (list: string[] | undefined) => (list?.length ? list : undefined);
-    const filter = {
-      namespaces: given(namespaces),
-      resources: given(resources),
-      names: given(names),
-      ids: given(ids),
-      labels,
-    };
-    return Object.values(filter).some((value) => value !== undefined) ? new ObjectFilter(filter) : undefined;
+  static from(given: Filter = {}): ObjectFilter | undefined {
+    const lists = LISTS.flatMap((key) => (given[key]?.length ? [[key, given[key]]] : []));
+    if (lists.length === 0 && given.labels === undefined) return undefined;
+    return new ObjectFilter({ ...Object.fromEntries(lists), labels: given.labels, whole: given.whole || undefined });
   }
 
   get hasIds(): boolean {
     return this.#ids.size > 0;
   }
 
+  get isWhole(): boolean {
+    return Boolean(this.given.whole || this.given.releases);
+  }
+
+  /** Whether it takes each namespace with all that is in it, or not at all, apart from what it excludes. */
+  get takesNamespaces(): boolean {
+    const { resources, names, labels, ids, releases } = this.given;
+    return [resources, names, labels, ids, releases].every((value) => value === undefined);
+  }
+
+  /** The flag that excludes it. */
+  excludes({ type, ...identity }: Candidate): string | undefined {
+    const rule = this.#exclusions.find((one) => matcherOf(one).matchesId(type, identity));
+    return (rule ?? ruleForNamespace(this.#exclusions, identity.namespace))?.origin;
+  }
+
+  /** Whether it passes by itself. `whole` plays no part here. */
   matches(type: ResourceType, object: KubeObject): boolean {
-    return this.#passesIds({ ...identityOf(type.resource, object), type }) && this.#matcher.matches(type, object);
+    return this.#passes({ ...identityOf(type.resource, object), type }, () => object);
   }
 
   /** The candidates that pass. Fails if there are none, or if one of the IDs names none. */
   choose<T extends Candidate>(candidates: readonly T[], read: (candidate: T) => KubeObject): T[] {
-    const passes = (one: T) =>
-      this.#passesIds(one) && (this.#matcher.matchesId(one.type, one) ?? this.#matcher.matches(one.type, read(one)));
-    const chosen = candidates.filter(passes);
+    const chosen = candidates.filter((one) => this.#passes(one, () => read(one)));
+    const unfound = new Set(this.given.releases);
+    for (const one of unfound.size > 0 ? chosen : []) unfound.delete(releaseOf(read(one)) ?? "");
+    for (const release of unfound) {
+      const known = candidates.flatMap((one) => releaseOf(read(one)) ?? []);
+      throw noMatch(`of the Helm release ${release}`, release, unique(known.filter((one) => one !== release)));
+    }
     if (chosen.length === 0) this.requireEachValue(candidates);
     this.requireMatch(chosen);
     return chosen;
@@ -93,8 +129,11 @@ export class ObjectFilter {
     for (const name of inFull(names)) if (!taken.has(name)) throw noMatch(`with the name ${name}`, name, taken);
   }
 
-  #passesIds(candidate: Candidate): boolean {
-    return this.#ids.size === 0 || this.#idsOf(candidate).length > 0;
+  #passes(one: Candidate, read: () => KubeObject): boolean {
+    const { releases } = this.given;
+    if ((this.hasIds && this.#idsOf(one).length === 0) || this.excludes(one)) return false;
+    if (!(this.#matcher.matchesId(one.type, one) ?? this.#matcher.matches(one.type, read()))) return false;
+    return releases?.includes(releaseOf(read()) ?? "") ?? true;
   }
 
   #idsOf(candidate: Candidate): Identity[] {
@@ -127,6 +166,19 @@ function placeOf({ namespace = "", name }: Identity): string {
 export function checkGlobs(globs: readonly string[] | undefined): void {
   if (globs?.includes("")) throw new UsageError("invalid-filter", "a filter is empty");
   for (const glob of globs ?? []) asUsage(() => checkGlob(glob));
+}
+
+export function checkRelease(release: string): void {
+  const [namespace, name, ...rest] = release.split("/");
+  if (isLegalNamespace(namespace) && isLegalName(name) && rest.length === 0) return;
+  throw new UsageError("invalid-filter", `"${release}" is not a Helm release`, { hint: "write NAMESPACE/NAME" });
+}
+
+/** The release that Helm has marked an object with, or that it is a record of, as `NAMESPACE/NAME`. */
+export function releaseOf({ metadata: { namespace, labels, annotations } }: KubeObject): string | undefined {
+  if (labels?.owner === "helm" && labels.name) return `${namespace}/${labels.name}`;
+  const name = annotations?.["meta.helm.sh/release-name"];
+  return name && `${annotations["meta.helm.sh/release-namespace"]}/${name}`;
 }
 
 function asUsage(check: () => unknown): void {

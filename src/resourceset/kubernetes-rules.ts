@@ -25,6 +25,10 @@ export interface KubernetesRules {
   chartValues: ChartValues[];
   /** Links to what the referrer's controller makes where it is missing. */
   makes: Reference[];
+  /** Links to what the referrer exists for. */
+  serves: OwnReference[];
+  /** What stays shared under `--whole`, even while only one application uses it. */
+  madeToShare: Selector[];
   /** What a target gets without a restore, though a restore may write it. */
   madeByTarget: Selector[];
   /** Words that stand where an image belongs, and that `--map-registry` leaves. */

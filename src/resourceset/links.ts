@@ -164,7 +164,7 @@ function kindHolderFinder({ kindIn }: Reading, settings: Record<string, string>,
 }
 
 /** An empty selector matches everything. */
-function selectorText(value: unknown): string | undefined {
+export function selectorText(value: unknown): string | undefined {
   const { matchExpressions = [] } = isMap(value) ? value : { matchExpressions: false };
   if (!Array.isArray(matchExpressions) || !matchExpressions.every(isExpression)) return undefined;
   const text = labelText(value as LabelSelector);

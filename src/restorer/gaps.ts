@@ -1,12 +1,12 @@
 // Whether what a backup missed has to do with a filtered restore. Where that cannot be told, it has.
 import type { Archive } from "../archive/archive.js";
 import type { ArchiveFilter } from "../archive/filter.js";
-import { exclusionsOf } from "../collector/exclusions.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import type { Warning } from "../model/events.js";
 import { crdId, namespaceId, parseId, splitResource } from "../model/id.js";
 import { isNamed, type ResourceType } from "../model/resource-type.js";
 import { WARNINGS } from "../model/warnings.js";
+import { exclusionsOf } from "../resourceset/exclusions.js";
 import { alternativesOf, globMatcher, isLiteral, literalsOf } from "../resourceset/glob.js";
 import { ruleForNamespace } from "../resourceset/namespace-rules.js";
 import { matcherOf, resourceMatcher } from "../resourceset/selector.js";

@@ -105,6 +105,6 @@ function* inspectLines(report: InspectReport, withIds: boolean): Iterable<Line> 
       "  ",
     );
   }
-  if (withIds) yield* ["", ...report.objects.map(({ id }) => id)];
+  if (withIds) yield* ["", ...report.objects.map(({ id, reason }) => (reason ? `${id}: ${reason}` : id))];
   yield* ["", count(report.counts.objects, "object")];
 }

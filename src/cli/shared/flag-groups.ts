@@ -103,10 +103,27 @@ export const filterFlags = () => [
   globs("--name <glob>", "only objects with these names"),
   flag("-l, --selector <labels>", "only objects with these labels"),
   repeated("--id <id>", "only this object, as <plural>[.<group>]/[<namespace>/]<name>"),
+  repeated("--release <namespace/name>", "only this Helm release, whole"),
+  toggle("--whole", "also what those need, what they own, and what exists only for them"),
+  globs("--exclude-namespace <glob>", "never these namespaces, whatever else is given"),
+  globs("--exclude-resource <glob>", "never these kinds"),
+  globs("--exclude-name <glob>", "never objects with these names"),
 ];
 
-export function filterOptions({ namespace, resource, name, selector, id }: Flags) {
-  return { filter: { namespaces: namespace, resources: resource, names: name, labels: selector, ids: id } };
+export function filterOptions(flags: Flags) {
+  const filter = {
+    namespaces: flags.namespace,
+    resources: flags.resource,
+    names: flags.name,
+    labels: flags.selector,
+    ids: flags.id,
+    releases: flags.release,
+    whole: flags.whole,
+    excludeNamespaces: flags.excludeNamespace,
+    excludeResources: flags.excludeResource,
+    excludeNames: flags.excludeName,
+  };
+  return { filter };
 }
 
 export const rewriteFlags = () => [

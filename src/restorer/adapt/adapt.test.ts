@@ -1,3 +1,4 @@
+import { helmObjectsOf } from "../../kinds/helm-record.js";
 import {
   CLASSES,
   claim,
@@ -10,7 +11,6 @@ import {
   storageClass,
 } from "../../testing/objects.js";
 import { Workspace } from "../../testing/workspace.js";
-import { helmObjectsOf } from "../prepare/helm-record.js";
 import { helmRecord } from "../prepare/move.fixture.js";
 
 let space: Workspace;

@@ -1,19 +1,19 @@
 import { sameJson } from "../../json/json.js";
 import { setAt } from "../../json/path.js";
 import { findPaths } from "../../json/path-pattern.js";
-import { kindRule } from "../../kinds/index.js";
-import { inlineDiskOf } from "../../kinds/volumes.js";
-import { formatId, NAMESPACES } from "../../model/id.js";
-import { groupOf, type KubeObject } from "../../model/object.js";
-import { type ResourceType, TypeIndex } from "../../model/resource-type.js";
-import { rulesFor } from "../../resourceset/selector.js";
 import {
   editHelmObjects,
   editHelmRelease,
   helmObjectsOf,
   isHelmRecord,
   UnreadableHelmRecord,
-} from "../prepare/helm-record.js";
+} from "../../kinds/helm-record.js";
+import { kindRule } from "../../kinds/index.js";
+import { inlineDiskOf } from "../../kinds/volumes.js";
+import { formatId, NAMESPACES } from "../../model/id.js";
+import { groupOf, type KubeObject } from "../../model/object.js";
+import { type ResourceType, TypeIndex } from "../../model/resource-type.js";
+import { rulesFor } from "../../resourceset/selector.js";
 import type { Item } from "../prepare/item.js";
 import { type Adaptation, isWritten, wanted } from "./adaptation.js";
 import { getsNewDisks } from "./destination.js";

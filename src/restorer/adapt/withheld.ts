@@ -1,9 +1,9 @@
 import type { Withheld } from "../../archive/format.js";
 import { formatPath, getAt, type Path, startsWith } from "../../json/path.js";
+import { isHelmRecord } from "../../kinds/helm-record.js";
 import { parseId } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import { formatList } from "../../model/words.js";
-import { isHelmRecord } from "../prepare/helm-record.js";
 import { type Adaptation, wanted } from "./adaptation.js";
 
 const WHY = "The archive does not hold its own key and credentials, so the target's value stays";

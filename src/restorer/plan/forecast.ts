@@ -34,7 +34,8 @@ function plannedObject(step: Step, { id, outcome, reason, changes }: ObjectResul
   const object: PlannedObject = { id, action: ACTIONS[outcome as keyof typeof ACTIONS] ?? step.action };
   const { sort, note } = step.item;
   if (sort && sort.sort !== "application") object.sort = sort.sort;
-  if (reason ?? note) object.reason = reason ?? note ?? "";
+  const said = [reason ?? note, step.item.addedFor].filter(Boolean).join("; ");
+  if (said) object.reason = said;
   if (step.stage > plan.lastStage) return object;
   if (step.differences) object.differences = [...step.differences];
   if (changes) object.changes = changes;

@@ -8,6 +8,7 @@ import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { loadManagers } from "../../resourceset/managers.js";
 import { combineRules } from "../../resourceset/restore-rules.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
+import { type Choice, chooseFrom } from "../../selection/choose.js";
 import type { Items } from "./item.js";
 import { STORAGE_CLASSES } from "./map-storage-class.js";
 import { Mapper, type Maps } from "./mapper.js";
@@ -65,14 +66,14 @@ export async function prepareArchive(
   const patchersOf = ({ patches }: RestoreRules, source: string) =>
     patches.map((patch, index) => new Patcher(patch, `patches[${index}] of ${source}`, settings.variables));
   const own = settings.rulesFiles.flatMap((file) => patchersOf(file.rules, file.path));
-  const chosen = chosenIds(archive, settings);
+  const chosen = await choose(archive, settings);
   const items = prepareItems({
     ...{ archive, rules, kubernetes, mapper, targetTypes, journal },
     patchers: [...patchersOf(set.restore, `the set ${set.name}`), ...own],
     namespaces: new NamespaceMap(settings.namespaces),
     managers: await loadManagers(),
     chosen,
-    named: settings.filter?.hasIds ? chosen : undefined,
+    filter: settings.filter,
     settled: settings.settled,
   });
   mapper.requireMatches();
@@ -84,11 +85,14 @@ export async function prepareArchive(
   });
 }
 
-function chosenIds({ objects }: Archive, { filter, namespaces }: ArchiveSettings): Set<string> | undefined {
-  const entries = [...objects.entries.values()];
+async function choose(
+  archive: Archive,
+  { filter, namespaces }: ArchiveSettings,
+): Promise<Map<string, Choice> | undefined> {
+  const entries = [...archive.objects.entries.values()];
   for (const name of namespaces.keys()) {
     if (entries.some((entry) => (entry.resource === "namespaces" ? entry.name : entry.namespace) === name)) continue;
     throw new UsageError("no-match", `--map-namespace names ${name}, but the archive has nothing in that namespace`);
   }
-  return filter && new Set(filter.choose(entries, (entry) => objects.read(entry)).map(({ id }) => id));
+  return filter && chooseFrom(archive, filter);
 }

@@ -1,9 +1,9 @@
+import { isHelmRecord } from "../../kinds/helm-record.js";
 import type { Change, Journal } from "../../model/events.js";
 import type { KubeObject } from "../../model/object.js";
 import type { Managers } from "../../resourceset/builtin-schemas.js";
 import { managersOf } from "../../resourceset/managers.js";
 import { firstMatch } from "../../resourceset/selector.js";
-import { isHelmRecord } from "./helm-record.js";
 import type { Item } from "./item.js";
 
 /** Warns where a patch or a mapping will be undone, or will do more than it seems to. */

@@ -70,6 +70,8 @@ export interface NewItem extends Entry {
   mapped?: readonly Change[];
   /** Its version in the archive, if `--map-api-version` gives it another. */
   archivedVersion?: string;
+  /** Why `--whole` added it. */
+  addedFor?: string;
   /** `--id` names it. */
   isNamed?: boolean;
   /** Without one, it is the application's. */

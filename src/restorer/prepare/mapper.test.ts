@@ -1,6 +1,6 @@
 import { ObjectTable } from "../../archive/archive.js";
 import { textAt } from "../../json/path.js";
-import { helmObjectsOf } from "./helm-record.js";
+import { helmObjectsOf } from "../../kinds/helm-record.js";
 import { Mapper, readMaps } from "./mapper.js";
 import { helmRecord, make } from "./move.fixture.js";
 import { LAST_APPLIED } from "./move-fields.js";

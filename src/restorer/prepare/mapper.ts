@@ -1,12 +1,12 @@
 import type { Entry, ObjectTable } from "../../archive/archive.js";
 import { canonicalJson } from "../../json/json.js";
 import { formatPath, type Path, setAt, textAt } from "../../json/path.js";
+import { editHelmObjects, editHelmRelease, isHelmRecord, UnreadableHelmRecord } from "../../kinds/helm-record.js";
 import { hasOwnStatus } from "../../kinds/index.js";
 import type { Change } from "../../model/events.js";
 import { CRDS, splitResource } from "../../model/id.js";
 import { apiVersionOf, type KubeObject, versionOf } from "../../model/object.js";
 import type { ResourceType } from "../../model/resource-type.js";
-import { editHelmObjects, editHelmRelease, isHelmRecord, UnreadableHelmRecord } from "./helm-record.js";
 import { ApiVersionMapping, checkApiVersions } from "./map-api-version.js";
 import { checkRegistries, RegistryMapping } from "./map-registry.js";
 import { checkStorageClasses, StorageClassMapping } from "./map-storage-class.js";

@@ -15,6 +15,7 @@ import { crdId, formatId, NAMESPACES, namespaceId } from "../../model/id.js";
 import { type KubeObject, versionOf } from "../../model/object.js";
 import { type ResourceType, TypeIndex } from "../../model/resource-type.js";
 import type { Managers } from "../../resourceset/builtin-schemas.js";
+import type { ObjectFilter } from "../../resourceset/filter.js";
 import { archiveLinkFinder } from "../../resourceset/known-references.js";
 import type { KubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import type { Link, LinkFinder } from "../../resourceset/links.js";
@@ -22,6 +23,7 @@ import { leavingOut, ruleForNamespace } from "../../resourceset/namespace-rules.
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { firstMatch, matches, rulesFor } from "../../resourceset/selector.js";
 import { sortOf } from "../../resourceset/sorts.js";
+import type { Choice } from "../../selection/choose.js";
 import { warnOfRewrite } from "./cautions.js";
 import { bareItem, compact, Items, type NewItem } from "./item.js";
 import type { Mapper } from "./mapper.js";
@@ -38,10 +40,9 @@ export interface Preparation {
   mapper?: Mapper;
   kubernetes: KubernetesRules;
   managers: Managers;
-  /** The IDs that a filter chose, if there is one. */
-  chosen: ReadonlySet<string> | undefined;
-  /** Those of them that `--id` names. */
-  named?: ReadonlySet<string> | undefined;
+  filter?: ObjectFilter | undefined;
+  /** What the filter chose. */
+  chosen: ReadonlyMap<string, Choice> | undefined;
   /** IDs in the target whose objects stay as they are, if they exist. */
   settled?: ReadonlySet<string> | undefined;
   /** The kinds that the target serves, which owners and references outside the archive may have. */
@@ -51,7 +52,7 @@ export interface Preparation {
 
 /** Applies every rule that needs no knowledge of the target's objects. */
 export function prepareItems(preparation: Preparation): Items {
-  const { archive, chosen, namespaces } = preparation;
+  const { archive, chosen, filter, namespaces } = preparation;
   const preparer = new Preparer(preparation);
   const items = new Items(archive.objects.bodies);
   const entries = [...archive.objects.entries.values()];
@@ -66,12 +67,15 @@ export function prepareItems(preparation: Preparation): Items {
   if ([...containers].some((id) => id.startsWith(`${CONTENTS}/`))) containers.add(crdId(CONTENTS));
 
   for (const entry of entries) {
-    const isChosen = !chosen || chosen.has(entry.id);
+    const choice = chosen?.get(entry.id);
+    const isChosen = !chosen || choice !== undefined;
     if (!isChosen) preparer.notePatches(entry);
-    if (!isChosen && !containers.has(entry.id)) continue;
+    if (!isChosen && (!containers.has(entry.id) || filter?.excludes(entry))) continue;
     const item = preparer.prepare(entry, isChosen);
-    if (chosen && !chosen.has(entry.id)) item.keepExisting = "Only what the filter names is changed";
-    if (preparation.named?.has(entry.id)) item.isNamed = true;
+    if (!isChosen) item.keepExisting = "Only what the filter names is changed";
+    if (choice?.role === "shared") item.keepExisting = "Others may use it too; --id replaces it";
+    if (choice?.why) item.addedFor = choice.why;
+    if (filter?.hasIds && choice?.role === "selected") item.isNamed = true;
     if (preparation.settled?.has(item.id)) item.keepExisting ??= "It was carried over earlier in this migration";
     const rival = items.byId.get(item.id);
     if (rival && !rival.skip && !item.skip && item.resource !== NAMESPACES) {

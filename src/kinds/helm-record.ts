@@ -1,9 +1,9 @@
 import { gunzipSync, gzipSync } from "node:zlib";
-import { isMap, type JsonMap, parseJson, stringifyJson } from "../../json/json.js";
-import { listAt, setAt, textAt } from "../../json/path.js";
-import type { Identity } from "../../model/id.js";
-import type { KubeObject } from "../../model/object.js";
-import { YamlDocument } from "./yaml-document.js";
+import { isMap, type JsonMap, parseJson, stringifyJson } from "../json/json.js";
+import { listAt, setAt, textAt } from "../json/path.js";
+import type { Identity } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { YamlDocument } from "../resourceset/yaml-document.js";
 
 /** A record holds at most 1 MiB, and charts shrink to about a tenth. */
 const MAX_RELEASE_BYTES = 64 * 2 ** 20;
@@ -38,6 +38,18 @@ export function helmObjectsOf(record: KubeObject, matters?: (text: string) => bo
   const objects: KubeObject[] = [];
   editHelmObjects(decode(record), (object) => objects.push(object) > 0, matters);
   return objects;
+}
+
+/** The namespace that the release was installed into, and its objects with those of its charts' `crds` folders. */
+export function installedBy(record: KubeObject): { namespace: string | undefined; objects: KubeObject[] } {
+  const release = decode(record);
+  const objects: KubeObject[] = [];
+  const files = listAt(release, "chart", "files").filter((file) =>
+    /^crds\/.*\.(?:ya?ml|json)$/.test(textAt(file, "name") ?? ""),
+  );
+  const crds = files.map((file) => ({ manifest: Buffer.from(textAt(file, "data") ?? "", "base64").toString() }));
+  for (const holder of [release, ...crds]) editHelmObjects(holder, (object) => objects.push(object) > 0);
+  return { namespace: textAt(release, "namespace"), objects };
 }
 
 /** Lets `edit` change the release in place. If it does not, the record keeps its bytes and the result is false. */

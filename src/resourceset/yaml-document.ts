@@ -1,16 +1,7 @@
 import { type Document, isAlias, isMap as isMapNode, isScalar, isSeq, Scalar } from "yaml";
-import {
-  exactNumber,
-  isMap,
-  type JsonMap,
-  own,
-  sameJson,
-  setOwn,
-  stringifyJson,
-  unicodeEscape,
-} from "../../json/json.js";
-import { resolveAliases, type YamlProblem } from "../../resourceset/yaml-expansion.js";
-import { parseYaml } from "../../resourceset/yaml-syntax.js";
+import { exactNumber, isMap, type JsonMap, own, sameJson, setOwn, stringifyJson, unicodeEscape } from "../json/json.js";
+import { resolveAliases, type YamlProblem } from "./yaml-expansion.js";
+import { parseYaml } from "./yaml-syntax.js";
 
 // How Kubernetes reads an unquoted scalar: YAML 1.1, without its dates and base 60.
 const NULL = /^(?:~|null|Null|NULL|)$/;

@@ -1,8 +1,8 @@
 import { gzipSync } from "node:zlib";
 import { parse } from "yaml";
-import { parseJson, stringifyJson } from "../../json/json.js";
+import { parseJson, stringifyJson } from "../json/json.js";
+import { base64, helmRecord, make, moved, releaseIn } from "../restorer/prepare/move.fixture.js";
 import { editHelmObjects, editHelmRelease, helmObjectsOf } from "./helm-record.js";
-import { base64, helmRecord, make, moved, releaseIn } from "./move.fixture.js";
 
 const settings = (namespace) => `---
 # Source: web/templates/settings.yaml

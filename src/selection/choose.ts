@@ -1,0 +1,55 @@
+import type { Archive, Entry } from "../archive/archive.js";
+import { BUILTIN_TYPES } from "../model/builtin-types.js";
+import { unique } from "../model/collections.js";
+import { formatId } from "../model/id.js";
+import { TypeIndex } from "../model/resource-type.js";
+import type { ObjectFilter } from "../resourceset/filter.js";
+import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
+import { Graph, type Member } from "./graph.js";
+import { type Choice, widen } from "./widen.js";
+
+export type { Choice };
+
+/** The objects of an archive that a filter takes, by ID. Fails if it matches nothing. */
+export async function chooseFrom(archive: Archive, filter: ObjectFilter): Promise<Map<string, Choice>> {
+  const { objects } = archive;
+  return widened(
+    archive,
+    filter,
+    filter.choose([...objects.entries.values()], (entry) => objects.read(entry)),
+  );
+}
+
+/** The objects that passed a filter and, if it asks for that, what goes with them. */
+export async function widened(
+  archive: Archive,
+  filter: ObjectFilter,
+  passed: readonly Member[],
+): Promise<Map<string, Choice>> {
+  if (!filter.isWhole) return new Map(passed.map(({ id }) => [id, { role: "selected" }]));
+  const graph = await graphOf(archive, archive.objects.entries.values());
+  return widen(graph, {
+    selected: passed.map(({ id }) => id),
+    namespaces: filter.takesNamespaces ? namespacesOf(passed) : [],
+    releases: filter.given.releases ?? [],
+    isExcluded: (member) => filter.excludes(member) !== undefined,
+  }).choices;
+}
+
+export function namespacesOf(members: readonly Member[]): string[] {
+  return unique(members.flatMap(({ namespace }) => namespace ?? []));
+}
+
+export async function graphOf({ manifest, objects }: Archive, entries: Iterable<Entry>): Promise<Graph> {
+  const types = new TypeIndex([...objects.types.values(), ...BUILTIN_TYPES]);
+  const graph = new Graph(manifest.set, await loadKubernetesRules(), types, (identity) => {
+    const entry = objects.entries.get(formatId(identity));
+    return entry && objects.read(entry);
+  });
+  for (const entry of entries) {
+    const bytes = objects.bodies.get(entry.body);
+    // No number is read, so the fast parser will do.
+    graph.add(entry, JSON.parse(bytes.toString()), bytes, () => objects.read(entry));
+  }
+  return graph;
+}
