@@ -75,6 +75,16 @@ describe("--map-storage-class", () => {
     expect(resultOf(report, `${CLASSES}/disks`).outcome).toBe(options.namespaces ? "skipped" : "created");
   });
 
+  test("--whole brings the new class, and not the old", async () => {
+    space.source.put(fast());
+    const filter = { namespaces: ["shop"], whole: true };
+    expect((await space.restore(await backUp(), { ...toFast, filter, volumes: "fresh" })).result).toBe("complete");
+    expect(["disks", "fast"].map((name) => space.target.read(`${CLASSES}/${name}`) !== undefined)).toEqual([
+      false,
+      true,
+    ]);
+  });
+
   test("--prune keeps the new class, which the archive lacks", async () => {
     space.target.put(fast());
     const report = await space.restore(await backUp(), { ...toFast, prune: true });

@@ -2,6 +2,7 @@ import type { Archive, Entry } from "../archive/archive.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import { unique } from "../model/collections.js";
 import { formatId } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
 import { TypeIndex } from "../model/resource-type.js";
 import type { ObjectFilter } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
@@ -10,13 +11,21 @@ import { type Choice, widen } from "./widen.js";
 
 export type { Choice };
 
+/** Changes an object, in place, where it will name other objects than it did when it was archived. */
+type Rewrite = (object: KubeObject) => void;
+
 /** The objects of an archive that a filter takes, by ID. Fails if it matches nothing. */
-export async function chooseFrom(archive: Archive, filter: ObjectFilter): Promise<Map<string, Choice>> {
+export async function chooseFrom(
+  archive: Archive,
+  filter: ObjectFilter,
+  rewrite?: Rewrite,
+): Promise<Map<string, Choice>> {
   const { objects } = archive;
   return widened(
     archive,
     filter,
     filter.choose([...objects.entries.values()], (entry) => objects.read(entry)),
+    rewrite,
   );
 }
 
@@ -25,9 +34,10 @@ export async function widened(
   archive: Archive,
   filter: ObjectFilter,
   passed: readonly Member[],
+  rewrite?: Rewrite,
 ): Promise<Map<string, Choice>> {
   if (!filter.isWhole) return new Map(passed.map(({ id }) => [id, { role: "selected" }]));
-  const graph = await graphOf(archive, archive.objects.entries.values());
+  const graph = await graphOf(archive, archive.objects.entries.values(), rewrite);
   return widen(graph, {
     selected: passed.map(({ id }) => id),
     namespaces: filter.takesNamespaces ? namespacesOf(passed) : [],
@@ -40,7 +50,11 @@ export function namespacesOf(members: readonly Member[]): string[] {
   return unique(members.flatMap(({ namespace }) => namespace ?? []));
 }
 
-export async function graphOf({ manifest, objects }: Archive, entries: Iterable<Entry>): Promise<Graph> {
+export async function graphOf(
+  { manifest, objects }: Archive,
+  entries: Iterable<Entry>,
+  rewrite?: Rewrite,
+): Promise<Graph> {
   const types = new TypeIndex([...objects.types.values(), ...BUILTIN_TYPES]);
   const graph = new Graph(manifest.set, await loadKubernetesRules(), types, (identity) => {
     const entry = objects.entries.get(formatId(identity));
@@ -49,7 +63,9 @@ export async function graphOf({ manifest, objects }: Archive, entries: Iterable<
   for (const entry of entries) {
     const bytes = objects.bodies.get(entry.body);
     // No number is read, so the fast parser will do.
-    graph.add(entry, JSON.parse(bytes.toString()), bytes, () => objects.read(entry));
+    const view: KubeObject = JSON.parse(bytes.toString());
+    rewrite?.(view);
+    graph.add(entry, view, bytes, () => objects.read(entry));
   }
   return graph;
 }

@@ -10,10 +10,9 @@ import type { KubeObject } from "../../model/object.js";
 import { CONTENTS, ownSnapshotName, SNAPSHOT_API, SNAPSHOT_CLASSES, SNAPSHOTS } from "../../model/own-snapshots.js";
 import { formatList, shellWord } from "../../model/words.js";
 import type { Item } from "../prepare/item.js";
+import { STORAGE_CLASSES } from "../prepare/map-storage-class.js";
 import { type Adaptation, isWritten, wanted } from "./adaptation.js";
 import { addSnapshotPair, freePairName, isPairUsable } from "./snapshot-pairs.js";
-
-const STORAGE_CLASSES = "storageclasses.storage.k8s.io";
 
 /** What the target will have once the restore has run. `undefined` where it cannot be listed. */
 interface Storage {

@@ -80,7 +80,6 @@ function skipReplacedClasses(adaptation: Adaptation): void {
   for (const [name, next] of maps.storageClasses) {
     const item = items.byId.get(formatId({ resource: STORAGE_CLASSES, name }));
     if (!item || item.skip || item.isNamed || stillUsed.has(name)) continue;
-    if (item.keepExisting || !adaptation.isWholeCluster(item))
-      items.revise(item, { skip: `--map-storage-class puts ${next} in its place` });
+    if (!adaptation.isWholeCluster(item)) items.revise(item, { skip: `--map-storage-class puts ${next} in its place` });
   }
 }

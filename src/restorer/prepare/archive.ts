@@ -10,7 +10,7 @@ import { combineRules } from "../../resourceset/restore-rules.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { type Choice, chooseFrom } from "../../selection/choose.js";
 import type { Items } from "./item.js";
-import { STORAGE_CLASSES } from "./map-storage-class.js";
+import { STORAGE_CLASSES, StorageClassMapping } from "./map-storage-class.js";
 import { Mapper, type Maps } from "./mapper.js";
 import { NamespaceMap } from "./namespace-map.js";
 import { Patcher } from "./patches.js";
@@ -87,12 +87,14 @@ export async function prepareArchive(
 
 async function choose(
   archive: Archive,
-  { filter, namespaces }: ArchiveSettings,
+  { filter, namespaces, maps }: ArchiveSettings,
 ): Promise<Map<string, Choice> | undefined> {
   const entries = [...archive.objects.entries.values()];
   for (const name of namespaces.keys()) {
     if (entries.some((entry) => (entry.resource === "namespaces" ? entry.name : entry.namespace) === name)) continue;
     throw new UsageError("no-match", `--map-namespace names ${name}, but the archive has nothing in that namespace`);
   }
-  return filter && chooseFrom(archive, filter);
+  // With --whole, a claim brings its new class and not its old one.
+  const classes = new StorageClassMapping(maps.storageClasses);
+  return filter && chooseFrom(archive, filter, classes.pairs.size > 0 ? (object) => classes.apply(object) : undefined);
 }
