@@ -1,14 +1,18 @@
 import { brokenControls } from "../../src/kinds/pod-security.js";
 import {
+  crd,
   eventually,
   expectComplete,
   expectExit,
   make,
   namespaceNamed,
   resultOf,
+  run,
   scope,
+  scratch,
   secret,
   sharedClusters,
+  tool,
   warned,
   workload,
   workspace,
@@ -19,8 +23,8 @@ const ENFORCE = "pod-security.kubernetes.io/enforce";
 const CONTAINER = { name: "main", image: "example.test/main" };
 const TEMPLATE = { spec: { restartPolicy: "Never", containers: [CONTAINER] } };
 
-const idsOf = (run, code) =>
-  warned(run, code)
+const idsOf = (ran, code) =>
+  warned(ran, code)
     .map(({ id }) => id)
     .sort();
 
@@ -40,15 +44,15 @@ test("a half-done Job arrives suspended, and runs only its other indexes once it
   await eventually(async () => (await source.read(payout)).status.succeeded === 2);
   const archive = await work.archive(source, "cluster", "-n", shop.namespace);
 
-  let run;
+  let ran;
   for (const flags of [["--dry-run"], [], []]) {
-    run = expectExit(await work.restore(target, archive, ...flags), 3);
-    expect(idsOf(run, "job-suspended")).toEqual([shop.id("jobs.batch", "payout")]);
+    ran = expectExit(await work.restore(target, archive, ...flags), 3);
+    expect(idsOf(ran, "job-suspended")).toEqual([shop.id("jobs.batch", "payout")]);
   }
-  expect(resultOf(run, shop.id("jobs.batch", "payout")).outcome).toBe("unchanged");
+  expect(resultOf(ran, shop.id("jobs.batch", "payout")).outcome).toBe("unchanged");
   expect(await podsOf(target)).toEqual([]);
 
-  const [, command] = /`kubectl (.*)`/.exec(warned(run, "job-suspended")[0].message);
+  const [, command] = /`kubectl (.*)`/.exec(warned(ran, "job-suspended")[0].message);
   await target.kubectl(...command.replaceAll("'", "").split(" "));
   await eventually(async () => (await podsOf(target)).length > 0);
   expect((await podsOf(target)).map(indexOf)).toEqual(["2"]);
@@ -74,14 +78,14 @@ test("an address or a node port that is given up is named with the objects that 
   const archive = await work.archive(source, "cluster", "-n", shop.namespace);
 
   for (const flags of [["--dry-run"], [], []]) {
-    const run = expectExit(await work.restore(target, archive, ...flags), 3);
+    const ran = expectExit(await work.restore(target, archive, ...flags), 3);
     const [clients, login] = [shop.id("configmaps", "clients"), shop.id("secrets", "login")];
-    const messages = Object.fromEntries(warned(run, "address-changed").map(({ id, message }) => [id, message]));
+    const messages = Object.fromEntries(warned(ran, "address-changed").map(({ id, message }) => [id, message]));
     expect(messages).toEqual({
       [shop.id("services", "dns")]: expect.stringMatching(`${address} .* ${clients}, ${login};`),
       [shop.id("services", "web")]: expect.stringMatching(`${nodePort} .* ${clients};`),
     });
-    expect(run.stdout + run.stderr).not.toContain("hunter2");
+    expect(ran.stdout + ran.stderr).not.toContain("hunter2");
   }
   expectComplete(await work.restore(source, archive));
 });
@@ -120,10 +124,10 @@ test("each workload whose pods Pod Security will refuse is named, before and aft
     .concat("pods legacy", "statefulsets.apps db")
     .map((one) => shop.id(...one.split(" ")));
   for (const flags of [["--dry-run"], [], ["--dry-run"]]) {
-    const run = expectExit(await work.restore(target, archive, ...flags), 3);
-    expect(idsOf(run, "pods-refused")).toEqual(refused);
-    expect(warned(run, "pods-refused")[0].message).toMatch(/restricted \([^()]*runAsNonRoot != true[^()]*\)/);
-    expect(resultOf(run, shop.id("pods", "legacy")).outcome).toBe("failed");
+    const ran = expectExit(await work.restore(target, archive, ...flags), 3);
+    expect(idsOf(ran, "pods-refused")).toEqual(refused);
+    expect(warned(ran, "pods-refused")[0].message).toMatch(/restricted \([^()]*runAsNonRoot != true[^()]*\)/);
+    expect(resultOf(ran, shop.id("pods", "legacy")).outcome).toBe("failed");
   }
   expect((await target.read(shop.home)).metadata.labels[ENFORCE]).toBe("restricted");
 });
@@ -167,5 +171,101 @@ test("the Pod Security Standards are read as the server reads them", async () =>
       const expected = brokenControls(pod, level, minor).length > 0 ? 403 : 201;
       expect({ level, minor, variant, status }).toEqual({ level, minor, variant, status: expected });
     }
+  }
+});
+
+const CHART = {
+  "Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+  "templates/all.yaml": `{{- range .Values.names }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: { name: {{ . }} }
+data: { version: "{{ $.Values.version }}" }
+{{- end }}
+`,
+};
+
+test.concurrent.each(["secret", "configmap"])(
+  "Helm, with its %s driver, agrees with an older release that is restored over a newer one",
+  async (driver) => {
+    const [shop, work] = [await source.namespace("helm"), await workspace({ ownLockIn: [source] })];
+    const [chart, home] = [scratch(CHART), scratch()];
+    const env = {
+      HELM_CACHE_HOME: home,
+      HELM_CONFIG_HOME: home,
+      HELM_DATA_HOME: home,
+      KUBECACHEDIR: home,
+      HELM_DRIVER: driver,
+    };
+    const helm = async (...args) =>
+      expectExit(await run(await tool("helm"), [...args, "-n", shop], { cluster: source, env }), 0).stdout;
+    const json = async (...args) => JSON.parse(await helm(...args, "web", "-o", "json"));
+    const history = async () => (await json("history")).map(({ revision, status }) => `${revision} ${status}`);
+    const versionOf = async (name) =>
+      (await source.find(`/api/v1/namespaces/${shop}/configmaps/${name}`))?.data.version;
+    await helm("install", "web", chart, "--set", "version=1,names={settings}");
+    const archive = await work.archive(source, "cluster", "-n", shop);
+    await helm("upgrade", "web", chart, "--set", "version=2,names={settings,added}");
+
+    const { report } = expectComplete(await work.restore(source, archive, "--yes"));
+    expectComplete(await work.restore(source, report.undo.archive, "--yes", "--prune"));
+    expect([await history(), await versionOf("settings")]).toEqual([["1 superseded", "2 deployed"], "2"]);
+
+    expectComplete(await work.restore(source, archive, "--yes"));
+    expect(await history()).toEqual(["1 superseded", "2 superseded", "3 deployed"]);
+    expect(await json("status")).toMatchObject({ version: 3, info: { status: "deployed" } });
+    expect([(await json("get", "values")).version, await versionOf("settings")]).toEqual([1, "1"]);
+    await helm("upgrade", "web", chart, "--reuse-values", "--set", "version=4");
+    expect([await versionOf("settings"), await versionOf("added")]).toEqual(["4", undefined]);
+  },
+);
+
+test("the plan fails the objects that their tightened CRD refuses, as the run does", async () => {
+  const [shop, work] = [scope("ratchet"), await workspace()];
+  const text = { type: "string" };
+  const define = (isTight) => {
+    const tight = (more) => (isTight ? more : {});
+    const properties = {
+      size: { type: "integer", ...tight({ maximum: 100 }) },
+      least: { type: "integer" },
+      mode: { ...text, ...tight({ enum: ["fast"], default: "fast" }) },
+      host: { ...text, ...tight({ pattern: "^(?i)[[:alpha:]]+$" }) },
+    };
+    const rules = [{ rule: "!has(self.least) || self.least <= self.size" }, { rule: "self.size == oldSelf.size" }];
+    const spec = {
+      type: "object",
+      properties,
+      ...tight({ required: ["size", "mode"], "x-kubernetes-validations": rules }),
+    };
+    const status = { type: "object", properties: { phase: { ...text, ...tight({ maxLength: 2 }) } } };
+    const openAPIV3Schema = { type: "object", properties: { spec, status } };
+    const versions = [
+      { name: "v1", served: true, storage: true, schema: { openAPIV3Schema }, subresources: { status: {} } },
+    ];
+    return crd(shop.group, "Queue", { versions });
+  };
+  const specs = {
+    good: { size: 5, least: 5, host: "Db" },
+    status: { size: 5 },
+    large: { size: 500 },
+    slow: { size: 5, mode: "slow" },
+    bare: {},
+    odd: { size: 5, host: "db-1" },
+    rule: { size: 5, least: 6 },
+  };
+  const queues = Object.entries(specs).map(([name, spec]) => shop.custom("Queue", name, { spec }));
+  await source.apply([shop.home, define(false), ...queues]);
+  await source.patch(`${await source.pathOf(queues[1])}/status`, { status: { phase: "Ready" } });
+  await source.apply([define(true)]);
+  const archive = await work.archive(source, "cluster", "-n", shop.namespace);
+
+  const failing = Object.keys(specs).slice(1).sort();
+  // The second dry run finds the CRD in the target.
+  for (const flags of [["--dry-run"], [], ["--dry-run"]]) {
+    const { report } = expectExit(await work.restore(target, archive, ...flags), 3);
+    const failed = report.objects.filter(({ outcome }) => outcome === "failed");
+    expect(failed.map(({ id }) => id.split("/").at(-1)).sort()).toEqual(failing);
+    expect(failed.find(({ id }) => id.endsWith("/large")).reason).toMatch(/spec\.size.*100/);
   }
 });

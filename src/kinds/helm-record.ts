@@ -36,13 +36,13 @@ export function helmReleaseOf({ namespace, name }: Identity): string | undefined
 /** The objects of the manifest and the hooks, with namespaces as written. Throws `UnreadableHelmRecord`. */
 export function helmObjectsOf(record: KubeObject, matters?: (text: string) => boolean): KubeObject[] {
   const objects: KubeObject[] = [];
-  editHelmObjects(decode(record), (object) => objects.push(object) > 0, matters);
+  editHelmObjects(readHelmRelease(record), (object) => objects.push(object) > 0, matters);
   return objects;
 }
 
 /** The namespace that the release was installed into, and its objects with those of its charts' `crds` folders. */
 export function installedBy(record: KubeObject): { namespace: string | undefined; objects: KubeObject[] } {
-  const release = decode(record);
+  const release = readHelmRelease(record);
   const objects: KubeObject[] = [];
   const files = listAt(release, "chart", "files").filter((file) =>
     /^crds\/.*\.(?:ya?ml|json)$/.test(textAt(file, "name") ?? ""),
@@ -54,7 +54,7 @@ export function installedBy(record: KubeObject): { namespace: string | undefined
 
 /** Lets `edit` change the release in place. If it does not, the record keeps its bytes and the result is false. */
 export function editHelmRelease(record: KubeObject, edit: (release: JsonMap) => void): boolean {
-  const release = decode(record);
+  const release = readHelmRelease(record);
   const before = stringifyJson(release);
   edit(release);
   const after = stringifyJson(release);
@@ -101,7 +101,7 @@ function editDocument(text: string, keeps: (object: KubeObject) => boolean): str
   return stays(value) ? document.textWith(value) : "";
 }
 
-function decode(record: KubeObject): JsonMap {
+export function readHelmRelease(record: KubeObject): JsonMap {
   const stored = textAt(record, "data", "release") ?? "";
   const bytes = Buffer.from(record.kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored, "base64");
   try {

@@ -5,7 +5,11 @@ import { type Candidate, entriesOf } from "../collector/own-credentials.js";
 import { SECRETS } from "../model/id.js";
 
 /** Finds the Secrets with an archive's signing key or its store's credentials, also under a name that is newer than it. */
-export function credentialsFinder({ closing, signature, location }: Archive): (object: Candidate) => boolean {
+export function credentialsFinder({
+  closing,
+  signature,
+  location,
+}: Archive): (object: Omit<Candidate, "bytes">) => boolean {
   const withheld = new Set(closing.withheld?.map(({ id }) => id));
   const password = (location.startsWith("s3://") && env.AWS_SECRET_ACCESS_KEY) || undefined;
   const isOwn = ([, text]: [string, string]) =>

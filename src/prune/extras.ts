@@ -2,11 +2,14 @@ import type { Archive } from "../archive/archive.js";
 import { wouldHaveTaken } from "../collector/backed-up.js";
 import type { Taken } from "../collector/harvest.js";
 import { Selection } from "../collector/selection.js";
-import { namespaceId } from "../model/id.js";
+import type { Discovery } from "../model/cluster.js";
+import { namespaceId, parseId } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
 import { isOwnSnapshot } from "../model/own-snapshots.js";
 import { groupOfType } from "../model/resource-type.js";
 import type { ObjectFilter } from "../resourceset/filter.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
+import { firstMatch } from "../resourceset/selector.js";
 import { credentialsFinder } from "./credentials.js";
 
 /** What `--prune` compares the target with. */
@@ -18,19 +21,21 @@ export interface PruneScope {
   readonly stateNamespace: string;
 }
 
+type Seen = Pick<Taken, "id" | "type" | "view">;
+
 /** Finds what the archived set selects and the archive lacks. `unproven` says why that absence is no evidence. */
 export function extraFinder({
   archive,
   filter,
   stateNamespace,
-}: PruneScope): (taken: Taken) => { unproven?: string } | undefined {
+}: PruneScope): (taken: Seen) => { unproven?: string } | undefined {
   const { manifest, closing, objects } = archive;
   const isSelected = wouldHaveTaken(archive);
   const asBackedUp = new Selection(manifest.set, manifest.filter);
   const absent = new Set(closing.absent);
   const unlisted = closing.unlisted && new Set(closing.unlisted);
   const holdsCredentials = credentialsFinder(archive);
-  const wasListed = ({ type, view }: Taken) => {
+  const wasListed = ({ type, view }: Seen) => {
     if (unlisted) return !unlisted.has(type.resource) && !unlisted.has(`*.${groupOfType(type)}`);
     // Format 1 has no such list, but says which labels the backup saw on the CRDs of its kinds.
     return asBackedUp.selects({ ...type, crdLabels: objects.types.get(type.resource)?.crdLabels }, view);
@@ -44,5 +49,17 @@ export function extraFinder({
     if (!isSelected(type, view) || isOwnSnapshot(type.resource, view)) return undefined;
     if (holdsCredentials(taken)) return { unproven: "it holds the signing key or the store's credentials" };
     return wasListed(taken) ? {} : { unproven: "the backup did not list its kind" };
+  };
+}
+
+/** Whether an object is an extra that no rule keeps, for a part of the plan that cannot wait for the verdicts. */
+export function pruneTest(scope: PruneScope, { types }: Discovery): (id: string, view: KubeObject) => boolean {
+  const judge = extraFinder(scope);
+  const { preserve, neverPrune, skip, keepExisting } = scope.rules;
+  const keeping = [...preserve, ...neverPrune, ...skip, ...keepExisting];
+  return (id, view) => {
+    const type = types.get(parseId(id).resource);
+    const extra = type && !firstMatch(keeping, type, view) ? judge({ id, type, view }) : undefined;
+    return extra !== undefined && !extra.unproven;
   };
 }

@@ -12,6 +12,7 @@ import { UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { describeFilter } from "../model/filter-flags.js";
 import { age } from "../model/words.js";
+import { pruneTest } from "../prune/extras.js";
 import { expectedPruning, type PlannedWrites, planPrune } from "../prune/plan.js";
 import { LAST_STAGE } from "../resourceset/restore-rules.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
@@ -92,6 +93,9 @@ export async function withPlan<T>(
       maps,
       target,
       destination: expected,
+      existing,
+      isFiltered: settings.filter !== undefined,
+      prunes: settings.prune ? pruneTest({ ...settings, archive, rules }, discovery) : undefined,
       journal,
     });
     if (settings.filter && !destination.isCopy)

@@ -8,6 +8,7 @@ import { keepDefaultClasses } from "./default-classes.js";
 import { keepDefinitionsInUse } from "./definitions.js";
 import type { Destination } from "./destination.js";
 import { markTakeovers, pinHandles } from "./handles.js";
+import { alignHelmHistories } from "./helm-history.js";
 import { limitHelmRecords } from "./helm-records.js";
 import { suspendHalfDoneJobs } from "./jobs.js";
 import { adaptMapped } from "./mapped.js";
@@ -43,6 +44,7 @@ export async function adaptItems(given: Omit<Adaptation, "isWholeCluster">): Pro
   await adaptVolumes(adaptation);
   pinHandles(adaptation);
   await limitHelmRecords(adaptation);
+  await alignHelmHistories(adaptation);
   markTakeovers(adaptation);
   nameLeftovers(adaptation);
   return destination;

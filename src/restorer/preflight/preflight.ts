@@ -10,6 +10,7 @@ import { type Decision, type Decisions, type Finding, withFindings } from "../pl
 import { admittingOnce } from "./admit-once.js";
 import { checkAggregatedApis } from "./aggregated-apis.js";
 import { checkCertificates } from "./certificates.js";
+import { checkCustomResources } from "./custom-resources.js";
 import { dryRunCreate, dryRunUpdates } from "./dry-runs.js";
 import { checkDyingClaims } from "./dying-claims.js";
 import { checkManagedClaims } from "./managed-claims.js";
@@ -50,6 +51,7 @@ export async function preflight(
     await revise((all) => checkAggregatedApis(all, discovery));
     await revise((all) => checkWebhooks(cluster, creates(all), input));
     await revise((all) => checkDenials(cluster, creates(all), input));
+    await revise(() => checkCustomResources(target, decisions, input));
   }
   await revise((all) => all.flatMap((decision) => tolerated(decision, journal)));
   await revise(() => unwantedRevisions(decisions));
