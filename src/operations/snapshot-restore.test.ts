@@ -202,15 +202,16 @@ test("an archive of the whole cluster brings the snapshot API and the classes th
   expect([(await scene.restore(archive)).result, scene.read(target)]).toEqual(["complete", "monday"]);
 });
 
-test.each([{ namespaces: ["shop"] }, { namespaces: ["shop"], whole: true }])(
-  "the filter %j lacks nothing, though the saved volume stays out",
-  async (filter) => {
-    const archive = await backUp({ namespaces: undefined });
-    for (const _ of [1, 2])
-      expect(await scene.restore(archive, { filter })).toMatchObject({ result: "complete", warnings: [] });
-    expect([scene.read(target), all(target, VOLUMES).length]).toEqual(["monday", 1]);
-  },
-);
+test.each([
+  { namespaces: ["shop"] },
+  { namespaces: ["shop"], whole: true },
+  { namespaces: ["shop"], excludeResources: [VOLUMES] },
+])("the filter %j lacks nothing, though the saved volume stays out", async (filter) => {
+  const archive = await backUp({ namespaces: undefined });
+  for (const _ of [1, 2])
+    expect(await scene.restore(archive, { filter })).toMatchObject({ result: "complete", warnings: [] });
+  expect([scene.read(target), all(target, VOLUMES).length]).toEqual(["monday", 1]);
+});
 
 test("a claim without a snapshot does not make the restore of another incomplete", async () => {
   source.put(claim("shop/unbound", { storageClassName: "none" }));
