@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { ApiError, hasStatus, ignoring, UNREADABLE } from "../model/cluster.js";
-import { groupBy, upsert } from "../model/collections.js";
+import { groupBy, unique, upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { formatId, type Identity, idOf, splitResource } from "../model/id.js";
 import type { KubeObject, RawObject } from "../model/object.js";
@@ -91,7 +91,8 @@ export class Follower {
   report(harvest: Harvest): { id: string; target: string }[] {
     return [...this.#findings].flatMap(([asked, findings]) =>
       findings.flatMap((finding) => {
-        const need = judged(asked, finding);
+        // A referrer that waited for another object was noticed twice.
+        const need = judged({ ...asked, referrers: unique(asked.referrers) }, finding);
         const target = "id" in finding ? finding.id : describeTarget(need.link);
         if (harvest.ids.has(target)) return [];
         reportFinding(target, need, finding, this.policy.strict, this.journal);

@@ -56,7 +56,10 @@ export function isGap({ code }: Warning): boolean {
 function gapOf({ code, id, message }: Warning, { manifest, objects }: Archive): Gap | undefined {
   if (id) {
     // The targets of labels or ordinals have braces in place of a name.
-    const { resource, namespace, name } = parseId(id.replace(/[^/]*\{.*$/, "*"));
+    const plain = id.replace(/[^/]*\{.*$/, "*");
+    if (!/^[^/]+(?:\/[^/]+){1,2}$/.test(plain)) return undefined;
+    const { resource, namespace, name } = parseId(plain);
+    // Such a warning names the referrer, and its target may be anywhere.
     if (code === "reference-unreadable" && objects.entries.has(id)) return undefined;
     return { resources: [exactly(resource)], namespaces: namespace ? [namespace] : undefined, names: [name] };
   }
