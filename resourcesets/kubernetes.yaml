@@ -418,6 +418,7 @@ serves:
 # What an application refers to is its own if nothing else refers to it. These stay shared even then, for the next user.
 madeToShare:
   - resources: ["*classes.*", "*issuers.*", "*identities.*", "*secretstores.*", csidrivers.storage.k8s.io]
+  - resources: [customresourcedefinitions.apiextensions.k8s.io]
   - resources: [clusterresourcesets.addons.cluster.x-k8s.io, clusters.cluster.x-k8s.io]
   - { resources: [serviceaccounts.], names: [default] }
 

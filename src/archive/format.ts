@@ -112,6 +112,8 @@ const closingSchema = z.object({
   namespaceLabels: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** The Namespaces that the set excluded by their labels or fields, with what was in them. */
   excludedNamespaces: z.array(z.string()).optional(),
+  /** What came along for some namespaces' sake, and serves others too. */
+  shared: z.array(z.string()).optional(),
   withheld: z.array(withheldSchema).optional(),
   /** Only from `backup --snapshot-volumes`. */
   snapshots: z.array(savedSnapshotSchema).optional(),

@@ -6,6 +6,7 @@ import type { ServedType } from "../model/resource-type.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { matcherOf } from "../resourceset/selector.js";
 import { selectorsIn } from "../resourceset/selectors-in.js";
+import { Attachments } from "./attachments.js";
 import { reportUnavailableGroups, reportUnreadCrds, unlistedKinds } from "./blind-spots.js";
 import { Containers } from "./containers.js";
 import { Dependents } from "./dependents.js";
@@ -36,7 +37,10 @@ const NARROW_LISTS = 6;
 export async function collect(collector: Collector, kubernetes: KubernetesRules, policy: FollowPolicy) {
   const { snapshot, selection, journal, sink } = collector;
   const follower = new Follower(snapshot, selection, kubernetes, policy, journal);
+  const isNarrowed = Boolean(selection.namespaces ?? selection.filter?.releases);
+  const attachments = isNarrowed && policy.follow ? new Attachments(snapshot, selection, kubernetes) : undefined;
   const onTaken = (taken: Taken) => {
+    attachments?.notice(taken);
     follower.notice(taken);
     warnOfLimits(taken, journal);
   };
@@ -48,14 +52,15 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
   // Each step can take objects that give the others more to do.
   for (let more = true; more; ) {
     more =
-      [await dependents.takeNext(), await follower.takeNext(harvest)].includes(true) || (await containers.takeNext());
+      [await dependents.takeNext(), await follower.takeNext(harvest)].includes(true) || (await containers.takeNext()) || ((await attachments?.takeNext(harvest)) ?? false);
   }
+  attachments?.report(policy.strict, journal);
   reportUnavailableGroups(snapshot, selection, journal);
   await new RuleCoverage(snapshot, selection, harvest, journal).report();
   await reportKindsLeftOut(snapshot, selection, harvest, journal);
   const unlisted = unlistedKinds(snapshot, selection, harvest.failed);
   const leftOut = follower.report(harvest);
-  return { leftOut, dangling: follower.dangling(), optional: follower.optional(harvest), taken: harvest.ids, unlisted };
+  return { leftOut, dangling: follower.dangling(), optional: follower.optional(harvest), taken: harvest.ids, unlisted, shared: attachments?.shared.sort() };
 }
 
 /** Only what the set's selectors match: no references, Namespaces or CRDs. */
@@ -111,5 +116,5 @@ function warnOfLimits({ id, type, view, bytes }: Taken, journal: Journal): void 
     journal.warn("too-large-to-restore", message, id);
   }
   if (view.metadata.deletionTimestamp)
-    journal.warn("being-deleted", `${id} is being deleted, so a restore will skip it`, id);
+    journal.warn("being-deleted", `${id} is being deleted, so a restore skips it without --include-deleting`, id);
 }

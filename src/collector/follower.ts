@@ -31,6 +31,7 @@ const SIDE_BY_SIDE = 8;
 export class Follower {
   readonly #declared: LinkFinder;
   readonly #provenance: LinkFinder;
+  readonly #served: LinkFinder;
   readonly #guesser: Guesser;
   readonly #doubts: Doubts;
   readonly #needs = new Map<string, Need>();
@@ -58,6 +59,7 @@ export class Follower {
     });
     // Rancher's own sets leave Helm's records out on purpose, since Rancher is installed anew after a restore.
     this.#provenance = new LinkFinder(isNative ? kubernetes.provenance : [], settings, snapshot.types);
+    this.#served = new LinkFinder(kubernetes.serves, settings, snapshot.types);
     this.#guesser = new Guesser(kubernetes, references, snapshot.types);
     this.#doubts = new Doubts(snapshot, selection, journal);
   }
@@ -66,7 +68,9 @@ export class Follower {
     const { id, type, view, bytes, ground } = taken;
     this.#noticed = taken;
     const declared = this.#declared.linksOf(type, view);
-    for (const link of declared) this.#want(link, id, false);
+    // A binding that came along for one account must not bring the other applications that it names.
+    const served = new Set(ground === "attached" ? this.#served.linksOf(type, view).map(describeTarget) : []);
+    for (const link of declared) if (!served.has(describeTarget(link))) this.#want(link, id, false);
     if (ground === "included") for (const link of this.#provenance.linksOf(type, view)) this.#want(link, id, false);
     if (!this.#guesser.mayGuess(type, () => bytes)) return;
     for (const link of this.#guesser.guessesOf(type, view, declared)) {

@@ -97,7 +97,7 @@ export async function gather(
   const withheld: Withheld[] = [];
   const kept = (batch: Iterable<Taken>) => gathering.credentials?.withhold(batch, withheld, journal) ?? batch;
   const collector = { snapshot, selection, journal, sink: (batch: Iterable<Taken>) => sink(noting(kept(batch))) };
-  const { leftOut, dangling, optional, taken, unlisted } = await collect(collector, kubernetes, gathering);
+  const { leftOut, dangling, optional, taken, unlisted, shared } = await collect(collector, kubernetes, gathering);
   if (taken.size === 0) judgeEmptiness(gathering, journal);
   const snapshots = await claims.saveData(gathering.takeSnapshots, journal);
   const { result, warnings } = journal;
@@ -111,6 +111,7 @@ export async function gather(
       optional,
       holds,
       unlisted,
+      ...(shared?.length ? { shared } : {}),
       withheld,
       ...(snapshots && { snapshots }),
       rulesChecked: true,

@@ -6,7 +6,7 @@ import type { KubeObject, RawObject } from "../model/object.js";
 import type { ServedType } from "../model/resource-type.js";
 
 /** Why an object is in a backup. */
-export type Ground = "included" | "dependent" | "referenced" | "container";
+export type Ground = "included" | "dependent" | "referenced" | "attached" | "container";
 
 export interface Taken extends RawObject {
   id: string;

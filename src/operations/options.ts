@@ -132,6 +132,7 @@ const TABLES = {
     ...control,
     filter,
     prune: boolean,
+    includeDeleting: boolean,
     copy: boolean,
     snapshotTimeoutMs: number,
   },

@@ -19,6 +19,7 @@ import type { RestoreRules } from "../resourceset/restore-schema.js";
 import { adaptItems } from "./adapt/adapt.js";
 import { findDestination } from "./adapt/destination.js";
 import { Target } from "./adapt/target.js";
+import { warnOfDeleted } from "./being-deleted.js";
 import { reportMissingReferences } from "./missing-references.js";
 import { checkFilterValues, checkProtectedNames, checkRuleNames } from "./mistakes.js";
 import { joinNamespaces, requireNamespaceLabels } from "./namespaces.js";
@@ -114,7 +115,8 @@ export async function withPlan<T>(
     warnOfArchive(archive, plan, journal);
     // A rehearsal's control plane has no classes but the archive's.
     const newClasses = settings.isRehearsal ? [] : [...maps.storageClasses.values()];
-    await reportMissingReferences({ archive, plan, input, target, namespaces, newClasses }, journal);
+    await reportMissingReferences({ archive, plan, input, target, namespaces, newClasses, filter: settings.filter }, journal);
+    warnOfDeleted(archive, settings.filter, plan, journal);
     warnOfItems(plan, journal);
     await foreseeLostAddresses(target, plan, items, settings.dryRun || settings.prune, journal);
     return await use({ plan, input, discovery, record, archive });

@@ -29,6 +29,8 @@ export interface SettingsOptions extends RewriteOptions, ClusterOptions {
   existing?: "update" | "skip" | "fail" | undefined;
   /** Delete what the archived set selects in the target and the archive lacks. */
   prune?: boolean | undefined;
+  /** Also restore what was being deleted when the backup ran. */
+  includeDeleting?: boolean | undefined;
   /** The last stage to restore. */
   until?: string | undefined;
   /** Report the plan, and write nothing. */
@@ -89,6 +91,7 @@ export async function readSettings(options: SettingsOptions): Promise<RestoreSet
     namespaces,
     maps,
     filter,
+    includeDeleting: options.includeDeleting,
     existing,
     prune,
     until,

@@ -4,7 +4,7 @@ import { prefixOfClaim } from "../kinds/stateful-sets.js";
 import { CLAIMS } from "../kinds/volumes.js";
 import { isBuiltin } from "../model/builtin-types.js";
 import { append, unique } from "../model/collections.js";
-import { crdId, formatId, namespaceId } from "../model/id.js";
+import { crdId, formatId, type Identity, NAMESPACES, namespaceId, parseId } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import type { TypeIndex } from "../model/resource-type.js";
 import type { Candidate } from "../resourceset/filter.js";
@@ -47,7 +47,7 @@ export interface Node {
   controller: Node | undefined;
   /** Its Namespace and its CRD. */
   containers: readonly Node[];
-  readonly isMadeToShare: boolean;
+  isMadeToShare: boolean;
 }
 
 const NONE: readonly never[] = Object.freeze([]);
@@ -112,7 +112,7 @@ export class Graph {
     }
     const idsOf = (target: Target) =>
       typeof target === "string" ? (this.#numbered.get(target) ?? target) : this.#labels.find(target);
-    const operators = this.#operators.byKind();
+    const operators = this.#operators.accountsByObject();
     for (const [id, node] of nodes) {
       const facts = this.#facts.get(id) as Facts;
       const known = (ids: readonly string[]) => compact(ids.flatMap((one) => (one !== id && nodes.get(one)) || []));
@@ -122,10 +122,18 @@ export class Graph {
       node.owners = known(owners);
       node.controller = nodes.get(this.#byUid.get(facts.controller ?? "") ?? "");
       node.serves = known([...owners, ...facts.serves.flatMap(idsOf), ...(operators.get(id) ?? [])]);
+      node.isMadeToShare ||= servesElsewhere(facts.serves, node.serves);
       node.containers = known([namespace ? namespaceId(namespace) : "", isBuiltin(resource) ? "" : crdId(resource)]);
     }
     return nodes;
   }
+}
+
+/** Whether it names an object in a namespace of which the graph has none that it serves. A backup has not read those. */
+function servesElsewhere(named: readonly Target[], found: readonly Node[]): boolean {
+  const placeOf = ({ resource, namespace, name }: Identity) => (resource === NAMESPACES ? name : namespace);
+  const places = new Set(found.map(({ member }) => placeOf(member)));
+  return places.size > 0 && named.some((one) => typeof one === "string" && !places.has(placeOf(parseId(one))));
 }
 
 function targetOf({ target, labels }: Link): Target {

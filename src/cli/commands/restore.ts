@@ -10,6 +10,7 @@ export function defineRestore(program: Command, session: Session): void {
     group.controlFlags(),
     [
       toggle("--prune", "delete what the archived set selects and the archive lacks"),
+      toggle("--include-deleting", "also restore what was being deleted when the backup ran"),
       toggle("--copy", "the original lives on: make a clone that cannot act on anything of the original's"),
       toggle("--no-copy", "with --map-namespace: what the target has in the old namespace is not the original"),
       duration("--snapshot-timeout <time>", "with --volumes snapshot: how long to wait for the claims (default: 1m)"),
@@ -24,6 +25,7 @@ export function defineRestore(program: Command, session: Session): void {
       examples(
         "kubestow restore ARCHIVE -i key.txt --context new --dry-run",
         "kubestow restore ARCHIVE -i key.txt --context new",
+        "kubestow restore ARCHIVE -i key.txt --namespace shop --whole",
         "kubestow restore ARCHIVE -i key.txt --id secrets/shop/db",
         "kubestow restore ARCHIVE -i key.txt --copy --map-namespace shop=shop-test",
       ),
@@ -38,6 +40,7 @@ export function defineRestore(program: Command, session: Session): void {
         ...group.recipientOptions(flags),
         ...group.clusterOptions(flags),
         prune: flags.prune,
+        includeDeleting: flags.includeDeleting,
         copy: flags.copy,
         snapshotTimeoutMs: flags.snapshotTimeout,
         confirm: session.confirm,

@@ -24,6 +24,7 @@ export interface ArchiveSettings {
   namespaces: ReadonlyMap<string, string>;
   maps: Maps;
   filter: ObjectFilter | undefined;
+  includeDeleting?: boolean | undefined;
   /** No controller runs that could open a gate. */
   isRehearsal?: boolean;
   /** IDs in the target that a migration's earlier rounds are done with. */
@@ -74,6 +75,7 @@ export async function prepareArchive(
     managers: await loadManagers(),
     chosen,
     filter: settings.filter,
+    includeDeleting: settings.includeDeleting,
     settled: settings.settled,
   });
   mapper.requireMatches();

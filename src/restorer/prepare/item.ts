@@ -11,6 +11,7 @@ import { formatId, type Identity, identityOf } from "../../model/id.js";
 import { type KubeObject, parseObject, versionOf } from "../../model/object.js";
 import type { WarningCode } from "../../model/warnings.js";
 import type { ControllerRule, CopyRule, SortRule } from "../../resourceset/restore-schema.js";
+import type { Choice } from "../../selection/choose.js";
 import type { Sort } from "../../resourceset/sorts.js";
 
 /** A place where an object holds another's UID, which will be a new one in the target. */
@@ -70,6 +71,10 @@ export interface NewItem extends Entry {
   mapped?: readonly Change[];
   /** Its version in the archive, if `--map-api-version` gives it another. */
   archivedVersion?: string;
+  /** It is skipped only because it, or what holds it, was being deleted. */
+  wasDying?: boolean;
+  /** Set under a filter. */
+  role?: Choice["role"];
   /** Why `--whole` added it. */
   addedFor?: string;
   /** `--id` names it. */

@@ -25,6 +25,7 @@ import { firstMatch, matches, rulesFor } from "../../resourceset/selector.js";
 import { sortOf } from "../../resourceset/sorts.js";
 import type { Choice } from "../../selection/choose.js";
 import { warnOfRewrite } from "./cautions.js";
+import { removeDeletionMarks } from "./deletion-marks.js";
 import { bareItem, compact, Items, type NewItem } from "./item.js";
 import type { Mapper } from "./mapper.js";
 import { Mover } from "./move.js";
@@ -41,6 +42,7 @@ export interface Preparation {
   kubernetes: KubernetesRules;
   managers: Managers;
   filter?: ObjectFilter | undefined;
+  includeDeleting?: boolean | undefined;
   /** What the filter chose. */
   chosen: ReadonlyMap<string, Choice> | undefined;
   /** IDs in the target whose objects stay as they are, if they exist. */
@@ -57,6 +59,7 @@ export function prepareItems(preparation: Preparation): Items {
   const items = new Items(archive.objects.bodies);
   const entries = [...archive.objects.entries.values()];
   const wanted = entries.filter(({ id }) => !chosen || chosen.has(id));
+  const shared = new Set(archive.closing.shared);
   const disksOf = (entry: Entry) => diskIdOf(entry.resource, () => archive.objects.read(entry)) ?? [];
   const claims = chosen ? claimsOfSets(archive, wanted) : [];
   const containers = new Set(
@@ -73,9 +76,11 @@ export function prepareItems(preparation: Preparation): Items {
     if (!isChosen && (!containers.has(entry.id) || filter?.excludes(entry))) continue;
     const item = preparer.prepare(entry, isChosen);
     if (!isChosen) item.keepExisting = "Only what the filter names is changed";
-    if (choice?.role === "shared") item.keepExisting = "Others may use it too; --id replaces it";
+    if (chosen) item.role = choice?.role ?? "shared";
+    const isNamed = filter?.hasIds && choice?.role === "selected";
+    if (choice?.role === "shared" || (shared.has(entry.id) && !isNamed)) item.keepExisting = "Others may use it too; --id replaces it";
     if (choice?.why) item.addedFor = choice.why;
-    if (filter?.hasIds && choice?.role === "selected") item.isNamed = true;
+    if (isNamed) item.isNamed = true;
     if (preparation.settled?.has(item.id)) item.keepExisting ??= "It was carried over earlier in this migration";
     const rival = items.byId.get(item.id);
     if (rival && !rival.skip && !item.skip && item.resource !== NAMESPACES) {
@@ -141,10 +146,14 @@ class Preparer {
     const isMoved = identity.namespace !== entry.namespace || identity.name !== entry.name;
     const item = bareItem(isMoved ? { ...entry, ...identity, id: formatId(identity) } : entry);
     if (isMoved) item.origin = entry.id;
-    const skip = this.#reasonToSkip(entry, archived);
+    const dying = this.given.includeDeleting ? undefined : this.#reasonOfDeletion(entry, archived);
+    const ruled = this.#reasonToSkip(entry, archived);
+    if (dying && !ruled) item.wasDying = true;
+    const skip = dying ?? ruled;
     if (skip && listAt(archived, "metadata", "finalizers").includes("orphan")) item.leavesOrphans = true;
     if (skip) return Object.assign(item, { skip });
 
+    const revived = removeDeletionMarks(entry.resource, archived);
     const { object, changes } = this.#patched(entry, archived, isChosen ? this.given.patchers : []);
     const mapped = mapper?.apply(entry, object) ?? [];
     if (mapped.length > 0) item.mapped = mapped;
@@ -153,6 +162,7 @@ class Preparer {
     changes.push(...mapped);
     if (changes.length > 0) warnOfRewrite(item, archived, changes, this.given.managers, this.given.journal);
     const links = this.#links.linksOf(entry.type, object);
+    changes.push(...revived);
     this.#classify(item, object);
     const keep = mapper?.reasonToKeep(entry);
     if (keep) item.keepExisting = keep;
@@ -177,11 +187,14 @@ class Preparer {
     if (object) for (const patcher of unused) patcher.noteMatch(entry.type, object);
   }
 
-  #reasonToSkip(entry: Entry, object: KubeObject): string | undefined {
-    const { rules, kubernetes } = this.given;
+  #reasonOfDeletion(entry: Entry, object: KubeObject): string | undefined {
     if (object.metadata.deletionTimestamp) return "It was being deleted when the backup ran";
     const dying = containerIds(entry).find((id) => this.#wasDying(id));
-    if (dying) return `${dying} was being deleted when the backup ran`;
+    return dying && `${dying} was being deleted when the backup ran`;
+  }
+
+  #reasonToSkip(entry: Entry, object: KubeObject): string | undefined {
+    const { rules, kubernetes } = this.given;
     const rule = firstMatch(kubernetes.madeByCluster, entry.type, object) ?? leavingOut(rules.skip, entry.type, object);
     if (rule) return rule.why ?? "A skip rule matches it";
     return kindRule(entry.resource).skip?.(object, (id) => this.#archived(id));
