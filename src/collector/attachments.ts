@@ -54,7 +54,10 @@ export class Attachments {
   async takeNext(harvest: Harvest): Promise<boolean> {
     const { releases = [] } = this.selection.filter ?? {};
     const namespaces = unique(this.#included.flatMap(({ namespace }) => namespace ?? []));
-    const searches = [...(this.#hasServed ? this.#clusterWide() : []), ...(releases.length > 0 ? this.#within(namespaces) : [])];
+    const searches = [
+      ...(this.#hasServed ? this.#clusterWide() : []),
+      ...(releases.length > 0 ? this.#within(namespaces) : []),
+    ];
     await pMap(searches, (search) => this.#search(search, harvest), { concurrency: SIDE_BY_SIDE });
     const { choices, unseen } = widen(this.#graph, {
       selected: this.#included.map(({ id }) => id),
@@ -120,7 +123,9 @@ export class Attachments {
     const identity = parseId(id);
     const type = this.snapshot.types.get(identity.resource);
     if (!type || !isStored(type) || this.selection.excludesId(type, identity)) return;
-    const raw = await this.snapshot.get(type, identity).catch((error) => this.#onError(error, type, identity.namespace, harvest));
+    const raw = await this.snapshot
+      .get(type, identity)
+      .catch((error) => this.#onError(error, type, identity.namespace, harvest));
     if (!raw || this.#isUnwanted(type, raw)) return;
     if (choice?.role === "shared") this.shared.push(id);
     await harvest.take(type, [raw], "attached");

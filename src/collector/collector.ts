@@ -52,7 +52,9 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
   // Each step can take objects that give the others more to do.
   for (let more = true; more; ) {
     more =
-      [await dependents.takeNext(), await follower.takeNext(harvest)].includes(true) || (await containers.takeNext()) || ((await attachments?.takeNext(harvest)) ?? false);
+      [await dependents.takeNext(), await follower.takeNext(harvest)].includes(true) ||
+      (await containers.takeNext()) ||
+      ((await attachments?.takeNext(harvest)) ?? false);
   }
   attachments?.report(policy.strict, journal);
   reportUnavailableGroups(snapshot, selection, journal);
@@ -60,7 +62,14 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
   await reportKindsLeftOut(snapshot, selection, harvest, journal);
   const unlisted = unlistedKinds(snapshot, selection, harvest.failed);
   const leftOut = follower.report(harvest);
-  return { leftOut, dangling: follower.dangling(), optional: follower.optional(harvest), taken: harvest.ids, unlisted, shared: attachments?.shared.sort() };
+  return {
+    leftOut,
+    dangling: follower.dangling(),
+    optional: follower.optional(harvest),
+    taken: harvest.ids,
+    unlisted,
+    shared: attachments?.shared.sort(),
+  };
 }
 
 /** Only what the set's selectors match: no references, Namespaces or CRDs. */

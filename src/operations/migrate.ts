@@ -30,7 +30,7 @@ type SourceOptions = SelectionOptions & Pick<BackupOptions, "store" | "clusterId
 /** `kubeconfig` and `context` name the source. */
 export interface MigrateOptions
   extends SourceOptions,
-    Omit<SettingsOptions, "filter" | "prune" | "copy">,
+    Omit<SettingsOptions, "filter" | "prune" | "copy" | "includeDeleting">,
     ConsentOptions {
   /** Files of age identities. The archive is encrypted to them, and to any further recipients. */
   identityFiles: string[];

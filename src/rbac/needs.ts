@@ -1,3 +1,5 @@
+import { ROLES } from "../selection/operators.js";
+import { SERVED_KINDS, SERVING_KINDS } from "../selection/serving-kinds.js";
 import { RECORD_NAME } from "../holds/record-format.js";
 import { isBuiltin } from "../model/builtin-types.js";
 import { unique } from "../model/collections.js";
@@ -49,7 +51,8 @@ export function needsOfBackup(scope: BackupScope, kubernetes: KubernetesRules, s
   );
   const withContainers = (grants: Grant[]) => [...grants, ...containerGrants(grants, set, planning)];
   // A Namespace or a CRD can hold references of its own.
-  const taken = withContainers(references.extend(withContainers(references.extend(selected))));
+  const inside = withContainers(references.extend(withContainers(references.extend(selected))));
+  const taken = [...inside, ...(only ? servingGrants(inside, planning) : [])];
   const provenance = set.follow ? provenanceGrants(kubernetes.provenance, taken, planning) : [];
   const record = { resource: "configmaps", namespace: stateNamespace, verbs: READ, names: [RECORD_NAME] };
   if (selected.some(({ resource, namespace, names }) => resource === EVERYTHING && !namespace && !names))
@@ -67,6 +70,17 @@ export function needsOfPreserve(set: ResolvedSet, managers: readonly Manager[], 
   }));
   const containers = [NAMESPACES, CRDS].map((resource) => ({ resource, verbs: READ }));
   return { grants: selected.length > 0 ? [...selected, ...managing, ...containers] : [], notes: planning.notes };
+}
+
+/** A backup of some namespaces looks everywhere for what serves their accounts and Services. */
+function servingGrants(taken: readonly Grant[], { resolver, notes }: Planning): Grant[] {
+  if (!taken.some(({ resource }) => SERVED_KINDS.some((kind) => coversResource(resource, kind)))) return [];
+  const kinds = [...SERVING_KINDS, ...ROLES].flatMap((word) => resolver.ofWord(word, notes));
+  const read = kinds.filter((one) => !resolver.isExcluded(one));
+  for (const { resource } of read) notes.add("serving", resource);
+  // A binding in another namespace brings its role, and that Namespace.
+  const containers = resolver.ofWord(`${NAMESPACES}.`, notes).map((one) => ({ ...one, verbs: ["get"] }));
+  return [...read.map((one) => ({ ...one, verbs: READ })), ...containers];
 }
 
 /** A set that takes RoleBindings takes those of these very roles, which lead to their account. */

@@ -13,6 +13,7 @@ const WIDENED = {
   everyObject: "A role cannot match by glob, label or field, so the grant widens to every object of",
   referenced: "A reference can name any object, so the grant widens to reading every object of",
   anyCustomKind: "The grant widens to Secrets, ConfigMaps and every custom kind for references of any kind, at",
+  serving: "What serves a namespace can be anywhere, so the grant widens to reading all",
   referencedAnywhere: "A reference can lead to any namespace, so the grant widens to all namespaces for",
 };
 

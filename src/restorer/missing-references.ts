@@ -26,7 +26,11 @@ export async function reportMissingReferences(given: Given, journal: Journal): P
     .map(({ item }) => item);
   const needs: Needs = new Map();
   const add = ({ id, by, verb }: Lack) =>
-    upsert(upsert(needs, id, () => new Map()), verb, () => new Set()).add(by);
+    upsert(
+      upsert(needs, id, () => new Map()),
+      verb,
+      () => new Set(),
+    ).add(by);
   for (const item of restored) for (const id of finder.needsOf(item)) add({ id, by: item.id, verb: "is needed by" });
   for (const lack of await lackingServers(given, restored, finder)) add(lack);
   if (needs.size === 0) return;
@@ -54,7 +58,11 @@ export async function reportMissingReferences(given: Given, journal: Journal): P
     const [cause, remedy] = omission
       ? explain(omission, given)
       : ["the backup left it out", "create it there, or back up with a set that takes it"];
-    journal.warn(omission ? "needs-missing" : "reference-left-out", `${id} ${tied}, but ${cause} and ${state}; ${remedy}`, id);
+    journal.warn(
+      omission ? "needs-missing" : "reference-left-out",
+      `${id} ${tied}, but ${cause} and ${state}; ${remedy}`,
+      id,
+    );
   }
 }
 
@@ -85,7 +93,12 @@ async function lackingServers(given: Given, restored: readonly Item[], finder: N
 }
 
 /** A binding of the same name may be for another installation's accounts. A copy has a check of its own. */
-function grantsAll({ archive, target, input }: Given, kubernetes: KubernetesRules, id: string, accounts: Iterable<string> = []): boolean {
+function grantsAll(
+  { archive, target, input }: Given,
+  kubernetes: KubernetesRules,
+  id: string,
+  accounts: Iterable<string> = [],
+): boolean {
   const type = target.discovery.types.get(parseId(id).resource);
   const binding = type && BINDINGS.includes(type.resource) && !input.destination.isCopy && target.read(id);
   if (!binding) return true;

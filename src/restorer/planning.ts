@@ -115,7 +115,10 @@ export async function withPlan<T>(
     warnOfArchive(archive, plan, journal);
     // A rehearsal's control plane has no classes but the archive's.
     const newClasses = settings.isRehearsal ? [] : [...maps.storageClasses.values()];
-    await reportMissingReferences({ archive, plan, input, target, namespaces, newClasses, filter: settings.filter }, journal);
+    await reportMissingReferences(
+      { archive, plan, input, target, namespaces, newClasses, filter: settings.filter },
+      journal,
+    );
     warnOfDeleted(archive, settings.filter, plan, journal);
     warnOfItems(plan, journal);
     await foreseeLostAddresses(target, plan, items, settings.dryRun || settings.prune, journal);

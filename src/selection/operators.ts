@@ -24,7 +24,10 @@ interface Role {
 
 export class Operators {
   readonly #crds = new Map<string, string>();
-  readonly #roles = new Map<string, Role>();
+  /** No archive has `cluster-admin`. */
+  readonly #roles = new Map<string, Role>([
+    [`clusterroles.${RBAC}/cluster-admin`, { groups: new Map([["*", true]]), isAggregated: false }],
+  ]);
   readonly #bindings = new Map<string, { role: string; accounts: Account[] }>();
 
   add({ id, resource, namespace, name }: Member, object: KubeObject): void {
@@ -41,14 +44,18 @@ export class Operators {
     for (const [id, group] of this.#crds) accounts.set(id, operators.get(group)?.map((one) => one.id) ?? []);
     for (const [id, { groups, isAggregated }] of this.#roles) {
       const all = isAggregated ? [...groups.keys()].flatMap((group) => operators.get(group) ?? []) : [];
-      if (unique(all.map(({ namespace }) => namespace)).length === 1) accounts.set(id, unique(all.map((one) => one.id)));
+      if (unique(all.map(({ namespace }) => namespace)).length === 1)
+        accounts.set(id, unique(all.map((one) => one.id)));
     }
     return accounts;
   }
 
-  /** A group's operator is in the only namespace with rights in that group or, failing that, with rights to its status. */
+  /**
+   * A group's operator is in the only namespace that may write its status, or else in the only one with rights in it. Failing
+   * both, it is in the one that has rights and is named after the group, as velero is after velero.io.
+   */
   #byGroup(): Map<string, Account[]> {
-    const custom = new Set(this.#crds.values());
+    const custom = new Set([...this.#crds.values(), "*"]);
     const granted = new Map<string, { all: Account[]; writers: Account[] }>();
     for (const { role, accounts } of this.#bindings.values()) {
       for (const [group, writesStatus] of this.#roles.get(role)?.groups ?? []) {
@@ -58,8 +65,12 @@ export class Operators {
       }
     }
     const operators = new Map<string, Account[]>();
-    for (const [group, { all, writers }] of granted) {
-      const only = [writers, all].find((some) => groupBy(some, ({ namespace }) => namespace).size === 1);
+    const everywhere = granted.get("*")?.all ?? [];
+    for (const group of new Set(this.#crds.values())) {
+      const { all = [], writers = [] } = granted.get(group) ?? {};
+      const product = group.split(".").at(-2);
+      const namesakes = [...all, ...everywhere].filter(({ namespace }) => namespace.replace(/-system$/, "") === product);
+      const only = [writers, all, namesakes].find((some) => groupBy(some, ({ namespace }) => namespace).size === 1);
       for (const account of only ?? []) append(operators, group, account);
     }
     return operators;
@@ -72,7 +83,8 @@ function roleOf(role: KubeObject): Role {
     const writesStatus =
       listAt(rule, "verbs").some((verb) => WRITES.includes(String(verb))) &&
       listAt(rule, "resources").some((resource) => /^\*$|\/status$/.test(String(resource)));
-    for (const group of listAt(rule, "apiGroups").map(String)) groups.set(group, writesStatus || groups.get(group) === true);
+    for (const group of listAt(rule, "apiGroups").map(String))
+      groups.set(group, writesStatus || groups.get(group) === true);
   }
   const { labels = {} } = role.metadata;
   // Kubernetes' own roles hold what every operator has added to them.
@@ -83,7 +95,9 @@ function roleOf(role: KubeObject): Role {
 function roleIdOf(binding: KubeObject, namespace: string | undefined): string {
   const name = textAt(binding, "roleRef", "name") ?? "";
   const isLocal = textAt(binding, "roleRef", "kind") === "Role";
-  return formatId(isLocal ? { resource: `roles.${RBAC}`, namespace, name } : { resource: `clusterroles.${RBAC}`, name });
+  return formatId(
+    isLocal ? { resource: `roles.${RBAC}`, namespace, name } : { resource: `clusterroles.${RBAC}`, name },
+  );
 }
 
 function accountsOf(binding: KubeObject): Account[] {

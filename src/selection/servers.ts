@@ -22,7 +22,8 @@ export async function serversOf(archive: Archive, restored: ReadonlySet<string>)
   for (const { member, serves, uses } of graph.link().values()) {
     const isBinding = BINDINGS.includes(member.resource);
     const served = serves.filter(
-      (one) => restored.has(one.member.id) && (isBinding || one.member.namespace !== member.namespace || !member.namespace),
+      (one) =>
+        restored.has(one.member.id) && (isBinding || one.member.namespace !== member.namespace || !member.namespace),
     );
     if (served.length === 0 || restored.has(member.id)) continue;
     for (const one of served) lacks.push({ id: member.id, by: one.member.id, verb: "serves" });

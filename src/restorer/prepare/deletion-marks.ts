@@ -21,5 +21,8 @@ export function removeDeletionMarks(resource: string, object: KubeObject): Chang
     edits.push([["status", "phase"], undefined]);
   const due = edits.filter(([path]) => getAt(object, path) !== undefined);
   for (const [path, value] of due) setAt(object, path, value);
-  return due.map(([path]) => ({ path: formatPath(path), why: "it was being deleted, and --include-deleting brings it back" }));
+  return due.map(([path]) => ({
+    path: formatPath(path),
+    why: "it was being deleted, and --include-deleting brings it back",
+  }));
 }

@@ -11,8 +11,8 @@ import { formatId, type Identity, identityOf } from "../../model/id.js";
 import { type KubeObject, parseObject, versionOf } from "../../model/object.js";
 import type { WarningCode } from "../../model/warnings.js";
 import type { ControllerRule, CopyRule, SortRule } from "../../resourceset/restore-schema.js";
-import type { Choice } from "../../selection/choose.js";
 import type { Sort } from "../../resourceset/sorts.js";
+import type { Choice } from "../../selection/choose.js";
 
 /** A place where an object holds another's UID, which will be a new one in the target. */
 export interface UidLink {

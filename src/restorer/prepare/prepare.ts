@@ -78,7 +78,8 @@ export function prepareItems(preparation: Preparation): Items {
     if (!isChosen) item.keepExisting = "Only what the filter names is changed";
     if (chosen) item.role = choice?.role ?? "shared";
     const isNamed = filter?.hasIds && choice?.role === "selected";
-    if (choice?.role === "shared" || (shared.has(entry.id) && !isNamed)) item.keepExisting = "Others may use it too; --id replaces it";
+    if (choice?.role === "shared" || (shared.has(entry.id) && !isNamed))
+      item.keepExisting = "Others may use it too; --id replaces it";
     if (choice?.why) item.addedFor = choice.why;
     if (isNamed) item.isNamed = true;
     if (preparation.settled?.has(item.id)) item.keepExisting ??= "It was carried over earlier in this migration";
