@@ -6,14 +6,14 @@ import { buildCommit } from "../upgrade/build.js";
 import { install } from "./installed.js";
 import { benchBeside, benchShape } from "./real.js";
 import { SHAPES } from "./shapes.js";
-import { benchLimit, benchPlan, benchStart } from "./synthetic.js";
+import { benchLimit, benchPlan, benchStart, benchWhole } from "./synthetic.js";
 import { printHead } from "./table.js";
 
 const { values, positionals } = parseArgs({ options: { beside: { type: "string" } }, allowPositionals: true });
 const beside = values.beside && { revision: values.beside, cli: await buildCommit(values.beside) };
 const bench = beside ? benchBeside : benchShape;
 const shapes = Object.entries(SHAPES).map(([name, shape]) => [name, (key) => bench({ name, ...shape }, key, beside)]);
-const PARTS = new Map(beside ? shapes : [["start", benchStart], ...shapes, ["plan", benchPlan], ["limit", benchLimit]]);
+const PARTS = new Map(beside ? shapes : [["start", benchStart], ...shapes, ["plan", benchPlan], ["whole", benchWhole], ["limit", benchLimit]]);
 const chosen = positionals.length > 0 ? positionals : [...PARTS.keys()];
 try {
   if (!chosen.every((name) => PARTS.has(name))) throw new Error(`the parts are ${[...PARTS.keys()].join(", ")}`);

@@ -25,12 +25,37 @@ function* linked(count) {
   }
 }
 
-async function archiveOf(count, recipient) {
+const RBAC = "rbac.authorization.k8s.io";
+
+function archived(resource, apiVersion, kind, metadata, rest = {}) {
+  const bytes = Buffer.from(JSON.stringify({ apiVersion, kind, metadata: { ...metadata, uid: randomUUID() }, ...rest }));
+  return { type: { resource, kind, namespaced: "namespace" in metadata, aliases: [] }, identity: { resource, ...metadata }, bytes };
+}
+
+/** Applications of five objects, half of them in each of two namespaces. All share one role. */
+function* applications(count) {
+  yield archived(`clusterroles.${RBAC}`, `${RBAC}/v1`, "ClusterRole", { name: "all" });
+  for (let index = 0; index < count / 5; index++) {
+    const [name, namespace] = [`app-${index}`, index % 2 ? "odd" : "even"];
+    const labels = { app: name, tier: "web" };
+    const containers = [{ name: "main", image: "main", envFrom: [{ configMapRef: { name } }] }];
+    const template = { metadata: { labels }, spec: { serviceAccountName: name, containers } };
+    yield archived("serviceaccounts", "v1", "ServiceAccount", { name, namespace });
+    yield archived("configmaps", "v1", "ConfigMap", { name, namespace });
+    yield archived("services", "v1", "Service", { name, namespace }, { spec: { selector: labels } });
+    yield archived("deployments.apps", "apps/v1", "Deployment", { name, namespace }, { spec: { template } });
+    const subjects = [{ kind: "ServiceAccount", name, namespace }];
+    const roleRef = { apiGroup: RBAC, kind: "ClusterRole", name: "all" };
+    yield archived(`clusterrolebindings.${RBAC}`, `${RBAC}/v1`, "ClusterRoleBinding", { name }, { roleRef, subjects });
+  }
+}
+
+async function archiveOf(count, recipient, objects = linked) {
   const { set } = await loadSet("cluster");
   const manifest = newManifest({ purpose: "backup", cluster: { id: "bench", version: "v1.34.3", server: "" }, set });
   const close = () => ({ result: "complete", pointInTime: true, warnings: [], leftOut: [], holds: [] });
   const path = join(scratch(), "linked.tar.gz.age");
-  const writer = new ArchiveWriter({ manifest, batches: [linked(count)], close }, { recipients: [recipient] });
+  const writer = new ArchiveWriter({ manifest, batches: [objects(count)], close }, { recipients: [recipient] });
   await pipeline(writer, createWriteStream(path));
   return path;
 }
@@ -62,6 +87,24 @@ export async function benchPlan(recipient) {
     tenth = result;
   }
   await target.stop();
+}
+
+export async function benchWhole(recipient) {
+  const shapes = [
+    ["applications", applications, ["-n", "even"], (count) => count / 2 + 1],
+    ["linked objects", linked, ["--id", "configmaps/bench/link-0"], (count) => count],
+  ];
+  for (const [name, objects, filter, expected] of shapes) {
+    let tenth;
+    for (const count of [20_000, 200_000]) {
+      const archive = await archiveOf(count, recipient, objects);
+      const result = await kubestow(undefined, "inspect", archive, "-i", "key.txt", ...filter, "--whole", "-o", "json");
+      const chosen = JSON.parse(result.stdout).counts.objects;
+      if (chosen !== expected(count)) throw new Error(`--whole chose ${chosen} of ${count} objects`);
+      printRow("whole", `${chosen} of ${count}, in ${name}`, result, count, times(result, tenth, "a tenth of them"));
+      tenth = result;
+    }
+  }
 }
 
 export async function benchLimit(recipient) {

@@ -7,7 +7,7 @@ import { clientConfigsOf, issueCertificates, madeAtStart } from "./certificates.
 
 /**
  * @typedef {Awaited<ReturnType<typeof import("../support/cluster.js").freshCluster>>} Cluster
- * @typedef {{ name: string, round: number, steps: Record<string, { namespace?: string }> }} Project
+ * @typedef {{ name: string, round: number, namespace: string, steps: Record<string, { namespace?: string }> }} Project
  */
 
 /** @returns {Project[]} */
@@ -27,16 +27,16 @@ async function readManifest(cluster, file) {
 }
 
 /**
- * Whatever makes the API server call a Service comes last, since nothing answers there. Returns the number of objects.
- * @type {(cluster: Cluster, projects: Project[], options: { failOpen: boolean }) => Promise<number>}
+ * Whatever makes the API server call a Service comes last, since nothing answers there. Returns each object with its project.
+ * @type {(cluster: Cluster, projects: Project[], options: { failOpen: boolean }) => Promise<{ object: any, project: string }[]>}
  */
 export async function install(cluster, projects, { failOpen }) {
   const callers = projects.flatMap(({ name }) => madeAtStart(name));
-  let count = 0;
+  const installed = [];
   for (const { name, steps } of projects) {
     for (const [file, { namespace = "default" }] of Object.entries(steps)) {
       const objects = await readManifest(cluster, sharedData("projects", name, file));
-      count += objects.length;
+      installed.push(...objects.map((object) => ({ object, project: name })));
       const calling = objects.filter((object) => clientConfigsOf(object).length > 0);
       callers.push(...calling);
       const early = objects.flatMap((object) => (calling.includes(object) ? withoutConverter(object) : object));
@@ -47,7 +47,7 @@ export async function install(cluster, projects, { failOpen }) {
   if (failOpen)
     for (const webhook of callers.flatMap(({ webhooks = [] }) => webhooks)) webhook.failurePolicy = "Ignore";
   await cluster.apply(callers);
-  return count;
+  return installed;
 }
 
 /** @param {any} object */

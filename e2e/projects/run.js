@@ -1,8 +1,11 @@
 // @ts-check
 // Restores each round of other projects' installations into an empty cluster, and over a second installation.
+// With --alone, it restores each project by itself instead.
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { cleanUp, freshCluster, SERVICE_CIDRS, sharedData, workspace } from "../support/index.js";
+import { keyOf, restoreEachAlone } from "./alone.js";
 import { checkBundles } from "./certificates.js";
 import { install, readProjects } from "./install.js";
 
@@ -46,15 +49,20 @@ async function runRound(projects) {
   const round = projects[0]?.round;
   const work = await workspace();
   const source = await freshCluster({ serviceCidr: SERVICE_CIDRS.source });
-  const count = await install(source, projects, { failOpen: false });
+  const installed = await install(source, projects, { failOpen: false });
   const archived = await checkBundles(source);
   const backup = await work.backup(source, "cluster");
   await source.stop();
   save(`${round}-backup`, backup);
   if (!backup.report?.archive) throw new Error(`the backup failed: ${backup.stderr}`);
 
-  const [parts, faults] = [[`${count} objects, ${archived.length} CA bundles`], /** @type {string[]} */ ([])];
-  for (const isInstalled of [false, true]) {
+  const [parts, faults] = [[`${installed.length} objects, ${archived.length} CA bundles`], /** @type {string[]} */ ([])];
+  if (alone) {
+    const byKey = Map.groupBy(installed, ({ object }) => keyOf(object));
+    const installedBy = new Map([...byKey].map(([key, some]) => [key, some.map(({ project }) => project)]));
+    faults.push(...(await restoreEachAlone(work, backup.report.archive, projects, installedBy)));
+  }
+  for (const isInstalled of alone ? [] : [false, true]) {
     const target = await freshCluster({ serviceCidr: SERVICE_CIDRS.target });
     if (isInstalled) await install(target, projects, { failOpen: true });
     const expected = isInstalled ? await checkBundles(target) : archived;
@@ -77,7 +85,8 @@ function refuse(message) {
 if (!existsSync(sharedData("projects"))) refuse(`${sharedData("projects")} is missing; set KUBESTOW_TEST_DATA`);
 const projects = readProjects();
 const known = [...new Set(projects.map(({ round }) => String(round)))].sort();
-const asked = process.argv.slice(2);
+const { values, positionals: asked } = parseArgs({ options: { alone: { type: "boolean" } }, allowPositionals: true });
+const { alone } = values;
 if (asked.some((round) => !known.includes(round))) refuse(`the rounds are ${known.join(", ")}`);
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => cleanUp().finally(() => process.exit(130)));
 

@@ -3,6 +3,7 @@ import type { Journal } from "../model/events.js";
 import type { RawObject } from "../model/object.js";
 import { isOwnSnapshot } from "../model/own-snapshots.js";
 import type { ServedType } from "../model/resource-type.js";
+import { releaseOf } from "../resourceset/filter.js";
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { matcherOf } from "../resourceset/selector.js";
 import { selectorsIn } from "../resourceset/selectors-in.js";
@@ -39,8 +40,10 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
   const follower = new Follower(snapshot, selection, kubernetes, policy, journal);
   const isNarrowed = Boolean(selection.namespaces ?? selection.filter?.releases);
   const attachments = isNarrowed && policy.follow ? new Attachments(snapshot, selection, kubernetes) : undefined;
+  const unfound = new Set(selection.filter?.releases);
   const onTaken = (taken: Taken) => {
     attachments?.notice(taken);
+    if (unfound.size > 0) unfound.delete(releaseOf(taken.view) ?? "");
     follower.notice(taken);
     warnOfLimits(taken, journal);
   };
@@ -56,6 +59,8 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
       (await containers.takeNext()) ||
       ((await attachments?.takeNext(harvest)) ?? false);
   }
+  for (const release of unfound)
+    journal.warn("required-missing", `--release ${release} matches nothing; correct it, or remove it`);
   attachments?.report(policy.strict, journal);
   reportUnavailableGroups(snapshot, selection, journal);
   await new RuleCoverage(snapshot, selection, harvest, journal).report();

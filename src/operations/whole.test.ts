@@ -1,5 +1,16 @@
 import { gzipSync } from "node:zlib";
-import { claim, configMap, crd, deployment, namespace, object, ownedBy, secret, statefulSet, widget } from "../testing/objects.js";
+import {
+  claim,
+  configMap,
+  crd,
+  deployment,
+  namespace,
+  object,
+  ownedBy,
+  secret,
+  statefulSet,
+  widget,
+} from "../testing/objects.js";
 import { Workspace } from "../testing/workspace.js";
 import { diff } from "./diff.js";
 import { inspect } from "./inspect.js";
@@ -15,7 +26,11 @@ const role = (name, rules = [], extra = {}) => object(`${RBAC}/v1`, "ClusterRole
 const binding = (name, roleName, ...accounts) =>
   object(`${RBAC}/v1`, name.includes("/") ? "RoleBinding" : "ClusterRoleBinding", name, {
     roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: roleName },
-    subjects: accounts.map((path) => ({ kind: "ServiceAccount", namespace: path.split("/")[0], name: path.split("/")[1] })),
+    subjects: accounts.map((path) => ({
+      kind: "ServiceAccount",
+      namespace: path.split("/")[0],
+      name: path.split("/")[1],
+    })),
   });
 const workload = (path, pod = {}) => {
   const made = deployment(path);
@@ -25,7 +40,9 @@ const workload = (path, pod = {}) => {
 const service = (path) => object("v1", "Service", path, { spec: { selector: { app: path.replace("/", ".") } } });
 const webhook = (name) =>
   object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name, {
-    webhooks: [{ name: "a.example.test", failurePolicy: "Ignore", clientConfig: { service: { namespace: name, name } } }],
+    webhooks: [
+      { name: "a.example.test", failurePolicy: "Ignore", clientConfig: { service: { namespace: name, name } } },
+    ],
   });
 const application = (name) => [
   namespace(name),
@@ -41,10 +58,20 @@ function record(release, revision, objects, crds = []) {
   const [place, name] = release.split("/");
   const text = (some) => some.map((one) => `---\n${JSON.stringify(one)}\n`).join("");
   const files = [{ name: "crds/all.yaml", data: btoa(text(crds)) }];
-  const body = { name, namespace: place, version: revision, info: { status: "deployed" }, manifest: text(objects), chart: { files } };
+  const body = {
+    name,
+    namespace: place,
+    version: revision,
+    info: { status: "deployed" },
+    manifest: text(objects),
+    chart: { files },
+  };
   const labels = { owner: "helm", name, status: "deployed", version: String(revision) };
   const values = { release: gzipSync(JSON.stringify(body)).toString("base64") };
-  return secret(`${place}/sh.helm.release.v1.${name}.v${revision}`, values, { type: "helm.sh/release.v1", metadata: { labels } });
+  return secret(`${place}/sh.helm.release.v1.${name}.v${revision}`, values, {
+    type: "helm.sh/release.v1",
+    metadata: { labels },
+  });
 }
 
 let space: Workspace;
@@ -77,7 +104,10 @@ describe("a partial restore", () => {
   test("misses nothing that the target has", async () => {
     const archive = await archived();
     await space.restore(archive);
-    expect(await space.restore(archive, { filter: { namespaces: ["op"] } })).toMatchObject({ result: "complete", warnings: [] });
+    expect(await space.restore(archive, { filter: { namespaces: ["op"] } })).toMatchObject({
+      result: "complete",
+      warnings: [],
+    });
   });
 
   test("sees that a binding of the same name in the target is for other accounts", async () => {
@@ -85,12 +115,14 @@ describe("a partial restore", () => {
     space.target.put(binding("both", "reader", "other/other"));
     const report = await space.restore(await archived(), { filter: WHOLE });
     expect(lacking(report)).toEqual([`${CRB}/both`]);
-    expect(space.target.get(`${CRB}/both`).subjects).toHaveLength(1);
+    expect(space.target.read(`${CRB}/both`).subjects).toHaveLength(1);
   });
 
   test("names what a skip rule or an exclusion leaves out", async () => {
     const archive = await archived();
-    const rulesFiles = [space.rulesFile({ skip: [{ resources: ["priorityclasses"] }, { resources: [CRB], names: ["op"] }] })];
+    const rulesFiles = [
+      space.rulesFile({ skip: [{ resources: ["priorityclasses"] }, { resources: [CRB], names: ["op"] }] }),
+    ];
     const skipping = await space.restore(archive, { rulesFiles, dryRun: true });
     expect(lacking(skipping)).toEqual([`${CRB}/op`, CLASS]);
     expect(said(skipping, CLASS)).toContain("a skip rule");
@@ -104,9 +136,14 @@ describe("--whole", () => {
   test("brings what an application needs and what serves it, with reasons, and nothing of another", async () => {
     const archive = await archived();
     const { plan } = await space.restore(archive, { filter: WHOLE, dryRun: true });
-    const reasons = Object.fromEntries(plan.stages.flatMap(({ objects }) => objects.map(({ id, reason }) => [id, reason])));
+    const reasons = Object.fromEntries(
+      plan.stages.flatMap(({ objects }) => objects.map(({ id, reason }) => [id, reason])),
+    );
     expect(outside(Object.keys(reasons)).sort()).toEqual(OUTSIDE);
-    expect(reasons).toMatchObject({ [CLASS]: "needed by deployments.apps/op/op", [`${HOOK}/op`]: "serves services/op/op" });
+    expect(reasons).toMatchObject({
+      [CLASS]: "needed by deployments.apps/op/op",
+      [`${HOOK}/op`]: "serves services/op/op",
+    });
     expect(await space.restore(archive, { filter: WHOLE })).toMatchObject({ result: "complete", warnings: [] });
     const compared = await diff({ ...space.options("target"), archive, filter: WHOLE });
     expect(compared.result).toBe("complete");
@@ -118,8 +155,8 @@ describe("--whole", () => {
     const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
     put(role("op", rules), role("reader", rules));
     await space.restore(archive, { ...space.options("source"), filter: WHOLE, yes: true });
-    expect(space.source.get(`${ROLE}/op`).rules).toEqual([]);
-    expect(space.source.get(`${ROLE}/reader`).rules).toEqual(rules);
+    expect(space.source.read(`${ROLE}/op`).rules).toEqual([]);
+    expect(space.source.read(`${ROLE}/reader`).rules).toEqual(rules);
   });
 
   test("does not follow a shared binding to the other accounts in it", async () => {
@@ -138,7 +175,12 @@ describe("--whole", () => {
 
   test("takes the claims of a StatefulSet, and an owner without its other dependents", async () => {
     const [owner] = put(configMap("op/owner"));
-    put(statefulSet("op/db", { replicas: 0 }, ownedBy(owner)), claim("op/data-db-3"), claim("op/data-dbx-0"), secret("op/sibling", {}, ownedBy(owner)));
+    put(
+      statefulSet("op/db", { replicas: 0 }, ownedBy(owner)),
+      claim("op/data-db-3"),
+      claim("op/data-dbx-0"),
+      secret("op/sibling", {}, ownedBy(owner)),
+    );
     expect(await chosen({ ids: ["sts/op/db"], whole: true })).toEqual([
       ...["configmaps/op/owner", "namespaces/op", "persistentvolumeclaims/op/data-db-3", "statefulsets.apps/op/db"],
     ]);
@@ -147,18 +189,33 @@ describe("--whole", () => {
   test("gives a CRD to its operator, and a user of it only the CRD", async () => {
     const rule = (resources) => [{ apiGroups: ["example.test"], resources, verbs: ["update"] }];
     put(crd("Widget"), crd("Gadget"), role("op", rule(["widgets/status"])), role("other", rule(["widgets"])));
-    await space.clock.sleep(1000);
+    await space.clock.advance(1000);
     put(widget("other/one"));
-    expect(await chosen(WHOLE)).toEqual(expect.arrayContaining([`${CRD}/widgets.example.test`, `${CRD}/gadgets.example.test`]));
+    expect(await chosen(WHOLE)).toEqual(
+      expect.arrayContaining([`${CRD}/widgets.example.test`, `${CRD}/gadgets.example.test`]),
+    );
     const user = await chosen({ namespaces: ["other"], whole: true });
     expect(user.filter((id) => /\/op\b|example\.test$/.test(id))).toEqual([`${CRD}/widgets.example.test`]);
   });
 
+  test("refuses an exclusion that looks mistyped, and accepts one that is merely absent", async () => {
+    await expect(chosen({ excludeNamespaces: ["othr"] })).rejects.toThrow(/did you mean/i);
+    await expect(chosen({ excludeResources: ["deploymnts"] })).rejects.toThrow(/did you mean/i);
+    expect(await chosen({ excludeNamespaces: ["monitoring"], excludeResources: ["pods"] })).toContain(CLASS);
+  });
+
   test("stops at what is excluded, and takes a Deployment's name for no Namespace", async () => {
-    expect(outside(await chosen({ ...WHOLE, excludeResources: ["clusterrolebindings"] }))).toEqual([CLASS, `${HOOK}/op`]);
+    expect(outside(await chosen({ ...WHOLE, excludeResources: ["clusterrolebindings"] }))).toEqual([
+      CLASS,
+      `${HOOK}/op`,
+    ]);
     put(secret("op/db"));
-    expect(await chosen({ namespaces: ["op"], resources: ["secrets", "deploy"], excludeNames: ["op"] })).toEqual(["secrets/op/db"]);
-    expect((await chosen({ excludeNamespaces: ["oth*"] })).filter((id) => /\/other\/|^namespaces\/other/.test(id))).toEqual([]);
+    expect(await chosen({ namespaces: ["op"], resources: ["secrets", "deploy"], excludeNames: ["op"] })).toEqual([
+      "secrets/op/db",
+    ]);
+    expect(
+      (await chosen({ excludeNamespaces: ["oth*"] })).filter((id) => /\/other\/|^namespaces\/other/.test(id)),
+    ).toEqual([]);
   });
 });
 
@@ -166,7 +223,9 @@ describe("a Helm release", () => {
   const listing = [configMap("site"), configMap("other/guest"), role("site")];
   const OWN = [`${ROLE}/site`, "configmaps/op/site", "configmaps/other/guest", `${CRD}/widgets.example.test`];
   const RECORD = "secrets/op/sh.helm.release.v1.site.v1";
-  beforeEach(() => put(configMap("op/site"), ...listing.slice(1), crd("Widget"), record("op/site", 1, listing, [crd("Widget")])));
+  beforeEach(() =>
+    put(configMap("op/site"), ...listing.slice(1), crd("Widget"), record("op/site", 1, listing, [crd("Widget")])),
+  );
 
   test("is its records, its objects anywhere, and its chart's CRDs", async () => {
     const expected = [...OWN, "namespaces/op", "namespaces/other", RECORD];
@@ -180,9 +239,10 @@ describe("a Helm release", () => {
     expect(lacking(report)).toEqual(expect.arrayContaining(OWN.filter((id) => !id.includes("/op/"))));
   });
 
-  test("that is mistyped stops the run, even beside one that is not", async () => {
+  test("that is mistyped does not pass, even beside one that is not", async () => {
     await expect(chosen({ releases: ["op/site", "op/sight"] })).rejects.toMatchObject({ code: "no-match" });
-    await expect(archived({ releases: ["op/site", "op/sight"] })).rejects.toMatchObject({ code: "no-match" });
+    const { result, warnings } = await space.backup({ releases: ["op/site", "op/sight"] });
+    expect([result, warnings[0].message]).toEqual(["incomplete", expect.stringContaining("op/sight")]);
   });
 });
 
@@ -199,23 +259,26 @@ describe("a backup of one namespace", () => {
     const archive = await archived({ namespaces: ["op"] });
     put(binding("both", "reader", "op/op", "other/other", "other/new"));
     expect((await space.restore(archive, { ...space.options("source"), yes: true })).result).toBe("complete");
-    expect(space.source.get(`${CRB}/both`).subjects).toHaveLength(3);
+    expect(space.source.read(`${CRB}/both`).subjects).toHaveLength(3);
   });
 });
 
 describe("objects that were being deleted", () => {
   const ID = "configmaps/op/going";
-  beforeEach(async () => {
+  beforeEach(() => {
     put(configMap("op/going", { a: "1" }, { metadata: { finalizers: ["example.test/keep"] } }));
-    await space.source.remove(ID);
+    space.source.remove(ID);
   });
 
   test("leave a restore of nothing else incomplete, and come back with --include-deleting", async () => {
     const [archive, filter] = [await archived(), { names: ["going"] }];
-    expect(await space.restore(archive, { filter })).toMatchObject({ result: "incomplete", warnings: [{ code: "all-being-deleted" }] });
+    expect(await space.restore(archive, { filter })).toMatchObject({
+      result: "incomplete",
+      warnings: [{ code: "all-being-deleted" }],
+    });
     expect((await space.restore(archive, { filter, includeDeleting: true })).result).toBe("complete");
-    expect(space.target.get(ID).metadata.deletionTimestamp).toBeUndefined();
-    expect(space.target.get(ID).data).toEqual({ a: "1" });
+    expect(space.target.read(ID).metadata.deletionTimestamp).toBeUndefined();
+    expect(space.target.read(ID).data).toEqual({ a: "1" });
   });
 
   test("are otherwise missed only by what needs them", async () => {

@@ -1,5 +1,3 @@
-import { ROLES } from "../selection/operators.js";
-import { SERVED_KINDS, SERVING_KINDS } from "../selection/serving-kinds.js";
 import { RECORD_NAME } from "../holds/record-format.js";
 import { isBuiltin } from "../model/builtin-types.js";
 import { unique } from "../model/collections.js";
@@ -13,6 +11,8 @@ import { needOfNamespaces } from "../resourceset/namespace-rules.js";
 import { setOf } from "../resourceset/resolve.js";
 import type { Reference, ResolvedSet } from "../resourceset/schema.js";
 import { selectorsIn } from "../resourceset/selectors-in.js";
+import { ROLES } from "../selection/operators.js";
+import { SERVED_KINDS, SERVING_KINDS } from "../selection/serving-kinds.js";
 import { covers, coversResource, EVERYTHING, type Grant, READ, typeOf } from "./grant.js";
 import { KindResolver } from "./kinds.js";
 import { Notes } from "./notes.js";

@@ -1,3 +1,4 @@
+import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import { groupBy, unique } from "../model/collections.js";
 import { messageOf, UsageError } from "../model/errors.js";
 import { type Identity, identityOf, isLegalName, isLegalNamespace, NAMESPACES, parseId } from "../model/id.js";
@@ -127,6 +128,27 @@ export class ObjectFilter {
       if (!places.has(name)) throw noMatch(`in the namespace ${name}`, name, places);
     const taken = new Set(names && all.map(({ name }) => name));
     for (const name of inFull(names)) if (!taken.has(name)) throw noMatch(`with the name ${name}`, name, taken);
+    this.#refuseMistypedExclusions(all, [...types, ...BUILTIN_TYPES], places);
+  }
+
+  /** A script may exclude what some archives lack. A near miss, though, would restore what was meant to stay out. */
+  #refuseMistypedExclusions(all: readonly Candidate[], types: readonly ResourceType[], places: Set<string>): void {
+    const { excludeResources, excludeNamespaces, excludeNames } = this.given;
+    const kinds = inFull(excludeResources).filter((word) => !types.some((type) => isNamed(type, word)));
+    const checks: [string, string[], Set<string>][] = [
+      ["--exclude-resource", kinds, new Set(types.flatMap(spellingsOf))],
+      ["--exclude-namespace", inFull(excludeNamespaces), places],
+      ["--exclude-name", inFull(excludeNames), new Set(excludeNames && all.map(({ name }) => name))],
+    ];
+    for (const [flag, words, known] of checks) {
+      for (const word of words) {
+        const guess = known.has(word) ? undefined : likely(word, known);
+        if (!guess) continue;
+        throw new UsageError("no-match", `${flag} ${word} matches no object${didYouMean(guess)}`, {
+          hint: "correct it, or write it as a glob if it may be absent",
+        });
+      }
+    }
   }
 
   #passes(one: Candidate, read: () => KubeObject): boolean {

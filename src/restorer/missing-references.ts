@@ -68,8 +68,8 @@ export async function reportMissingReferences(given: Given, journal: Journal): P
 
 async function skipsOf(rules: readonly Selector[]): Promise<Skips> {
   const builtin = rules.length > 0 ? await loadBuiltinRules() : new Set();
-  const own = rules.filter((rule) => !builtin.has(canonicalJson(["skip", rule])));
-  return { own, builtin: rules.filter((rule) => !own.includes(rule)) };
+  const own = rules.filter((rule) => rule.required !== false && !builtin.has(canonicalJson(["skip", rule])));
+  return { own, harmless: rules.filter((rule) => !own.includes(rule)) };
 }
 
 async function lackingServers(given: Given, restored: readonly Item[], finder: NeedFinder): Promise<Lack[]> {
@@ -109,7 +109,7 @@ function grantsAll(
 
 function explain({ entry, by }: Omission, { filter }: Given): [cause: string, remedy: string] {
   if (by === "deletion") return ["it was being deleted when the backup ran", "--include-deleting brings it back"];
-  if (by === "skip") return ["a skip rule leaves it out", "create it there, or narrow that rule"];
+  if (by === "skip") return ["a skip rule leaves it out", "create it there, narrow that rule, or give it `required: false` if something else provides it"];
   const flag = filter?.excludes(entry);
   if (flag) return [`${flag} leaves it out`, "create it there, or drop that flag"];
   const alone = `restore it with --id ${shellWord(entry.id)}`;

@@ -36,9 +36,9 @@ export interface Omission {
   by: "filter" | "skip" | "deletion";
 }
 
-/** The skip rules. The built-in ones are for what nothing misses. */
+/** The skip rules. The built-in ones, and those with `required: false`, are for what nothing misses. */
 export interface Skips {
-  builtin: readonly Selector[];
+  harmless: readonly Selector[];
   own: readonly Selector[];
 }
 
@@ -75,7 +75,7 @@ export class NeedFinder {
       ? linkFinderFor(set, kubernetes, this.#types, inheritedBy(set, kubernetes))
       : undefined;
     this.#guesser = new Guesser(kubernetes, set.references, this.#types);
-    this.#notNeeded = [...kubernetes.madeByCluster, ...kubernetes.madeByTarget, ...skips.builtin];
+    this.#notNeeded = [...kubernetes.madeByCluster, ...kubernetes.madeByTarget, ...skips.harmless];
 
     const inTarget = (id: string) => namespaces.id(parseId(id));
     const { leftOut, warnings } = archive.closing;

@@ -69,7 +69,9 @@ export class Operators {
     for (const group of new Set(this.#crds.values())) {
       const { all = [], writers = [] } = granted.get(group) ?? {};
       const product = group.split(".").at(-2);
-      const namesakes = [...all, ...everywhere].filter(({ namespace }) => namespace.replace(/-system$/, "") === product);
+      const namesakes = [...all, ...everywhere].filter(
+        ({ namespace }) => namespace.replace(/-system$/, "") === product,
+      );
       const only = [writers, all, namesakes].find((some) => groupBy(some, ({ namespace }) => namespace).size === 1);
       for (const account of only ?? []) append(operators, group, account);
     }
