@@ -13,7 +13,11 @@ const { values, positionals } = parseArgs({ options: { beside: { type: "string" 
 const beside = values.beside && { revision: values.beside, cli: await buildCommit(values.beside) };
 const bench = beside ? benchBeside : benchShape;
 const shapes = Object.entries(SHAPES).map(([name, shape]) => [name, (key) => bench({ name, ...shape }, key, beside)]);
-const PARTS = new Map(beside ? shapes : [["start", benchStart], ...shapes, ["plan", benchPlan], ["whole", benchWhole], ["limit", benchLimit]]);
+const PARTS = new Map(
+  beside
+    ? shapes
+    : [["start", benchStart], ...shapes, ["plan", benchPlan], ["whole", benchWhole], ["limit", benchLimit]],
+);
 const chosen = positionals.length > 0 ? positionals : [...PARTS.keys()];
 try {
   if (!chosen.every((name) => PARTS.has(name))) throw new Error(`the parts are ${[...PARTS.keys()].join(", ")}`);

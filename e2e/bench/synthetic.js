@@ -28,8 +28,14 @@ function* linked(count) {
 const RBAC = "rbac.authorization.k8s.io";
 
 function archived(resource, apiVersion, kind, metadata, rest = {}) {
-  const bytes = Buffer.from(JSON.stringify({ apiVersion, kind, metadata: { ...metadata, uid: randomUUID() }, ...rest }));
-  return { type: { resource, kind, namespaced: "namespace" in metadata, aliases: [] }, identity: { resource, ...metadata }, bytes };
+  const bytes = Buffer.from(
+    JSON.stringify({ apiVersion, kind, metadata: { ...metadata, uid: randomUUID() }, ...rest }),
+  );
+  return {
+    type: { resource, kind, namespaced: "namespace" in metadata, aliases: [] },
+    identity: { resource, ...metadata },
+    bytes,
+  };
 }
 
 /** Applications of five objects, half of them in each of two namespaces. All share one role. */

@@ -19,7 +19,9 @@ function neededBy(namespace, all) {
     subjects?.some((/** @type {any} */ one) => one.namespace === namespace && accounts.has(one.name)),
   );
   const roles = new Set(
-    bindings.map(({ roleRef: { kind, name }, metadata }) => `${kind}/${kind === "Role" ? metadata.namespace : ""}/${name}`),
+    bindings.map(
+      ({ roleRef: { kind, name }, metadata }) => `${kind}/${kind === "Role" ? metadata.namespace : ""}/${name}`,
+    ),
   );
   const kinds = new Set(inside.map(({ apiVersion, kind }) => `${apiVersion.split("/")[0]}/${kind}`));
   const text = JSON.stringify(inside);
@@ -43,9 +45,10 @@ function neededBy(namespace, all) {
  * @type {(work: Workspace, archive: string, projects: Project[], installedBy: Map<string, string[]>) => Promise<string[]>}
  */
 export async function restoreEachAlone(work, archive, projects, installedBy) {
-  const inspect = (/** @type {string} */ format) => work.run(undefined, "inspect", archive, "-i", "key.txt", "-o", format);
+  const inspect = (/** @type {string} */ format) =>
+    work.run(undefined, "inspect", archive, "-i", "key.txt", "-o", format);
   const all = parseAllDocuments((await inspect("yaml")).stdout).map((document) => document.toJS());
-  const ids = (await inspect("json")).report.objects.map(({ id }) => id);
+  const ids = (await inspect("json")).report.objects?.map(({ id }) => id) ?? [];
   const idOf = new Map(all.map((object, index) => [object, ids[index]]));
   const faults = [];
   for (const { name, namespace } of projects) {
@@ -59,7 +62,8 @@ export async function restoreEachAlone(work, archive, projects, installedBy) {
     const found = [];
     for (const object of neededBy(namespace, all)) {
       const id = idOf.get(object) ?? "";
-      if (!/created|updated|unchanged|skipped/.test(outcomes.get(id) ?? "")) found.push(`${id} is ${outcomes.get(id) ?? "missing"}`);
+      if (!/created|updated|unchanged|skipped/.test(outcomes.get(id) ?? ""))
+        found.push(`${id} is ${outcomes.get(id) ?? "missing"}`);
       if (!planned.has(id) && !named.has(id)) found.push(`without --whole, ${id} is not named`);
     }
     for (const object of all) {
@@ -69,8 +73,11 @@ export async function restoreEachAlone(work, archive, projects, installedBy) {
     }
     const left = all.filter((one) => installedBy.get(keyOf(one))?.includes(name) && !outcomes.has(idOf.get(one) ?? ""));
     const codes = [...new Set(whole.report.warnings?.map(({ code }) => code))].join(", ");
-    console.log(`  ${name}: exit ${whole.code}${codes && ` (${codes})`}, ${outcomes.size} objects, ${left.length} of its own left; without --whole exit ${partial.code}, ${named.size} named`);
-    if (whole.report.warnings?.some(({ code }) => code === "needs-missing")) found.push("needs-missing despite --whole");
+    console.log(
+      `  ${name}: exit ${whole.code}${codes && ` (${codes})`}, ${outcomes.size} objects, ${left.length} of its own left; without --whole exit ${partial.code}, ${named.size} named`,
+    );
+    if (whole.report.warnings?.some(({ code }) => code === "needs-missing"))
+      found.push("needs-missing despite --whole");
     faults.push(...found.map((fault) => `${name} alone: ${fault}`));
   }
   return faults;

@@ -56,10 +56,14 @@ async function runRound(projects) {
   save(`${round}-backup`, backup);
   if (!backup.report?.archive) throw new Error(`the backup failed: ${backup.stderr}`);
 
-  const [parts, faults] = [[`${installed.length} objects, ${archived.length} CA bundles`], /** @type {string[]} */ ([])];
+  const [parts, faults] = [
+    [`${installed.length} objects, ${archived.length} CA bundles`],
+    /** @type {string[]} */ ([]),
+  ];
   if (alone) {
-    const byKey = Map.groupBy(installed, ({ object }) => keyOf(object));
-    const installedBy = new Map([...byKey].map(([key, some]) => [key, some.map(({ project }) => project)]));
+    const installedBy = new Map();
+    for (const { object, project } of installed)
+      installedBy.set(keyOf(object), [...(installedBy.get(keyOf(object)) ?? []), project]);
     faults.push(...(await restoreEachAlone(work, backup.report.archive, projects, installedBy)));
   }
   for (const isInstalled of alone ? [] : [false, true]) {

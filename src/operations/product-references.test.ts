@@ -191,7 +191,7 @@ test("a restore misses a needed object that was being deleted", async () => {
   put(dying);
   space.source.remove("secrets/shop/login");
   const { archive } = await space.backup({ set: taking(GIT.split("/")[0]) });
-  expect(missing(await restore(archive))).toEqual(["secrets/shop/login"]);
+  expect((await restore(archive)).warnings).toMatchObject([{ code: "needs-missing", id: "secrets/shop/login" }]);
 });
 
 describe.each([true, false])("the roles (offline: %s)", (offline) => {

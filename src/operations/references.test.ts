@@ -203,7 +203,7 @@ describe("a restore", () => {
     put(secret("shop/db"), web([{ name: "db" }]));
     const { archive } = await backup({ include: [DEPLOYMENTS] });
     const only = (id) => space.restore(archive, { filter: { ids: [id] } }).then(said);
-    expect(await only("deployments.apps/shop/web")).toEqual(["incomplete", "reference-left-out secrets/shop/db"]);
+    expect(await only("deployments.apps/shop/web")).toEqual(["incomplete", "needs-missing secrets/shop/db"]);
     expect(await only("secrets/shop/db")).toEqual(["complete"]);
     expect(await only("deployments.apps/shop/web")).toEqual(["complete"]);
   });

@@ -109,7 +109,11 @@ function grantsAll(
 
 function explain({ entry, by }: Omission, { filter }: Given): [cause: string, remedy: string] {
   if (by === "deletion") return ["it was being deleted when the backup ran", "--include-deleting brings it back"];
-  if (by === "skip") return ["a skip rule leaves it out", "create it there, narrow that rule, or give it `required: false` if something else provides it"];
+  if (by === "skip")
+    return [
+      "a skip rule leaves it out",
+      "create it there, narrow that rule, or give it `required: false` if something else provides it",
+    ];
   const flag = filter?.excludes(entry);
   if (flag) return [`${flag} leaves it out`, "create it there, or drop that flag"];
   const alone = `restore it with --id ${shellWord(entry.id)}`;
