@@ -414,6 +414,12 @@ serves:
       to: clusters.cluster.x-k8s.io,
     }
   - { from: { resources: ["*.cluster.x-k8s.io"] }, path: spec.clusterName, to: clusters.cluster.x-k8s.io }
+  - {
+      from: { resources: [baremetalhosts.metal3.io] },
+      path: spec.consumerRef,
+      kindFrom: kind,
+      namespaceFrom: namespace,
+    }
 
 # What an application refers to is its own if nothing else refers to it. These stay shared even then, for the next user.
 madeToShare:

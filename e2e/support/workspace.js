@@ -51,7 +51,7 @@ export async function workspace({ ownLockIn = [], env } = {}) {
 
   /** @type {(cluster: Reachable | undefined, ...args: string[]) => Running} */
   function run(cluster, ...args) {
-    const usesState = stateNamespace && ["backup", "restore", "migrate", "release"].includes(args[0] ?? "");
+    const usesState = stateNamespace && ["backup", "restore", "migrate", "release", "drop"].includes(args[0] ?? "");
     const all = usesState ? [...args, "--state-namespace", stateNamespace] : args;
     const { done, output, kill } = spawnKubestow(all, { cluster, cwd, env });
     return Object.assign(done, { output, kill });

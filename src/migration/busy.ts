@@ -1,4 +1,4 @@
-import type { Archive } from "../archive/archive.js";
+import type { Archive, Entry } from "../archive/archive.js";
 import type { Cluster } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
@@ -8,14 +8,15 @@ import type { Selector } from "../resourceset/selector-schema.js";
 
 const TIMEOUT_MS = 5 * 60_000;
 
-/** Waits until the archived objects that a `busy` rule matches no longer do in the source. Returns their IDs. */
+/** Waits until the moving objects that a `busy` rule matches no longer do in the source. Returns their IDs. */
 export async function awaitQuiet(
   source: Cluster,
   { objects }: Archive,
+  moving: readonly Entry[],
   busy: readonly Selector[],
   journal: Journal,
 ): Promise<string[]> {
-  const entries = busy.length > 0 ? [...objects.entries.values()] : [];
+  const entries = busy.length > 0 ? moving : [];
   const waiting = entries.filter((entry) => firstMatch(busy, entry.type, objects.read(entry)));
   const deadline = source.now() + TIMEOUT_MS;
   for (const entry of waiting) {

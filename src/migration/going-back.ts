@@ -13,7 +13,7 @@ import { Journal } from "../model/events.js";
 import { idOf, parseId } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import type { ResourceType } from "../model/resource-type.js";
-import { formatList } from "../model/words.js";
+import { formatList, shellWord } from "../model/words.js";
 import { globMatcher } from "../resourceset/glob.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { leavingOut } from "../resourceset/namespace-rules.js";
@@ -24,6 +24,7 @@ import type { Plan } from "../restorer/plan/step.js";
 import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
 import { asStopped, loadRecords, selectionOf } from "./hand-over.js";
 import type { HandOverRecord } from "./hand-over-record.js";
+import { findLeftParked } from "./left-parked.js";
 import type { Migration } from "./migration.js";
 
 /** What the target remembers of having been migrated to the source. */
@@ -44,15 +45,33 @@ interface Past {
 export async function reportOutdated(
   migration: Migration,
   archive: Archive,
+  planned: Pick<PlanInput, "holds" | "items" | "live"> & { plan: Plan },
+  journal: Journal,
+): Promise<boolean> {
+  const deleted = await findDeleted(migration, archive, await findLeftParked(migration, planned.plan, planned.live));
+  for (const id of deleted) {
+    const next = `run \`kubestow drop --id ${shellWord(id)} --whole\` on the target, and then this again`;
+    journal.warn("deleted-in-source", `${id} was deleted in the source since it was migrated there; ${next}`, id);
+  }
+  return (await reportOutdatedHolds(migration, archive, planned, journal)) || deleted.length > 0;
+}
+
+async function reportOutdatedHolds(
+  migration: Migration,
+  archive: Archive,
   { holds, items, plan }: Pick<PlanInput, "holds" | "items"> & { plan: Plan },
   journal: Journal,
 ): Promise<boolean> {
   const { source, facts, gathering, rules, settings } = migration;
   const record = await loadRecords(migration).back();
+  // A part of the source starts no controller, and brings back only what it has.
+  const isPart = settings.sourceLivesOn === true;
   const held = new Set(
-    [...holds.values()].flatMap(({ id, movedTo }) => (movedTo === (facts.uid ?? source.server) ? id : [])),
+    [...holds.values()].flatMap(({ id, movedTo }) =>
+      movedTo === (facts.uid ?? source.server) && (!isPart || items.byId.has(id)) ? id : [],
+    ),
   );
-  if (record.isEmpty && held.size === 0) return false;
+  if ((record.isEmpty || isPart) && held.size === 0) return false;
 
   const ofOneCluster = rules.sorts.filter(({ sort, fields }) => !fields && (sort === "source" || sort === "cluster"));
   const { madeByCluster } = await loadKubernetesRules();
@@ -74,7 +93,7 @@ export async function reportOutdated(
     journal.warn("deleted-in-source", `${id} was deleted in the source since it was migrated there; ${next}`, id);
 
   const covered = new Set([...selected, ...items.byId.keys()]);
-  const leftOut = await findLeftOut(migration, past, covered);
+  const leftOut = isPart ? [] : await findLeftOut(migration, past, covered);
   if (leftOut.length > 0)
     journal.warn(
       "not-carried-back",
@@ -110,7 +129,10 @@ async function findDeleted({ source, settings }: Migration, { objects }: Archive
 }
 
 /** The IDs of what the set selects in the target, and that is on record as handed over or is owned by what is held. */
-async function findHandedOver({ target, gathering, rules }: Migration, { record, held, namespaces, matters }: Past) {
+async function findHandedOver(
+  { target, gathering, rules, settings }: Migration,
+  { record, held, namespaces, matters }: Past,
+) {
   const uids = new Map<string, string | undefined>();
   const dependents = new Map<string | undefined, string[]>();
   const counted = new Set<string>();
@@ -135,7 +157,7 @@ async function findHandedOver({ target, gathering, rules }: Migration, { record,
   const owned = reachable(held, (id) => dependents.get(uids.get(id)) ?? []);
   // A skip rule does not keep a released owner from reviving what it once handed over.
   return [...counted].filter((id) =>
-    skipped.has(id) ? owned.has(id) && record.has(id) : owned.has(id) || record.has(id),
+    skipped.has(id) ? owned.has(id) && record.has(id) : owned.has(id) || (record.has(id) && !settings.sourceLivesOn),
   );
 }
 

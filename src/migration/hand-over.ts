@@ -11,11 +11,12 @@ import { formatId } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import { formatList } from "../model/words.js";
 import type { ExecutionContext } from "../restorer/execute/context.js";
-import type { Step } from "../restorer/plan/step.js";
+import type { Plan, Step } from "../restorer/plan/step.js";
 import type { PlannedRestore } from "../restorer/planning.js";
 import type { Item, Items } from "../restorer/prepare/item.js";
 import { contentDigest, type HandedOver, HandOverRecord } from "./hand-over-record.js";
 import type { Migration } from "./migration.js";
+import type { Moving } from "./moving.js";
 
 const idInSource = (item: Item) => item.origin ?? item.id;
 
@@ -31,8 +32,15 @@ function expires(resource: string, object: KubeObject): boolean {
   return Boolean(isRevision || isHistory?.(object)) || isHelmRecord(resource, object);
 }
 
-export function selectionOf({ gathering: { set, filter } }: Migration): unknown {
-  return [set.name, set.include, set.dependents, set.exclude, identityOfFilter({ ...filter, follow: undefined })];
+/** Equal for migrations with the same filters. */
+export function filtersOf({ gathering, settings }: Pick<Migration, "gathering" | "settings">): unknown {
+  const read = identityOfFilter({ ...gathering.filter, follow: undefined });
+  return settings.filter ? [read, settings.filter.given] : read;
+}
+
+export function selectionOf(migration: Migration): unknown {
+  const { set } = migration.gathering;
+  return [set.name, set.include, set.dependents, set.exclude, filtersOf(migration)];
 }
 
 /** The source's record of a migration to this target, and the target's of one that came from it. */
@@ -127,17 +135,29 @@ export class HandOver {
     await record.save();
   }
 
+  /** Those of the moving objects that the target has once the plan is carried out. */
+  arrived({ steps }: Plan, moving: Moving): Moving {
+    const ids = new Set([...steps.values()].filter(this.#isCarried).map(({ item }) => idInSource(item)));
+    return { ...moving, entries: moving.entries.filter(({ id }) => ids.has(id)) };
+  }
+
+  /** Objects that are parked say themselves where they have gone. */
+  async forget(): Promise<void> {
+    const record = await loadRecords(this.migration).forth();
+    record.removeBatch(selectionOf(this.migration));
+    await record.save();
+  }
+
+  readonly #isCarried = ({ action, item }: Step) =>
+    !item.isStandIn && item.role !== "shared" && (action !== "skip" || item.isHandedOver || this.settled.has(item.id));
+
   #carried(steps: readonly Step[]): HandedOver[] {
-    return steps
-      .filter(
-        ({ action, item }) => !item.isStandIn && (action !== "skip" || item.isHandedOver || this.settled.has(item.id)),
-      )
-      .map(({ action, item }) => ({
-        id: idInSource(item),
-        resource: item.resource,
-        // An earlier round may have written what the source has changed since.
-        content: action === "skip" && !item.isHandedOver ? undefined : this.#contents.get(item.id),
-      }));
+    return steps.filter(this.#isCarried).map(({ action, item }) => ({
+      id: idInSource(item),
+      resource: item.resource,
+      // An earlier round may have written what the source has changed since.
+      content: action === "skip" && !item.isHandedOver ? undefined : this.#contents.get(item.id),
+    }));
   }
 }
 

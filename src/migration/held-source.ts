@@ -7,7 +7,7 @@ import { parseId } from "../model/id.js";
 import type { Report } from "../model/report.js";
 import { count, formatList } from "../model/words.js";
 import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
-import type { Migration } from "./migration.js";
+import type { LeftInSource, Migration } from "./migration.js";
 import { inspectHolds, SourceHolds } from "./source-holds.js";
 
 /** After an interruption, releasing stops in time to say what is left. A pod has 30 seconds by default. */
@@ -19,7 +19,7 @@ export async function withHeldSource<R extends Report>(
   { options, source, target, rules, settings, targetUid }: Migration,
   journal: Journal,
   work: (holds: SourceHolds, signal: AbortSignal) => Promise<R>,
-): Promise<R & { heldInSource: string[] }> {
+): Promise<R & LeftInSource> {
   const locking = { namespace: settings.stateNamespace, signal: options.signal };
   // Side by side: a run that was killed has left a lock in each.
   await Promise.all([source, target].map((cluster) => outwaitLock(cluster, locking, journal)));
@@ -42,7 +42,8 @@ export async function withHeldSource<R extends Report>(
       }
       record.onSave();
     }
-    return { ...report, heldInSource: movedHere().map(({ id }) => id) };
+    const heldInSource = [...movedHere().map(({ id }) => id), ...holds.parked.held];
+    return { ...report, heldInSource, ...(settings.sourceLivesOn && { parkedInSource: holds.parked.all }) };
   });
 }
 

@@ -3,7 +3,7 @@ import type { ClusterFacts } from "../collector/cluster-facts.js";
 import type { Gathering } from "../collector/gather.js";
 import type { Cluster } from "../model/cluster.js";
 import type { Store } from "../model/store.js";
-import type { RestoreRules } from "../resourceset/restore-schema.js";
+import type { CopyRule, RestoreRules } from "../resourceset/restore-schema.js";
 import type { ConsentOptions } from "../restorer/consent.js";
 import type { RestoreSettings } from "../restorer/settings.js";
 import type { UndoChain } from "../undo/chain.js";
@@ -15,6 +15,8 @@ export interface Migration {
   gathering: Gathering;
   /** The rules by which the source is held. */
   rules: RestoreRules;
+  /** The rules for copies, which say how to park an object. */
+  parkRules: readonly CopyRule[];
   keys: ArchiveKeys;
   store: Store;
   target: Cluster;
@@ -24,4 +26,12 @@ export interface Migration {
   undo: UndoChain;
   /** Their `kubeconfig` and `context` name the target. */
   options: ConsentOptions & { identityFiles: string[] };
+}
+
+/** In a dry run, what there would be. */
+export interface LeftInSource {
+  /** The IDs of the objects that stay held in the source, or that were held and are now parked. */
+  heldInSource: string[];
+  /** With a filter that selects objects: the IDs of all that this run has parked in the source. */
+  parkedInSource?: string[];
 }

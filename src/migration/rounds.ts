@@ -18,6 +18,7 @@ import { reportOutdated } from "./going-back.js";
 import type { HandOver } from "./hand-over.js";
 import { type LateChange, lateChanges } from "./late-changes.js";
 import type { Migration } from "./migration.js";
+import { findMoving, hasMoved } from "./moving.js";
 import type { SourceHolds } from "./source-holds.js";
 
 const MAX_ROUNDS = 3;
@@ -68,7 +69,7 @@ export class Rounds {
   }
 
   sourceFor(archive: Archive, handOver: HandOver): Source {
-    const { holds, signal } = this.job;
+    const { holds, signal, settings, parkRules, journal } = this.job;
     const record = (context: ExecutionContext) => handOver.record(context, holds.holds);
     const source: Source = {
       compare: async (steps, context) => {
@@ -87,6 +88,13 @@ export class Rounds {
       lookAgain: async (context) => {
         await this.#lookAgain(archive, context);
         if (!context.ledger.hasFailures && context.journal.result === "complete") await source.handOver(context);
+      },
+      finish: async ({ plan }) => {
+        if (!settings.sourceLivesOn) return;
+        journal.phase("parking in the source");
+        const moving = handOver.arrived(plan, await findMoving(archive, settings.filter));
+        await holds.park({ archive, moving, rules: parkRules }, signal);
+        await handOver.forget();
       },
     };
     return source;
@@ -146,7 +154,10 @@ export class Rounds {
       );
     }
     const earlier = (this.job.undo.isRerun && (await this.job.undo.created())?.ids) || [];
-    const dropped = [...this.#carried, ...earlier].filter((id) => !plan.steps.has(id) || plan.steps.get(id)?.item.skip);
+    const dropped = [...this.#carried, ...earlier].filter((id) => {
+      const item = plan.steps.get(id)?.item;
+      return !item || (item.skip && !hasMoved(archive, item.origin ?? id));
+    });
     const deleted = [...changes].flatMap(([id, change]) => (change === "deleted" ? id : []));
     await reportLeftovers([...dropped, ...deleted], context);
   }
@@ -156,10 +167,8 @@ export class Rounds {
     const namespaces = new NamespaceMap(settings.namespaces);
     const changes = new Map<string, LateChange["change"]>();
     const ofSource = rules.sorts.filter(({ sort }) => sort === "source").map(({ match }) => match);
-    for (const { identity, change } of await lateChanges(source.withSignal(signal), gathering, archive, [
-      ...rules.skip,
-      ...ofSource,
-    ])) {
+    const scope = { gathering, filter: settings.filter, skip: [...rules.skip, ...ofSource] };
+    for (const { identity, change } of await lateChanges(source.withSignal(signal), archive, scope)) {
       const id = namespaces.id(identity);
       const step = plan.steps.get(id);
       const isLeftOut = step?.action === "skip" && !step.item.isHandedOver && !this.settled.has(id);

@@ -1,7 +1,8 @@
-import type { Archive } from "../archive/archive.js";
+import type { Archive, Entry } from "../archive/archive.js";
 import { findControllers, type Workload } from "../holds/controllers.js";
 import { refuseDyingClaims } from "../holds/dying-claims.js";
 import { holdPatchFor, SCALED_DOWN } from "../holds/hold.js";
+import { movedTo } from "../holds/parking.js";
 import type { JsonMap } from "../json/json.js";
 import { combinePatches, hasValuesOf } from "../json/merge-patch.js";
 import { retainPatch } from "../kinds/index.js";
@@ -22,10 +23,11 @@ export interface Demand {
   isMet: boolean;
 }
 
-/** The holds on what the archive has, and on the source's controllers of that. */
+/** The holds on what moves, and on the source's controllers of that. */
 export async function findDemands(
   source: Cluster,
   { objects, closing }: Archive,
+  moving: readonly Entry[],
   rules: RestoreRules,
 ): Promise<{ demands: Demand[]; workloads: Workload[] }> {
   const demands = new Map<string, Demand>();
@@ -36,8 +38,9 @@ export async function findDemands(
   const jobs: Workload[] = [];
   const held = new Set(closing.holds.map(({ id }) => id));
   const needed = new Set(rules.controllers.filter(({ manages }) => !manages));
-  for (const entry of objects.entries.values()) {
+  for (const entry of moving) {
     const object = objects.read(entry);
+    if (movedTo(object)) continue;
     const patch = holdPatchFor(rules, entry.type, object);
     if (patch) add(entry, object, patch);
     if (patch && entry.resource === JOBS) {

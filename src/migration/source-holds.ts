@@ -1,4 +1,4 @@
-import type { Archive } from "../archive/archive.js";
+import type { Archive, Entry } from "../archive/archive.js";
 import { readEach } from "../collector/read-each.js";
 import { awaitStopped } from "../holds/controllers.js";
 import { addressOf, belongsTo } from "../holds/hold.js";
@@ -10,12 +10,16 @@ import type { Cluster } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import { formatList } from "../model/words.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
+import { hasMoved } from "./moving.js";
+import { type Parking, parkMoved } from "./park.js";
 import { findDemands } from "./source-demands.js";
 
 /** The holds that one migration has on its source. The caller holds the source's lock. */
 export class SourceHolds {
   /** Part of it has been handed over, by this run or an earlier one. Only a person may release the source then. */
   mayBeLive = false;
+  /** The IDs of the objects that it has parked, and of those among them that were held. */
+  readonly parked = { all: [] as string[], held: [] as string[] };
   readonly #ids = new Set<string>();
 
   /**
@@ -33,10 +37,10 @@ export class SourceHolds {
     return [...this.#ids].flatMap((id) => this.record.holds.get(id) ?? []);
   }
 
-  /** Holds what the archive has, and the controllers of that. Returns the IDs of those that were not held in it. */
-  async cover(archive: Archive, signal: AbortSignal): Promise<string[]> {
+  /** Holds what moves, and the controllers of that. Returns the IDs of those that were not held in the archive. */
+  async cover(archive: Archive, moving: readonly Entry[], signal: AbortSignal): Promise<string[]> {
     const reader = this.cluster.withSignal(signal);
-    const { demands, workloads } = await findDemands(reader, archive, this.rules);
+    const { demands, workloads } = await findDemands(reader, archive, moving, this.rules);
     const open = demands.filter(
       ({ id, uid, isMet }) => !isMet || !this.#ids.has(id) || this.record.holds.get(id)?.uid !== uid,
     );
@@ -72,6 +76,18 @@ export class SourceHolds {
     await this.check(signal, { byName: true });
     signal.throwIfAborted();
     this.mayBeLive = true;
+  }
+
+  /** Parks what has moved, and strikes its holds from the record. */
+  async park(parking: Omit<Parking, "holds" | "target">, signal: AbortSignal): Promise<void> {
+    const { cluster, record, target, parked } = this;
+    await parkMoved(cluster, { ...parking, holds: record.holds, target }, signal);
+    parked.all = parking.moving.entries.map(({ id }) => id);
+    const ids = new Set(parked.all);
+    // A run that was killed may have parked an object, and left its hold on record.
+    parked.held = [...record.holds.keys()].filter((id) => ids.has(id) || hasMoved(parking.archive, id));
+    for (const id of parked.held) record.holds.delete(id);
+    await record.save(cluster);
   }
 
   async abandon(isOutOfTime: () => boolean): Promise<Released[]> {

@@ -10,7 +10,9 @@ import { runPlan } from "../restorer/run-plan.js";
 import { withArchive } from "../store/open-archive.js";
 import { awaitQuiet } from "./busy.js";
 import { HandOver } from "./hand-over.js";
+import { findMoving } from "./moving.js";
 import { Rounds, SourceChanged, type Transfer } from "./rounds.js";
+import { refuseSplit } from "./splits.js";
 
 /** Each holds what appeared during the one before; a source that never settles is not worth more. */
 const MAX_BACKUPS = 5;
@@ -76,7 +78,10 @@ async function withHeldBackup(
 }
 
 /** Returns the IDs of the objects that were not held, or not quiet, when the archive was made. */
-async function settle({ holds, source, rules, signal, journal }: Transfer, archive: Archive): Promise<string[]> {
-  const loose = await holds.cover(archive, signal);
-  return [...loose, ...(await awaitQuiet(source.withSignal(signal), archive, rules.busy, journal))];
+async function settle(job: Transfer, archive: Archive): Promise<string[]> {
+  const { holds, source, rules, settings, signal, journal } = job;
+  const moving = await findMoving(archive, settings.filter);
+  await refuseSplit(job, archive, moving);
+  const loose = await holds.cover(archive, moving.entries, signal);
+  return [...loose, ...(await awaitQuiet(source.withSignal(signal), archive, moving.entries, rules.busy, journal))];
 }

@@ -10,12 +10,14 @@ import { dryRunReport, type RestoreReport } from "../restorer/report.js";
 import { newManifest } from "../store/save-archive.js";
 import { reportOutdated } from "./going-back.js";
 import { HandOver } from "./hand-over.js";
-import type { Migration } from "./migration.js";
+import type { LeftInSource, Migration } from "./migration.js";
+import { findMoving, type Moving } from "./moving.js";
 import { findDemands } from "./source-demands.js";
 import { refuseForeignHold } from "./source-holds.js";
+import { refuseMovedAway, refuseSplit } from "./splits.js";
 
 /** Either what the user has agreed to, or the report of a migration that is not to start. */
-export type Verdict = { consent: Consent } | { report: RestoreReport & { heldInSource: string[] } };
+export type Verdict = { consent: Consent } | { report: RestoreReport & LeftInSource };
 
 /**
  * Plans the migration from memory, so that the source is not touched for one that is known to fail. The preview is
@@ -42,13 +44,16 @@ export async function withTrial<T>(
 
 async function judge(migration: Migration, preview: Archive, trial: Journal, journal: Journal): Promise<Verdict> {
   const { options, target, settings, undo } = migration;
-  const { toHold, held } = await surveySource(migration, preview);
+  const moving = await findMoving(preview, settings.filter);
+  await refuseSplit(migration, preview, moving);
+  const { toHold, held } = await surveySource(migration, preview, moving);
   if (held.length > 0) journal.leave({ heldInSource: held });
   const handOver = await HandOver.load(migration, undo.isRerun);
   // The trial records nothing, so with an empty record it needs no digest of each object.
   const forTrial = { ...settings, dryRun: true, ...(!handOver.isFirst && { markHandedOver: handOver.markHandedOver }) };
   return withPlan(target, preview, forTrial, trial, async (planned) => {
     const { plan, input } = planned;
+    refuseMovedAway(migration, planned, moving);
     handOver.refuseRepeat(planned);
     await reportOutdated(migration, preview, { ...input, plan }, trial);
     trial.leftBehind = journal.leftBehind;
@@ -56,16 +61,20 @@ async function judge(migration: Migration, preview: Archive, trial: Journal, jou
     const goesAhead = !settings.dryRun && report.result === "complete";
     for (const warning of trial.warnings)
       if (!goesAhead || warning.code === "controller-missing") journal.quote(warning);
-    if (!goesAhead)
-      return { report: { ...report, heldInSource: settings.dryRun ? toHold : held, warnings: journal.warnings } };
+    if (!goesAhead) {
+      const parks = settings.dryRun && report.result === "complete" && plan.lastStage === plan.stages.length - 1;
+      const parkedInSource = parks ? handOver.arrived(plan, moving).entries.map(({ id }) => id) : [];
+      const left = { heldInSource: settings.dryRun ? toHold : held, ...(settings.sourceLivesOn && { parkedInSource }) };
+      return { report: { ...report, ...left, warnings: journal.warnings } };
+    }
     if (toHold.length > 0) journal.note(`the source gets ${count(toHold.length, "hold")}: ${formatList(toHold)}`);
     return { consent: await obtainConsent(plan, undo, options, journal) };
   });
 }
 
 /** The IDs of what the migration holds in the source, and of those that an earlier run has held already. */
-async function surveySource({ source, rules, settings, targetUid }: Migration, preview: Archive) {
-  const { demands } = await findDemands(source, preview, rules);
+async function surveySource({ source, rules, settings, targetUid }: Migration, preview: Archive, moving: Moving) {
+  const { demands } = await findDemands(source, preview, moving.entries, rules);
   const record = await HoldRecord.loadIfAllowed(source, settings.stateNamespace);
   const earlier = demands.flatMap(({ id }) => record.holds.get(id) ?? []);
   for (const hold of earlier) refuseForeignHold(hold, targetUid);

@@ -1,5 +1,4 @@
 import { env } from "node:process";
-import { identityOfFilter } from "../archive/filter.js";
 import { readIdentities, recipientsOf } from "../archive/keys.js";
 import type { ArchiveKeys } from "../archive/writer.js";
 import { readClusterFacts } from "../collector/cluster-facts.js";
@@ -7,9 +6,11 @@ import { prepareGathering, type SelectionOptions } from "../collector/gather.js"
 import { OwnCredentials } from "../collector/own-credentials.js";
 import { contextName } from "../kube/kubeconfig.js";
 import { withCluster } from "../kube/options.js";
+import { filtersOf } from "../migration/hand-over.js";
 import { withHeldSource } from "../migration/held-source.js";
 import { withJobHolds } from "../migration/jobs.js";
-import type { Migration } from "../migration/migration.js";
+import type { LeftInSource, Migration } from "../migration/migration.js";
+import { withoutMoved } from "../migration/moving.js";
 import { transfer } from "../migration/transfer.js";
 import { withTrial } from "../migration/trial.js";
 import type { Cluster } from "../model/cluster.js";
@@ -25,12 +26,13 @@ import { checkClusterId } from "../store/receipt.js";
 import { UndoChain } from "../undo/chain.js";
 import { type BackupOptions, readArchiveKeys } from "./backup.js";
 
-type SourceOptions = SelectionOptions & Pick<BackupOptions, "store" | "clusterId" | "signKeyFile">;
+type SourceOptions = Omit<SelectionOptions, "releases" | "excludeNamespaces" | "excludeResources" | "excludeNames"> &
+  Pick<BackupOptions, "store" | "clusterId" | "signKeyFile">;
 
 /** `kubeconfig` and `context` name the source. */
 export interface MigrateOptions
   extends SourceOptions,
-    Omit<SettingsOptions, "filter" | "prune" | "copy" | "includeDeleting">,
+    Omit<SettingsOptions, "prune" | "copy" | "includeDeleting">,
     ConsentOptions {
   /** Files of age identities. The archive is encrypted to them, and to any further recipients. */
   identityFiles: string[];
@@ -40,12 +42,12 @@ export interface MigrateOptions
 }
 
 /** If nothing was backed up, `archive` is empty and `plan` says what would happen. */
-export interface MigrateReport extends RestoreReport {
-  /** The IDs of the objects that stay held in the source. In a dry run, those that would. */
-  heldInSource: string[];
-}
+export interface MigrateReport extends RestoreReport, LeftInSource {}
 
-/** Holds the source, backs it up, restores into the target, compares, and releases the target. The source stays held. */
+/**
+ * Holds the source, backs it up, restores into the target, compares, and releases the target. The source stays held or,
+ * if a filter selects a part of it, that part is parked.
+ */
 export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
   const journal = new Journal(options.onEvent);
   const { toKubeconfig = options.kubeconfig, toContext } = options;
@@ -56,8 +58,10 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
     throw new UsageError("usage", "a migration takes no snapshots, so it cannot use --volumes snapshot", { hint });
   }
   checkClusterId(options.clusterId);
-  const gathering = await prepareGathering(options, journal);
-  const settings = withJobHolds(await readSettings(options));
+  const { places, filter, sourceLivesOn } = splitFilter(options);
+  const gathering = await prepareGathering({ ...options, ...places }, journal);
+  const settings = { ...withoutMoved(withJobHolds(await readSettings({ ...options, filter }))), sourceLivesOn };
+  const { copies: parkRules } = await effectiveRules(gathering.set.restore, settings, true);
   const rules = await effectiveRules(gathering.set.restore, settings);
   gathering.rules = rules;
   const keys = await keysOf(options);
@@ -74,11 +78,23 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
     const sameness = [
       facts.uid ?? facts.server,
       gathering.set.name,
-      identityOfFilter({ ...gathering.filter, follow: undefined }),
+      filtersOf({ gathering, settings }),
       [...settings.namespaces],
     ];
     const undo = await UndoChain.open(target, sameness, options.store ?? ".", targetOptions, journal);
-    const migration = { source, facts, gathering, rules, keys, store, target, targetUid, undo, options: targetOptions };
+    const migration = {
+      source,
+      facts,
+      gathering,
+      rules,
+      parkRules,
+      keys,
+      store,
+      target,
+      targetUid,
+      undo,
+      options: targetOptions,
+    };
     return run(
       { ...migration, settings: { ...settings, isRerun: undo.isRerun, migration: { from: facts.uid, contexts } } },
       journal,
@@ -88,6 +104,25 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
   return withCluster({ ...options, sensitive }, (source) =>
     withCluster({ ...targetOptions, sensitive }, (target) => connected(source, target)),
   ).catch(journal.fail);
+}
+
+/** Only whole namespaces are left out of the backup. Whether any other filter splits something shows in what it leaves out. */
+function splitFilter({ namespaces: given, filter = {} }: MigrateOptions) {
+  if (given && filter.namespaces?.length)
+    throw new UsageError("usage", "give namespaces or filter.namespaces, not both");
+  const namespaces = given ?? filter.namespaces;
+  const { excludeNamespaces, excludeResources, excludeNames } = filter;
+  const { ids, names, resources, releases, labels, whole } = filter;
+  const selects =
+    labels !== undefined || [ids, names, resources, releases, whole ? namespaces : []].some((one) => one?.length);
+  const isNeeded = selects || [excludeResources, excludeNames].some((globs) => globs?.length);
+  return {
+    places: { namespaces, excludeNamespaces },
+    filter: isNeeded
+      ? { ...filter, namespaces: selects ? namespaces : undefined, excludeNamespaces: undefined }
+      : undefined,
+    sourceLivesOn: selects,
+  };
 }
 
 function run(migration: Migration, journal: Journal): Promise<MigrateReport> {

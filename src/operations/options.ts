@@ -68,16 +68,13 @@ const source = {
   ...recipients,
   set: is.text,
   namespaces: someTexts,
-  releases: someTexts,
-  excludeNamespaces: texts,
-  excludeResources: texts,
-  excludeNames: texts,
   follow: boolean,
   strict: boolean,
   store: text,
   clusterId: text,
   signKeyFile: text,
 };
+const narrowing = { releases: someTexts, excludeNamespaces: texts, excludeResources: texts, excludeNames: texts };
 const retention = { keepLast: number, keepDaily: number, keepWeekly: number, keepMonthly: number };
 const filter = is.optional(
   is.fields<Filter>({
@@ -113,14 +110,14 @@ const control = {
 };
 
 const TABLES = {
-  backup: { ...source, ...retention, snapshotVolumes: boolean, snapshotTimeoutMs: number },
+  backup: { ...source, ...narrowing, ...retention, snapshotVolumes: boolean, snapshotTimeoutMs: number },
   diff: { ...archive, ...cluster, other: text, filter },
   drop: { ...cluster, ...recipients, ...consent, ids: is.someTexts, whole: boolean, identityFiles: texts },
   forget: { ...series, ...connection, ...retention, dryRun: boolean, yes: boolean },
   inspect: { ...archive, filter, onObject: callback, showSecrets: boolean },
   keygen: { ...run, file: is.text, postQuantum: boolean, signing: boolean },
   list: { ...series, before: text },
-  migrate: { ...source, ...rewrite, ...control, identityFiles: is.texts, toKubeconfig: text, toContext: text },
+  migrate: { ...source, ...rewrite, ...control, filter, identityFiles: is.texts, toKubeconfig: text, toContext: text },
   preserve: { ...cluster, set: is.text, rulesFiles: texts, dryRun: boolean, yes: boolean },
   rehearse: { ...archive, ...rewrite, kubernetes: text, binDir: text, yes: boolean },
   release: { ...cluster, force: boolean, ids: someTexts, dryRun: boolean, yes: boolean },

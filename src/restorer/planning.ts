@@ -99,7 +99,8 @@ export async function withPlan<T>(
       prunes: settings.prune ? pruneTest({ ...settings, archive, rules }, discovery) : undefined,
       journal,
     });
-    if (settings.filter && !destination.isCopy)
+    // What a migration leaves out may be in use in the target.
+    if (settings.filter && !destination.isCopy && !destination.isMigration)
       await target.lookUp(inheritFromOwners(archive, items, rules, namespaces, mapper));
     const input = { items, live, holds: target.holds, rules, existing, isRerun, destination };
     const plan = await buildPlan(target, archive, input, { ...settings, lastStage }, journal);
@@ -197,7 +198,7 @@ function coverageOf(archive: Archive, { filter, namespaces, prune, migration }: 
   return {
     scope: scopeOf([selection, [...namespaces]], manifest.filter?.namespaces, ...narrowing, part),
     // A migration that goes back has checked that it brings all that was handed over.
-    isFiltered: Boolean(filter) || (!migration && narrowing.length > 0),
+    isFiltered: !migration && (Boolean(filter) || narrowing.length > 0),
     undoes,
   };
 }

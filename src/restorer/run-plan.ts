@@ -79,7 +79,9 @@ async function run(target: Cluster, planned: PlannedRestore, options: RunOptions
     reportLostAddresses(ledger.results, plan, input.items, journal);
     await targetHolds.end();
     await awaitProvisioning(context, options.snapshotTimeoutMs);
-    isFinished = plan.lastStage === plan.stages.length - 1 && !ledger.hasFailures && journal.result === "complete";
+    const isWhole = plan.lastStage === plan.stages.length - 1 && !ledger.hasFailures && journal.result === "complete";
+    if (isWhole) await source?.finish(context);
+    isFinished = isWhole;
     return { objects: ledger.results, pruned };
   } finally {
     if (record.holds.size > 0 || journal.leftBehind.held) record.onSave();

@@ -129,7 +129,8 @@ class Walk {
       if (!this.#add(other, "needed", id) || owners.has(other)) continue;
       const isNear = !namespace || !other.member.namespace || namespace === other.member.namespace;
       const users = served.has(other) ? (this.#innerUsers.get(other) ?? 0) : increment(this.#innerUsers, other);
-      if (isNear && !other.isMadeToShare && users === (this.#users.get(other)?.length ?? 0)) this.#enter(other);
+      const isOthers = other.isMadeToShare || other.owners.some((one) => one.isMadeToShare && !this.#inner.has(one));
+      if (isNear && !isOthers && users === (this.#users.get(other)?.length ?? 0)) this.#enter(other);
       else if (isNear && other.member.resource === "serviceaccounts") this.#addGrants(other);
     }
     this.#addServers(node);
@@ -141,7 +142,14 @@ class Walk {
     for (const server of this.#servers.get(node) ?? []) {
       if (!this.#add(server, server.owners.includes(node) ? "owned" : "serves", node.member.id)) continue;
       const isOnlyOurs = increment(this.#innerServed, server) === server.serves.length && !server.isMadeToShare;
-      if (isOnlyOurs || server.controller === node) this.#enter(server, server.controller === node);
+      // Such as the record of what a shared set of add-ons has applied to one cluster.
+      const isOursInShared =
+        server.owners.length > 0 &&
+        server.serves.length === server.owners.length + 1 &&
+        !server.owners.includes(node) &&
+        server.owners.every((owner) => owner.isMadeToShare && owner.member.resource !== node.member.resource);
+      const isFirm = isOursInShared || server.controller === node;
+      if (isOnlyOurs || isFirm) this.#enter(server, isFirm);
     }
   }
 

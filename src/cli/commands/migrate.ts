@@ -9,7 +9,8 @@ import type { Session } from "../shared/session.js";
 
 export function defineMigrate(program: Command, session: Session): void {
   subcommand(program, "migrate", "Hold the source, back up, restore, compare, and release the target", [
-    group.selectionFlags(),
+    [group.setFlag(), ...group.followFlags()],
+    group.filterFlags(),
     [
       group.identityFlag(),
       flag("--to-context <name>", "the target's context"),
@@ -26,16 +27,21 @@ export function defineMigrate(program: Command, session: Session): void {
       examples(
         "kubestow migrate --set cluster-api -i key.txt --context old --to-context new --dry-run",
         "kubestow migrate --set sylva -i key.txt --context old --to-context new --until operators",
+        "kubestow migrate --set cluster-api -i key.txt --to-context new --id clusters.cluster.x-k8s.io/team/lab-1 --whole",
       ),
     )
     .action(async (flags: Flags) => {
       const { migrate } = await import("../../operations/migrate.js");
       const options = {
-        ...group.selectionOptions(flags),
+        ...group.clusterOptions(flags),
+        ...group.filterOptions(flags),
         ...group.controlOptions(flags),
         ...group.rewriteOptions(flags),
         ...group.recipientOptions(flags),
         ...group.destinationOptions(flags),
+        set: flags.set,
+        follow: flags.follow,
+        strict: flags.strict,
         identityFiles: flags.identity,
         toContext: flags.toContext,
         toKubeconfig: flags.toKubeconfig,
@@ -50,7 +56,11 @@ function* migrateLines(report: MigrateReport, { dryRun, until }: Flags): Iterabl
   if (report.archive) yield `Archive: ${report.archive}`;
   const held = report.heldInSource;
   const holds = `${count(held.length, "hold")} in force: ${formatList(held, 10)}`;
-  if (held.length > 0) yield `The source ${dryRun ? "would keep" : "keeps"} its objects, with ${holds}`;
+  const parked = report.parkedInSource ?? [];
+  if (parked.length > 0) {
+    yield `${dryRun ? "To be parked" : "Parked"} in the source: ${count(parked.length, "object")}: ${formatList(parked, 10)}`;
+    yield "`kubestow drop --id ID --whole` removes them there, without running their finalizers";
+  } else if (held.length > 0) yield `The source ${dryRun ? "would keep" : "keeps"} its objects, with ${holds}`;
   yield* restoreLines("Migration", report, until);
   if (report.plan && !dryRun)
     yield { text: "The migration was not started, since it is known to end incomplete.", tone: "red" };

@@ -16,10 +16,9 @@ export function clusterOptions({ kubeconfig, context, stateNamespace, concurrenc
   return { kubeconfig, context, stateNamespace, concurrency, qps, requestTimeoutMs: requestTimeout };
 }
 
-export const selectionFlags = () => [
-  flag("--set <set>", "a resource set: name, name@version or a file").makeOptionMandatory(),
-  ...narrowingFlags(),
-];
+export const setFlag = () => flag("--set <set>", "a resource set: name, name@version or a file").makeOptionMandatory();
+
+export const selectionFlags = () => [setFlag(), ...narrowingFlags()];
 
 export const narrowingFlags = () => [
   globs("-n, --namespace <glob>", "take only these namespaces"),
@@ -30,7 +29,7 @@ export const narrowingFlags = () => [
   ...followFlags(),
 ];
 
-const followFlags = () => [
+export const followFlags = () => [
   toggle("--follow", "take the objects that references lead to (default)"),
   toggle("--no-follow", "only report them, with exit 3"),
   toggle("--strict", "exit 3 also if a needed object is excluded, or may not be read"),

@@ -15,6 +15,7 @@ import { adaptMapped } from "./mapped.js";
 import { keepTargetsOwn } from "./own.js";
 import { skipOwned } from "./owned.js";
 import { refuseScaleDowns } from "./scale-downs.js";
+import { leaveSharedAlone } from "./shared.js";
 import { adaptSnapshots } from "./snapshots.js";
 import { adaptVolumes } from "./volumes.js";
 import { keepWithheld } from "./withheld.js";
@@ -34,6 +35,7 @@ export async function adaptItems(given: Omit<Adaptation, "isWholeCluster">): Pro
     await keepTargetsOwn(adaptation);
     await keepDefaultClasses(adaptation);
     if (destination.isCopy) await adaptCopy(adaptation);
+    await leaveSharedAlone(adaptation);
     await skipOwned(adaptation);
     await keepDefinitionsInUse(adaptation);
     await keepReplicas(adaptation);

@@ -26,6 +26,8 @@ export interface Source {
   handOver(context: ExecutionContext): Promise<void>;
   /** Names what the source has and the target lacks, now that the run is over. */
   lookAgain(context: ExecutionContext): Promise<void>;
+  /** All has arrived. The run counts as unfinished until this resolves. */
+  finish(context: ExecutionContext): Promise<void>;
 }
 
 const DEFAULT_GATE_TIMEOUT = "10m";

@@ -27,6 +27,8 @@ export interface ArchiveSettings {
   includeDeleting?: boolean | undefined;
   /** No controller runs that could open a gate. */
   isRehearsal?: boolean;
+  /** A migration moves a part of its source, so the controllers of both clusters have others to serve. */
+  sourceLivesOn?: boolean;
   /** IDs in the target that a migration's earlier rounds are done with. */
   settled?: ReadonlySet<string>;
   /** Sees the items before anything in the target has a say in them. */
@@ -35,7 +37,7 @@ export interface ArchiveSettings {
 
 export async function effectiveRules(
   own: RestoreRules,
-  { rulesFiles, maps, filter, isRehearsal }: ArchiveSettings,
+  { rulesFiles, maps, filter, isRehearsal, sourceLivesOn }: ArchiveSettings,
   isCopy = false,
 ): Promise<RestoreRules> {
   const { always } = await loadKubernetesRules();
@@ -50,7 +52,12 @@ export async function effectiveRules(
   const isAside = filter !== undefined || isCopy;
   const stages =
     !isRehearsal && !isAside ? rules.stages : rules.stages.map((stage) => ({ ...stage, waitFor: undefined }));
-  return { ...rules, stages, controllers: isCopy ? [] : rules.controllers, copies: isCopy ? rules.copies : [] };
+  return {
+    ...rules,
+    stages,
+    controllers: isCopy || sourceLivesOn ? [] : rules.controllers,
+    copies: isCopy ? rules.copies : [],
+  };
 }
 
 /** The archive's objects as they should arrive. Fails for a setting that matches nothing. */
@@ -76,6 +83,7 @@ export async function prepareArchive(
     chosen,
     filter: settings.filter,
     includeDeleting: settings.includeDeleting,
+    sourceLivesOn: settings.sourceLivesOn,
     settled: settings.settled,
   });
   mapper.requireMatches();

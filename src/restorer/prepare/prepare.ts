@@ -4,9 +4,7 @@ import { parseJson, stringifyJson } from "../../json/json.js";
 import { getAt, listAt, setAt } from "../../json/path.js";
 import { kindRule } from "../../kinds/index.js";
 import { exceededKinds } from "../../kinds/limits.js";
-import { CONTENTS, contentIdOf, SNAPSHOTS } from "../../kinds/snapshots.js";
-import { claimPrefixesOf, prefixOfClaim, STATEFUL_SETS } from "../../kinds/stateful-sets.js";
-import { CLAIMS, volumeIdOf } from "../../kinds/volumes.js";
+import { CONTENTS } from "../../kinds/snapshots.js";
 import { BUILTIN_TYPES } from "../../model/builtin-types.js";
 import { upsert } from "../../model/collections.js";
 import { UsageError } from "../../model/errors.js";
@@ -26,6 +24,7 @@ import { sortOf } from "../../resourceset/sorts.js";
 import type { Choice } from "../../selection/choose.js";
 import { warnOfRewrite } from "./cautions.js";
 import { removeDeletionMarks } from "./deletion-marks.js";
+import { disksOf } from "./disks.js";
 import { bareItem, compact, Items, type NewItem } from "./item.js";
 import type { Mapper } from "./mapper.js";
 import { Mover } from "./move.js";
@@ -43,6 +42,8 @@ export interface Preparation {
   managers: Managers;
   filter?: ObjectFilter | undefined;
   includeDeleting?: boolean | undefined;
+  /** A migration moves what is chosen, and its disks with it. */
+  sourceLivesOn?: boolean | undefined;
   /** What the filter chose. */
   chosen: ReadonlyMap<string, Choice> | undefined;
   /** IDs in the target whose objects stay as they are, if they exist. */
@@ -60,26 +61,22 @@ export function prepareItems(preparation: Preparation): Items {
   const entries = [...archive.objects.entries.values()];
   const wanted = entries.filter(({ id }) => !chosen || chosen.has(id));
   const shared = new Set(archive.closing.shared);
-  const disksOf = (entry: Entry) => diskIdOf(entry.resource, () => archive.objects.read(entry)) ?? [];
-  const claims = chosen ? claimsOfSets(archive, wanted) : [];
-  const containers = new Set(
-    chosen
-      ? [...wanted.flatMap(containerIds), ...claims.map(({ id }) => id), ...[...wanted, ...claims].flatMap(disksOf)]
-      : [],
-  );
+  const disks = chosen && disksOf(archive, wanted);
+  const containers = new Set(disks ? [...wanted.flatMap(containerIds), ...disks.keys()] : []);
+  const isMoving = ({ id }: Entry) => preparation.sourceLivesOn === true && disks?.has(id) === true;
   if ([...containers].some((id) => id.startsWith(`${CONTENTS}/`))) containers.add(crdId(CONTENTS));
 
   for (const entry of entries) {
     const choice = chosen?.get(entry.id);
-    const isChosen = !chosen || choice !== undefined;
+    const isChosen = !chosen || choice !== undefined || (isMoving(entry) && !filter?.excludes(entry));
     if (!isChosen) preparer.notePatches(entry);
     if (!isChosen && (!containers.has(entry.id) || filter?.excludes(entry))) continue;
     const item = preparer.prepare(entry, isChosen);
     if (!isChosen) item.keepExisting = "Only what the filter names is changed";
-    if (chosen) item.role = choice?.role ?? "shared";
     const isNamed = filter?.hasIds && choice?.role === "selected";
-    if (choice?.role === "shared" || (shared.has(entry.id) && !isNamed))
-      item.keepExisting = "Others may use it too; --id replaces it";
+    const isShared = choice?.role === "shared" || (shared.has(entry.id) && !isNamed);
+    if (chosen) item.role = isChosen && !isShared ? (choice?.role ?? "own") : "shared";
+    if (isShared) item.keepExisting = "Others may use it too; --id replaces it";
     if (choice?.why) item.addedFor = choice.why;
     if (isNamed) item.isNamed = true;
     if (preparation.settled?.has(item.id)) item.keepExisting ??= "It was carried over earlier in this migration";
@@ -100,21 +97,6 @@ export function prepareItems(preparation: Preparation): Items {
 
 function containerIds({ resource, namespace }: Entry): string[] {
   return namespace ? [namespaceId(namespace), crdId(resource)] : [crdId(resource)];
-}
-
-/** Without its claims, a StatefulSet would make empty ones. */
-function claimsOfSets({ objects }: Archive, entries: readonly Entry[]): Entry[] {
-  const sets = entries.filter(({ resource }) => resource === STATEFUL_SETS);
-  const prefixes = new Set(sets.flatMap((set) => claimPrefixesOf(objects.read(set))));
-  return [...objects.entries.values()].filter(
-    ({ resource, id }) => resource === CLAIMS && prefixes.has(prefixOfClaim(id)),
-  );
-}
-
-/** A claim is of no use without its volume, nor a snapshot without its content. */
-function diskIdOf(resource: string, read: () => KubeObject): string | undefined {
-  if (resource === CLAIMS) return volumeIdOf(read());
-  return resource === SNAPSHOTS ? contentIdOf(read()) : undefined;
 }
 
 class Preparer {
