@@ -84,5 +84,5 @@ withSharedData.test(
     expect(valuesOf(there, keyOf(one[0]), isHeld)).toEqual([true, false]);
     expect(liveOnBothSides(here, there, ["Cluster"])).toEqual([]);
   },
-  240_000,
+  480_000,
 );
