@@ -451,6 +451,10 @@ madeByTarget:
     names: ["rancher-{privileged,restricted}"]
     why: Rancher makes its built-in templates
 
+# Aggregated APIs that keep their objects in the CRDs of another group. A backup that takes all of those misses nothing.
+storesIn:
+  projectcalico.org: crd.projectcalico.org
+
 # Aggregated APIs that compute their answers. A backup misses nothing while one is down.
 storesNothing:
   - "{,*.}metrics.k8s.io"

@@ -128,6 +128,14 @@ test.each([
   expect((await unpackedBackup(proxy, { include: [{ resources: ["configmaps", "*.seen.test"] }] })).code).toBe(code);
 });
 
+test("an API that is down and keeps its objects in CRDs is missed only by a set that lacks those", async () => {
+  await cluster.apply(crd("crd.projectcalico.org", "IPPool"));
+  await registerDeadApi("projectcalico.org");
+  const backup = (...resources) => work.backup(cluster, { include: [{ resources }, { resources: ["namespaces"] }] });
+  expect((await backup("*.projectcalico.org")).code).toBe(0);
+  expect((await backup("ippools.projectcalico.org")).code).toBe(3);
+});
+
 test("a restore goes on past an aggregated API that is down, and a plan and a diff name it", async () => {
   const group = "away.test";
   const gadgets = Array.from({ length: 80 }, (_, index) => make(`${group}/v1`, "Gadget", "default", `g${index}`));

@@ -25,8 +25,14 @@ export function reportUnavailableGroups(snapshot: Snapshot, selection: Selection
 }
 
 /** Whether a group does not answer, and the set would care. */
-export function isMissed(group: string, { silentStores }: Snapshot, { exclude }: Selection): boolean {
-  return silentStores.includes(group) && !coverGroup(exclude, group);
+export function isMissed(
+  group: string,
+  { silentStores, backingKinds }: Snapshot,
+  { set, exclude }: Selection,
+): boolean {
+  if (!silentStores.includes(group) || coverGroup(exclude, group)) return false;
+  const isTaken = (type: ServedType) => set.include.some((rule) => matcherOf(rule).coversWholeType(type));
+  return !backingKinds.get(group)?.every(isTaken);
 }
 
 export function reportUnreadCrds(snapshot: Snapshot, selection: Selection, journal: Journal): void {

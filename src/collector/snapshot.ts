@@ -14,7 +14,7 @@ import { upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { CRDS, type Identity, NAMESPACES } from "../model/id.js";
 import type { KubeObject, RawObject } from "../model/object.js";
-import { type ServedType, TypeIndex, typeOfCrd } from "../model/resource-type.js";
+import { groupOfType, type ServedType, TypeIndex, typeOfCrd } from "../model/resource-type.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import type { Selectors } from "../resourceset/namespace-rules.js";
 import { learnNamespaces } from "./namespaces.js";
@@ -36,6 +36,8 @@ export class Snapshot {
   namespaceObjects: Map<string, KubeObject> | undefined;
   /** The API groups that do not answer, less those that are known to store nothing. */
   silentStores: string[] = [];
+  /** For those of them that keep their objects in CRDs: those kinds. */
+  readonly backingKinds = new Map<string, ServedType[]>();
   #revision: Promise<string | undefined> = Promise.resolve(undefined);
   #namespaces: Promise<string[] | undefined> | undefined;
   readonly #versions = new Map<string, Promise<string[]>>();
@@ -50,7 +52,12 @@ export class Snapshot {
     // First, so that every kind that existed at the revision is discovered.
     await snapshot.#revisionVia(NAMESPACE_COLLECTION);
     snapshot.discovery = await cluster.discover();
-    snapshot.silentStores = mayStore(snapshot.discovery, await loadKubernetesRules());
+    const kubernetes = await loadKubernetesRules();
+    snapshot.silentStores = mayStore(snapshot.discovery, kubernetes);
+    for (const [group, backing] of Object.entries(kubernetes.storesIn)) {
+      const kinds = snapshot.types.all.filter((type) => groupOfType(type) === backing);
+      if (kinds.length > 0) snapshot.backingKinds.set(group, kinds);
+    }
     await snapshot.#readCrdLabels();
     return snapshot;
   }

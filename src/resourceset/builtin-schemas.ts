@@ -56,6 +56,7 @@ export const linksFile = z.strictObject({
   serves: z.array(ownReference),
   madeToShare: z.array(selector),
   madeByTarget: z.array(selector),
+  storesIn: z.record(z.string(), z.string()),
   storesNothing: z.array(z.string()),
   placeholderImages: z.array(z.string()),
 });
