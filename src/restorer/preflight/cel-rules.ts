@@ -1,5 +1,5 @@
 import type { Environment } from "@marcbachmann/cel-js";
-import { isExactNumber, isMap, type JsonMap } from "../../json/json.js";
+import { canonicalJson, isExactNumber, isMap, type JsonMap } from "../../json/json.js";
 import { getAt } from "../../json/path.js";
 import { upsert } from "../../model/collections.js";
 import { compileRegex } from "../../resourceset/regex.js";
@@ -48,7 +48,7 @@ export class CelRules {
     try {
       const program = upsert(this.#programs, text, () => this.#compile(text));
       const result = program?.({ self: this.#convert(value, schema) });
-      return typeof result === "boolean" ? result : undefined;
+      return typeof result === "boolean" && (result || !mayDiffer(text, value, schema)) ? result : undefined;
     } catch (error) {
       // The server, too, refuses an object that lacks a field which a rule reads.
       return (error as { code?: string }).code === "no_such_key" ? false : undefined;
@@ -91,6 +91,18 @@ export class CelRules {
     }
     return fields;
   }
+}
+
+/** Where the server's CEL is not the library's: in text beyond ASCII, and in lists whose order means nothing. */
+function mayDiffer(rule: string, value: unknown, schema: JsonMap): boolean {
+  if (/\.(?:\w+Ascii|substring|charAt|\w*[iI]ndexOf)\(/.test(rule) && /\P{ASCII}/u.test(canonicalJson(value)))
+    return true;
+  const operands = [...rule.matchAll(/(\bself(?:\.\w+)*)\s*[=!]=|[=!]=\s*(self(?:\.\w+)*)(?![\w.([])/g)];
+  return operands.some(([, left, right]) => {
+    const path = (left ?? right ?? "").split(".").slice(1);
+    const type = getAt(schema, [...path.flatMap((key) => ["properties", key]), "x-kubernetes-list-type"]);
+    return type === "set" || type === "map";
+  });
 }
 
 function escaped(property: string): string {

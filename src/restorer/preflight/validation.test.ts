@@ -60,6 +60,9 @@ test.each<[JsonMap, unknown, unknown]>([
 test.each<[JsonMap, unknown]>([
   [ruled("self.absent == 1 || isIP(self.a)"), { a: "db" }],
   [ruled("not a rule ("), {}],
+  [ruled("self.a == ['x', 'y']", { a: { "x-kubernetes-list-type": "set" } }), { a: ["y", "x"] }],
+  [ruled("self.a.lowerAscii() == 'Éa'"), { a: "ÉA" }],
+  [ruled("self.a.indexOf('b') == 1"), { a: "😀b" }],
   [{ pattern: "(?<=a)(" }, "b"],
   [{ not: { format: "hostname" } }, "a b"],
 ])("what cannot be checked of %j is no fault", (schema, value) => {
