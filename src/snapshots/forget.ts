@@ -13,7 +13,7 @@ import { ARCHIVE, archiveLabel, CLAIM, LOCATION, RESTORED_FROM, SNAPSHOTS } from
 import { count } from "../model/words.js";
 import { type KnownArchive, namesIn } from "../store/contents.js";
 import { absoluteLocation, openStore, splitLocation } from "../store/open-store.js";
-import { receiptName } from "../store/receipt.js";
+import { ARCHIVE_SUFFIX, receiptName } from "../store/receipt.js";
 import type { Removal } from "../store/remove-archives.js";
 import { addressOf, annotationOf, labelOf, ownContents, ownSnapshots } from "./objects.js";
 import { removeSnapshots } from "./remove.js";
@@ -74,7 +74,8 @@ async function forgetOne(
     const copies = await namesIn(await openStore(splitLocation(original).store, env, signal)).catch((error) => {
       if (!(error instanceof KubestowError)) throw error;
     });
-    if (!copies)
+    // Retention never empties a store, so one without archives may be a folder on which nothing is mounted.
+    if (!copies || ![...copies].some((one) => one.endsWith(ARCHIVE_SUFFIX)))
       return `the archive was written to ${original}, and whether it is still there cannot be seen from here`;
     if (!copies.has(name)) continue;
     journal.note(`the snapshots of ${name} stay, since ${original} is another copy of it`);

@@ -34,7 +34,7 @@ export const receiptSchema = z.object({
   signer: z.string().optional(),
   /** A digest of each recipient, sorted. */
   recipients: z.array(z.string()).optional(),
-  /** A digest of each referenced object that it lacks. The recipients are their key, so no name can be tried out. */
+  /** A digest of each referenced object or snapshot that it lacks, keyed by the recipients so that no name can be tried. */
   lacks: z.array(z.string()).optional(),
   /** Such digests for the referenced objects that need not exist, by whether it has them. */
   optional: z.object({ held: z.array(z.string()), absent: z.array(z.string()) }).optional(),

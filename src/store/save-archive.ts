@@ -80,11 +80,13 @@ export async function saveArchive(
   return { location: store.locate(name), name, receipt, summary };
 }
 
-function forRetention({ dangling = [], leftOut, optional }: Summary, { recipients }: ArchiveKeys): Partial<Receipt> {
+function forRetention(summary: Summary, { recipients }: ArchiveKeys): Partial<Receipt> {
+  const { dangling = [], leftOut, optional, warnings } = summary;
+  const snapshots = warnings.filter(({ code }) => code === "snapshot-failed").map(({ id }) => `snapshot of ${id}`);
   const key = recipients.toSorted().join();
   const digestOfId = (id: string) => createHmac("sha256", key).update(id).digest("hex").slice(0, 12);
   const digests = (ids: string[]) => unique(ids).map(digestOfId).sort().slice(0, MAX_REFERENCED);
-  const lacks = digests([...dangling, ...leftOut.map(({ target }) => target)]);
+  const lacks = digests([...dangling, ...leftOut.map(({ target }) => target), ...snapshots]);
   return {
     recipients: recipients.map(shortDigest).sort(),
     lacks: lacks.length > 0 ? lacks : undefined,

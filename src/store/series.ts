@@ -70,7 +70,9 @@ export function whyNoReplacement(newer: Receipt, older: Receipt): string | undef
   if (newer.result === "incomplete" && older.result === "complete") return "incomplete";
   if (isShrunk(newer.counts.objects, older.counts.objects) || isShrunk(newer.size, older.size)) return "far smaller";
   if (older.signed && !newer.signed) return "unsigned";
-  if (older.snapshots && newer.snapshots === undefined) return "without snapshots";
+  // A complete backup that was asked for snapshots and has none has no claims.
+  const hasNoClaims = newer.snapshots === 0 && newer.result === "complete";
+  if (older.snapshots && !newer.snapshots && !hasNoClaims) return "without snapshots";
   if (older.selection !== undefined && newer.selection === undefined) return "from an earlier release";
   return follows(older, newer) ? "newer only by their date" : undefined;
 }

@@ -41,7 +41,7 @@ function sizeOf({ counts: { objects } }: Receipt): Asset {
 
 /** Only what newer archives lack can be lost. Digests can be compared only if they have the same recipients as key. */
 function referencedObjectsOf(older: Receipt, newer: readonly KnownArchive[]): Asset[] {
-  const name = "that may hold a referenced object which newer ones lack";
+  const name = `that may hold ${older.snapshots ? "a snapshot or " : ""}a referenced object which newer ones lack`;
   const isComparable = ({ recipients }: Receipt) => recipients?.join() === older.recipients?.join();
   const comparable = newer.find(({ receipt }) => isComparable(receipt));
   if (!comparable) {
