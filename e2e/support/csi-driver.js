@@ -117,7 +117,9 @@ export class FolderDriver {
     if (claim && !fault && !existsSync(folder)) cpSync(this.diskOf(claim), folder, { recursive: true });
     if (!existsSync(folder))
       return api.setStatus(CONTENTS, content, { readyToUse: false, error: { message: fault ?? "no such snapshot" } });
-    return api.setStatus(CONTENTS, content, { snapshotHandle, readyToUse: fault === undefined, error: null });
+    // The sidecar keeps an earlier error until the snapshot is ready.
+    const readyToUse = fault === undefined;
+    return api.setStatus(CONTENTS, content, { snapshotHandle, readyToUse, ...(readyToUse && { error: null }) });
   }
 
   #provision(api, claim, { classes, volumes, snapshots, contents }) {

@@ -12,6 +12,8 @@ const SNAPSHOT_REF = ["spec", "volumeSnapshotRef"];
 const POLICY = ["spec", "deletionPolicy"];
 const OLD_SNAPSHOT = "it is bound to the snapshot that exists, and asks for no new one";
 
+const markOf = (state: string) => annotation(`snapshot.storage.kubernetes.io/volumesnapshot-${state}`);
+
 function contentNameOf(snapshot: unknown): string | undefined {
   return (
     textAt(snapshot, "status", "boundVolumeSnapshotContentName") ||
@@ -43,6 +45,11 @@ export function snapshotClassesFor(driver: string, classes: readonly KubeObject[
   const named = own.filter(({ metadata }) => metadata.name === preferred);
   const defaults = own.filter((one) => isDefaultClass(SNAPSHOT_CLASSES, one));
   return ([named, defaults].find((some) => some.length > 0) ?? own).map(({ metadata }) => metadata.name);
+}
+
+/** The driver has cut the snapshot, or has yet to answer. An earlier error stays in the status until it is ready. */
+export function isUnderWay(content: unknown): boolean {
+  return Boolean(textAt(content, "status", "snapshotHandle") || getAt(content, markOf("being-created")));
 }
 
 const MIN_PATIENCE_MS = 30_000;
@@ -81,9 +88,7 @@ export const volumeSnapshotContent: KindRule = {
   resources: [CONTENTS],
   disk: { policy: POLICY },
   overrides(content, live) {
-    const marks = ["being-deleted", "being-created"].map((state) =>
-      annotation(`snapshot.storage.kubernetes.io/volumesnapshot-${state}`),
-    );
+    const marks = ["being-deleted", "being-created"].map(markOf);
     const always = [...retained(content, live, POLICY), ...leftToTarget(live, "its controller sets it", marks)];
     if (live) return [...always, ...keptFromTarget(live, "the target has bound it", [SOURCE, SNAPSHOT_REF])];
     const ofOldSnapshot = ["uid", "resourceVersion"].map((key) => [...SNAPSHOT_REF, key]);

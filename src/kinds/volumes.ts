@@ -1,5 +1,5 @@
 import { isMap, sameJson } from "../json/json.js";
-import { formatPath, getAt, type Path, startsWith, textAt } from "../json/path.js";
+import { formatPath, getAt, listAt, type Path, startsWith, textAt } from "../json/path.js";
 import { findAll, parsePathPattern } from "../json/path-pattern.js";
 import { formatId } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
@@ -154,6 +154,16 @@ export function claimFromSnapshot(claim: KubeObject, name: string, restoreSize: 
   ];
 }
 
+/** The snapshot controller removes it when it finishes a snapshot, so a claim that came with it could never be deleted. */
+function withoutSnapshotFinalizer(claim: KubeObject, live: KubeObject | undefined): Override[] {
+  const path = ["metadata", "finalizers"];
+  const archived = listAt(claim, ...path);
+  const kept = archived.filter((one) => one !== "snapshot.storage.kubernetes.io/pvc-as-source-protection");
+  if (kept.length === archived.length) return [];
+  const value = [...new Set([...listAt(live, ...path), ...kept])];
+  return [{ path, value: value.length > 0 ? value : undefined, why: "one was for a snapshot that was being taken" }];
+}
+
 export const persistentVolumeClaim: KindRule = {
   resources: [CLAIMS],
   precedesOwner: true,
@@ -165,6 +175,7 @@ export const persistentVolumeClaim: KindRule = {
       ...leftToTarget(live, "it names a node of the source", [annotation("volume.kubernetes.io/selected-node")]),
       ...leftToTarget(live, "the target's claim has grown, and cannot shrink", hasGrown ? [SIZE] : []),
       ...filledByTarget(claim, live, [["spec", "storageClassName"], ...OF_ITS_VOLUME]),
+      ...withoutSnapshotFinalizer(claim, live),
     ];
   },
 };

@@ -1,9 +1,9 @@
-import { cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { jest } from "@jest/globals";
 import { CONTENTS, SNAPSHOT_CLASSES, SNAPSHOTS, snapshotClass, storageClass } from "../../e2e/support/csi-driver.js";
 import { KubestowError } from "../model/errors.js";
-import { crdId } from "../model/id.js";
+import { crdId, idOf } from "../model/id.js";
 import { claim, object, ownedBy, podWith, volume } from "../testing/objects.js";
 import { deniedBy, refusal, unreachable } from "../testing/refusals.js";
 import { diff } from "./diff.js";
@@ -111,6 +111,22 @@ describe("a backup", () => {
     );
     source.hooks.push((request, forward) => (write(/^create/)(request) ? forward().then(forward) : forward()));
     expect([(await scene.backup()).result, driver.faults.size, driver.snapshots().length]).toEqual(["complete", 0, 1]);
+  });
+
+  test.each([
+    ["has cut it", () => driver.faults.set("data", null)],
+    [
+      "has yet to answer",
+      () => {
+        const annotations = { "snapshot.storage.kubernetes.io/volumesnapshot-being-created": "yes" };
+        source.edit(idOf(CONTENTS, all(source, CONTENTS)[0]), { metadata: { annotations } });
+      },
+    ],
+  ])("waits for a slow snapshot that still shows an error, if the driver %s", async (_, goOn) => {
+    driver.faults.set("data", "try again");
+    source.before(() => all(source, SNAPSHOTS).some(({ status }) => status?.error), goOn);
+    const report = await scene.backup({ snapshotTimeoutMs: 60_000 });
+    expect(warned(report, "snapshot-failed")[0].message).toContain("not ready in time: try again");
   });
 
   test("leaves no snapshot that it may not retain", async () => {
@@ -273,6 +289,8 @@ describe("retention", () => {
     expect(await scene.forget({ store: mirror })).toMatchObject({ result: "complete", counts: { removed: 1 } });
     renameSync(scene.space.store, moved);
     expect(warned(await scene.forget({ store: moved }), "snapshots-remain")).toHaveLength(1);
+    mkdirSync(scene.space.store);
+    expect(warned(await scene.forget({ store: moved }), "snapshots-remain")).toHaveLength(1);
     expect(driver.snapshots()).toContain(handleOf(older));
     cpSync(mirror, scene.space.store, { recursive: true });
     await scene.forget({ store: moved });
@@ -284,6 +302,24 @@ describe("retention", () => {
     await scene.backup({ snapshotVolumes: false, keepLast: 1 });
     expect([existsSync(older.archive), driver.snapshots()]).toEqual([true, [handleOf(older)]]);
   });
+
+  test.each([[["data"]], [["data", "logs"]]])(
+    "keeps the last snapshots of %j among incomplete backups, until a newer one has them",
+    async (failing) => {
+      source.put(claim("shop/unbound", { storageClassName: "none" }));
+      await scene.addClaim("logs");
+      const older = await scene.backup();
+      for (const name of failing) driver.faults.set(name, "out of quota");
+      await scene.backup();
+      expect((await scene.forget()).counts.removed).toBe(0);
+      expect(driver.snapshots()).toContain(handleOf(older));
+
+      driver.faults.clear();
+      const newest = await scene.backup();
+      expect((await scene.forget()).counts.removed).toBe(2);
+      expect(driver.snapshots().sort()).toEqual(newest.snapshots.map(({ handle }) => handle).sort());
+    },
+  );
 
   test("spares a snapshot that a restored claim still waits for", async () => {
     const [older, newer] = [await scene.backup(), await scene.backup()];

@@ -176,6 +176,16 @@ test("a restore that does not use the snapshots says that they exist", async () 
   expect(resultOf(lost, DATA)).toMatchObject(failure("--volumes snapshot"));
 });
 
+test("a claim that was saved during a snapshot comes without the finalizer that nothing would remove", async () => {
+  const finalizers = ["example.test/mine", "snapshot.storage.kubernetes.io/pvc-as-source-protection"];
+  source.edit(DATA, { metadata: { finalizers } });
+  const archive = await backUp();
+  for (const outcome of ["created", "unchanged"]) {
+    expect(resultOf(await scene.restore(archive), DATA).outcome).toBe(outcome);
+    expect(target.read(DATA).metadata.finalizers).toEqual(["example.test/mine", "kubernetes.io/pvc-protection"]);
+  }
+});
+
 test("a claim that came from a snapshot is backed up and restored like any other", async () => {
   await scene.restore(await backUp());
   const again = await scene.backup({ context: "target" });
@@ -215,5 +225,7 @@ test.each([
 
 test("a claim without a snapshot does not make the restore of another incomplete", async () => {
   source.put(claim("shop/unbound", { storageClassName: "none" }));
-  expect((await scene.restore(await backUp(), { filter: { ids: [DATA] } })).result).toBe("complete");
+  const archive = await backUp();
+  for (const whole of [undefined, true])
+    expect((await scene.restore(archive, { filter: { ids: [DATA], whole } })).result).toBe("complete");
 });

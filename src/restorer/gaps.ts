@@ -35,6 +35,8 @@ export function gapsTouching(archive: Archive, filter: ArchiveFilter, { steps }:
 
   const touches = (warning: Warning): boolean => {
     const { id, code } = warning;
+    // The claim itself is in the archive.
+    if (id && code === "snapshot-failed") return ids.has(id);
     if (id && (ids.has(id) || needed.has(id))) return true;
     const gap = gapOf(warning, archive);
     if (!gap) return true;

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import type { SavedSnapshot } from "../archive/format.js";
 import type { JsonMap } from "../json/json.js";
 import { getAt, textAt } from "../json/path.js";
-import { contentIdOf, ErrorWatch, isReadyToUse, snapshotIdOf } from "../kinds/snapshots.js";
+import { contentIdOf, ErrorWatch, isReadyToUse, isUnderWay, snapshotIdOf } from "../kinds/snapshots.js";
 import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
 import type { Journal } from "../model/events.js";
 import { Failure, failureOf } from "../model/failure.js";
@@ -78,10 +78,9 @@ export async function takeSnapshots(
       const snapshot = snapshots.get(id) ?? (await cluster.get(addressOf(id)))?.view;
       if (!snapshot || snapshot.metadata.deletionTimestamp) throw new Failure(`somebody has deleted ${id}`);
       await advance(cluster, attempt, snapshot, marks);
-      if (!attempt.saved && errors.hasLasted(id, snapshot, cluster.now()))
-        throw new Failure(
-          `its snapshot keeps failing: ${errors.messageOf(id)}; mend that, or raise --snapshot-timeout`,
-        );
+      if (attempt.saved || !errors.hasLasted(id, snapshot, cluster.now())) return;
+      if (attempt.contentId && isUnderWay((await cluster.get(addressOf(attempt.contentId)))?.view)) return;
+      throw new Failure(`its snapshot keeps failing: ${errors.messageOf(id)}; mend that, or raise --snapshot-timeout`);
     });
     journal.progress(attempts.length - open().length);
     return open().length === 0;

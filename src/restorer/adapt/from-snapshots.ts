@@ -55,10 +55,12 @@ export async function provisionFromSnapshots(adaptation: Adaptation, claims: rea
   await target.lookUp([CONTENTS, SNAPSHOTS].map(crdId));
   for (const item of claims.filter(({ refusal }) => !refusal)) {
     const saved = snapshotOf(item);
-    const empty = `start it empty with --id ${shellWord(item.origin ?? item.id)} --volumes fresh`;
+    const otherwise = target.has(item.id)
+      ? "go on with the target's claim, which stays as it is"
+      : `start it empty with --id ${shellWord(item.origin ?? item.id)} --volumes fresh`;
     const refusal = saved
       ? await provision(adaptation, item, saved, storage)
-      : `the archive has no snapshot of it; restore another archive, or ${empty}`;
+      : `the archive has no snapshot of it; restore another archive, or ${otherwise}`;
     if (refusal) items.revise(item, { refusal });
   }
 }
