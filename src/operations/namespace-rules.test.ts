@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { ApiError } from "../model/cluster.js";
-import { configMap, namespace } from "../testing/objects.js";
+import { claim, configMap, namespace, volume } from "../testing/objects.js";
 import { Workspace } from "../testing/workspace.js";
 import { diff } from "./diff.js";
 import { inspect } from "./inspect.js";
@@ -130,4 +130,21 @@ describe("a restore", () => {
     space.target.put(namespace("blog", { metadata: { labels: { backup: "yes" } } }));
     expect(patched(await space.restore(bare, { rulesFiles }))).toEqual(["configmaps/blog/page"]);
   });
+});
+
+test("an excluded Namespace takes its volumes with it, so that no restore takes over their disks", async () => {
+  for (const name of ["shop", "blog"]) {
+    space.source.put(volume(name, `disk-${name}`));
+    space.source.put(claim(`${name}/data`, { storageClassName: "", volumeName: name }));
+  }
+  const volumesAmong = (ids: string[]) => ids.filter((id) => id.startsWith("persistentvolumes/"));
+  const include = [{ resources: ["persistentvolumes", "persistentvolumeclaims"] }];
+  const excludeNamespaces = ["blog"];
+  const { objects } = await space.restore(await backUp({ include }), { filter: { excludeNamespaces }, dryRun: true });
+  for (const ids of [
+    objects.map(({ id }) => id),
+    await idsIn(await backUp({ include }, { excludeNamespaces })),
+    await idsIn(await backUp({ ...OPTED_OUT, include })),
+  ])
+    expect(volumesAmong(ids)).toEqual(["persistentvolumes/shop"]);
 });

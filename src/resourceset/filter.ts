@@ -9,7 +9,7 @@ import { exclusionsOf } from "./exclusions.js";
 import { checkGlob, inFull } from "./glob.js";
 import { labelMatcher } from "./label-selector.js";
 import type { Matcher } from "./matcher.js";
-import { ruleForNamespace } from "./namespace-rules.js";
+import { reservedFor, ruleForNamespace } from "./namespace-rules.js";
 import type { Rule } from "./schema.js";
 import { matcherOf } from "./selector.js";
 
@@ -154,6 +154,7 @@ export class ObjectFilter {
   #passes(one: Candidate, read: () => KubeObject): boolean {
     const { releases } = this.given;
     if ((this.hasIds && this.#idsOf(one).length === 0) || this.excludes(one)) return false;
+    if (ruleForNamespace(this.#exclusions, reservedFor(one.type, read))) return false;
     if (!(this.#matcher.matchesId(one.type, one) ?? this.#matcher.matches(one.type, read()))) return false;
     return releases?.includes(releaseOf(read()) ?? "") ?? true;
   }

@@ -1,6 +1,8 @@
 // Rules that go by an object's Namespace, and not by the object alone.
+import { textAt } from "../json/path.js";
 import { NAMESPACES } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
+import { CONTENTS } from "../model/own-snapshots.js";
 import type { ResourceType } from "../model/resource-type.js";
 import { inFull } from "./glob.js";
 import { unknownNamespace } from "./matcher.js";
@@ -33,6 +35,18 @@ export function ruleForNamespace<S extends Selector>(
   return name ? aboutNamespaces(rules).find((rule) => answer(rule, name, namespaceOf)) : undefined;
 }
 
+/** Disks are in no namespace, but each is reserved for one. */
+const RESERVED_BY = new Map([
+  ["persistentvolumes", "claimRef"],
+  [CONTENTS, "volumeSnapshotRef"],
+]);
+
+/** The namespace with which a volume or a snapshot's content is left out. */
+export function reservedFor({ resource }: ResourceType, read: () => KubeObject): string | undefined {
+  const key = RESERVED_BY.get(resource);
+  return key && textAt(read(), "spec", key, "namespace");
+}
+
 /** The first rule that leaves out an object, or its Namespace. */
 export function leavingOut<S extends Selector>(
   rules: readonly S[],
@@ -40,7 +54,8 @@ export function leavingOut<S extends Selector>(
   object: KubeObject,
 ): S | undefined {
   const { namespace } = object.metadata;
-  const rule = firstMatch(rules, type, object) ?? ruleForNamespace(rules, namespace, type.namespaceOf);
+  const place = namespace ?? reservedFor(type, () => object);
+  const rule = firstMatch(rules, type, object) ?? ruleForNamespace(rules, place, type.namespaceOf);
   if (rule || !namespace) return rule;
   // A rule for any kind, such as one for a label, is no reason to demand that the Namespace can be read.
   const isOpen = (one: S) => namesTheKind(one) && answer(one, namespace, type.namespaceOf) === undefined;
