@@ -27,14 +27,13 @@ const SIDE_BY_SIDE = 6;
 
 /** Takes what `--whole` would add to a backup of some namespaces or releases, since it cannot be asked for later. */
 export class Attachments {
-  /** Those of them that others may use too. */
-  readonly shared: string[] = [];
   readonly #graph: Graph;
   readonly #included: Member[] = [];
   readonly #asked = new Set<string>();
   readonly #searched = new Set<string>();
   readonly #unread = new Set<string>();
   #hasServed = false;
+  #choices = new Map<string, Choice>();
 
   constructor(
     private readonly snapshot: Snapshot,
@@ -65,12 +64,20 @@ export class Attachments {
       releases,
       isExcluded: ({ type, ...identity }) => this.selection.excludesId(type, identity) !== undefined,
     });
+    this.#choices = choices;
     // What is referred to is the follower's to take and to report on, and so are Namespaces and CRDs.
     const added = [...choices].filter(([, { tie }]) => tie !== "needed" && tie !== "owner");
     const due = [...added.map(([id]) => id), ...unseen].filter((id) => !harvest.ids.has(id) && !this.#asked.has(id));
     const before = harvest.ids.size;
-    await pMap(due, (id) => this.#take(id, choices.get(id), harvest), { concurrency: SIDE_BY_SIDE });
+    await pMap(due, (id) => this.#take(id, harvest), { concurrency: SIDE_BY_SIDE });
     return harvest.ids.size > before;
+  }
+
+  /** What others may use too. The archive cannot show that, since it lacks them. */
+  shared(harvest: Harvest): string[] {
+    const isRelease = this.selection.filter?.releases !== undefined;
+    const isShared = (id: string) => this.#choices.get(id)?.role === "shared" && (isRelease || this.#asked.has(id));
+    return [...harvest.ids].filter(isShared).sort();
   }
 
   /** An account that is confined to its namespaces cannot see beyond them, and has no way to restore there either. */
@@ -118,7 +125,7 @@ export class Attachments {
     }
   }
 
-  async #take(id: string, choice: Choice | undefined, harvest: Harvest): Promise<void> {
+  async #take(id: string, harvest: Harvest): Promise<void> {
     this.#asked.add(id);
     const identity = parseId(id);
     const type = this.snapshot.types.get(identity.resource);
@@ -127,7 +134,6 @@ export class Attachments {
       .get(type, identity)
       .catch((error) => this.#onError(error, type, identity.namespace, harvest));
     if (!raw || this.#isUnwanted(type, raw)) return;
-    if (choice?.role === "shared") this.shared.push(id);
     await harvest.take(type, [raw], "attached");
   }
 

@@ -73,7 +73,7 @@ export async function collect(collector: Collector, kubernetes: KubernetesRules,
     optional: follower.optional(harvest),
     taken: harvest.ids,
     unlisted,
-    shared: attachments?.shared.sort(),
+    shared: attachments?.shared(harvest),
   };
 }
 

@@ -29,7 +29,9 @@ export async function controllersAt(
     .filter((window) => stages.some((stage) => stage <= window.until && (hasHolds || isOpen(window, stage))))
     .map(({ rule }) => rule);
   return findControllers(cluster, discovery, rules).catch((error: unknown) => {
-    throw new KubestowError("hold-failed", `cannot look for the controllers to stop: ${failureOf(error).message}`);
+    throw new KubestowError("hold-failed", `cannot look for the controllers to stop: ${failureOf(error).message}`, {
+      hint: "mend the cause; a user who is confined to some namespaces can restore just those, with --namespace",
+    });
   });
 }
 

@@ -11,6 +11,7 @@ import {
   statefulSet,
   widget,
 } from "../testing/objects.js";
+import { refusal } from "../testing/refusals.js";
 import { Workspace } from "../testing/workspace.js";
 import { diff } from "./diff.js";
 import { inspect } from "./inspect.js";
@@ -108,6 +109,18 @@ describe("a partial restore", () => {
       result: "complete",
       warnings: [],
     });
+  });
+
+  test("by a user who cannot see what serves the namespace misses that only for what it creates", async () => {
+    const archive = await archived();
+    await space.restore(archive);
+    space.target.hooks.push((request, forward) =>
+      [CRB, ROLE, HOOK].includes(request.resource) ? Promise.reject(refusal(403, "Forbidden", "no")) : forward(),
+    );
+    const filter = { namespaces: ["op"] };
+    expect((await space.restore(archive, { filter })).result).toBe("complete");
+    space.target.remove("services/op/op");
+    expect(lacking(await space.restore(archive, { filter }))).toEqual([`${HOOK}/op`]);
   });
 
   test("sees that a binding of the same name in the target is for other accounts", async () => {
@@ -260,6 +273,75 @@ describe("a backup of one namespace", () => {
     put(binding("both", "reader", "op/op", "other/other", "other/new"));
     expect((await space.restore(archive, { ...space.options("source"), yes: true })).result).toBe("complete");
     expect(space.source.read(`${CRB}/both`).subjects).toHaveLength(3);
+  });
+});
+
+describe("a target with another installation under the same names", () => {
+  const mark = (one, release) => {
+    const [place, name] = release.split("/");
+    one.metadata.annotations = { "meta.helm.sh/release-namespace": place, "meta.helm.sh/release-name": name };
+    return one;
+  };
+  const RULES = [{ apiGroups: [""], resources: ["nodes"], verbs: ["get"] }];
+  const sources = [
+    ["--whole", {}, WHOLE],
+    ["a backup of the namespace", { namespaces: ["op"] }, undefined],
+  ] as const;
+
+  test.each(sources)("keeps its binding, role and webhook from %s, and says so", async (_, taken, filter) => {
+    const hook = webhook("theirs");
+    hook.metadata.name = "op";
+    for (const one of [role("op", RULES), binding("op", "op", "theirs/op"), hook]) space.target.put(one);
+    const read = () => [`${ROLE}/op`, `${CRB}/op`, `${HOOK}/op`].map((id) => space.target.read(id));
+    const before = read();
+    const report = await space.restore(await archived(taken), { filter, yes: true });
+    expect(lacking(report)).toEqual([`${CRB}/op`, `${HOOK}/op`]);
+    expect(read()).toEqual(before);
+  });
+
+  test.each(sources)("differs from one that has the application itself, for %s", async (_, taken, filter) => {
+    await space.restore(await archived(taken), { filter });
+    put(role("op", RULES));
+    expect((await space.restore(await archived(taken), { filter, yes: true })).result).toBe("complete");
+    expect(space.target.read(`${ROLE}/op`).rules).toEqual(RULES);
+  });
+
+  test("keeps what its Helm release has", async () => {
+    const listing = [role("site"), configMap("other/guest")];
+    put(...listing.map((one) => mark(one, "op/site")), record("op/site", 1, listing));
+    space.target.put(namespace("other"));
+    for (const one of [role("site", RULES), configMap("other/guest")]) space.target.put(mark(one, "theirs/site"));
+    const { objects } = await space.restore(await archived(), { filter: { releases: ["op/site"] }, yes: true });
+    expect(
+      objects
+        .filter(({ reason }) => reason?.includes("theirs/site"))
+        .map(({ id }) => id)
+        .sort(),
+    ).toEqual([`${ROLE}/site`, "configmaps/other/guest"]);
+  });
+});
+
+describe("a rollback from a narrowed archive", () => {
+  const rollBack = (archive) => space.restore(archive, { ...space.options("source"), yes: true });
+
+  test("leaves a role that others are bound to", async () => {
+    const archive = await archived({ namespaces: ["op"] });
+    const rules = [{ apiGroups: [""], resources: ["nodes"], verbs: ["get"] }];
+    put(role("reader", rules), role("op", rules));
+    expect((await rollBack(archive)).result).toBe("complete");
+    expect(["reader", "op"].map((name) => space.source.read(`${ROLE}/${name}`).rules)).toEqual([rules, []]);
+  });
+
+  test("leaves a Secret that the release shares with a neighbour", async () => {
+    const using = (path, ...names) => workload(path, { imagePullSecrets: names.map((name) => ({ name })) });
+    const site = using("op/site", "common", "own");
+    const secrets = (value) => ["common", "own"].map((name) => secret(`op/${name}`, { value }));
+    put(site, using("op/next", "common"), record("op/site", 1, [site]), ...secrets("old"));
+    const archive = await archived({ releases: ["op/site"] });
+    put(...secrets("new"));
+    await rollBack(archive);
+    const storedIn = (name) => atob(space.source.read(`secrets/op/${name}`).data.value);
+    expect(["common", "own"].map(storedIn)).toEqual(["new", "old"]);
   });
 });
 

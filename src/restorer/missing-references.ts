@@ -9,8 +9,8 @@ import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubern
 import { describeTarget } from "../resourceset/links.js";
 import { loadBuiltinRules } from "../resourceset/own-rules.js";
 import type { Selector } from "../resourceset/selector-schema.js";
-import { BINDINGS } from "../selection/operators.js";
 import { type Lack, serversOf } from "../selection/servers.js";
+import { NAMING_KINDS } from "../selection/serving-kinds.js";
 import { type Given, NeedFinder, type Omission, type Skips } from "./need-finder.js";
 import type { Item } from "./prepare/item.js";
 
@@ -40,12 +40,12 @@ export async function reportMissingReferences(given: Given, journal: Journal): P
   const pruned = new Set(plan.pruning?.deletions.map(({ id }) => id));
   for (const [id, ties] of needs) {
     const isPresent = target.has(id) && !pruned.has(id);
-    if (isPresent && grantsAll(given, kubernetes, id, ties.get("serves"))) continue;
+    if (isPresent && servesAll(given, kubernetes, id, ties.get("serves"))) continue;
     const isBrought = plan.steps.has(id) && !finder.omitted.has(id);
     if (isBrought && (!isPresent || !plan.steps.get(id)?.item.keepExisting)) continue;
     const tied = [...ties].map(([verb, ids]) => `${verb} ${formatList([...ids], 5)}`).join(" and ");
     if (isPresent) {
-      const message = `${id} ${tied}, but the target's own does not; add the subjects there, or replace it with --id ${shellWord(id)}`;
+      const message = `${id} ${tied}, but the target's own does not; adapt it there, or replace it with --id ${shellWord(id)}`;
       journal.warn("needs-missing", message, id);
       continue;
     }
@@ -73,38 +73,42 @@ async function skipsOf(rules: readonly Selector[]): Promise<Skips> {
 }
 
 async function lackingServers(given: Given, restored: readonly Item[], finder: NeedFinder): Promise<Lack[]> {
-  const { archive, namespaces, filter, input, plan } = given;
-  const isKeptBinding = ({ resource, keepExisting }: Item) => keepExisting && BINDINGS.includes(resource);
-  const hasKeptBinding = (filter || archive.closing.shared) && [...input.items.all].some(isKeptBinding);
+  const { archive, namespaces, filter, input, plan, target } = given;
+  const isKeptServer = ({ resource, keepExisting }: Item) => keepExisting && NAMING_KINDS.includes(resource);
+  const hasKeptServer = (filter || archive.manifest.filter) && [...input.items.all].some(isKeptServer);
   // An undo has only what a restore changed.
-  if ((finder.omitted.size === 0 && !hasKeptBinding) || input.destination.isUndo) return [];
+  if ((finder.omitted.size === 0 && !hasKeptServer) || input.destination.isUndo) return [];
   const places = new Set(restored.flatMap(({ role, namespace }) => (role === "selected" && namespace) || []));
   // What serves a shared object is its own application's concern. An account, though, is of no use without its rights.
   const isServed = (item: Item) =>
     item.resource === NAMESPACES
       ? !filter || (filter.takesNamespaces && places.has(item.name))
       : item.role !== "shared" || (item.resource === "serviceaccounts" && places.has(item.namespace ?? ""));
-  const served = restored.filter((item) => isServed(item) && !isKeptBinding(item));
+  const served = restored.filter((item) => isServed(item) && !isKeptServer(item));
   const lacks = await serversOf(archive, new Set(served.map(({ origin, id }) => origin ?? id)));
   const inTarget = (id: string) => namespaces.id(parseId(id));
-  return lacks
+  const lacking = lacks
     .map(({ id, by, verb }) => ({ id: inTarget(id), by: inTarget(by), verb }))
     .filter(({ id }) => !finder.isNotNeeded(id) && (finder.omitted.has(id) || !plan.steps.get(id)?.item.skip));
+  await target.lookUp(lacking.map(({ id }) => id));
+  // A user who is confined to a namespace cannot see what serves it. What is there already is served as it was before.
+  const { unreadable } = target.live;
+  return lacking.filter(({ id, by }) => !(unreadable.has(id) && (target.has(by) || unreadable.has(by))));
 }
 
-/** A binding of the same name may be for another installation's accounts. A copy has a check of its own. */
-function grantsAll(
+/** A binding or webhook of the same name may be for another installation. A copy has a check of its own. */
+function servesAll(
   { archive, target, input }: Given,
   kubernetes: KubernetesRules,
   id: string,
-  accounts: Iterable<string> = [],
+  served: Iterable<string> = [],
 ): boolean {
   const type = target.discovery.types.get(parseId(id).resource);
-  const binding = type && BINDINGS.includes(type.resource) && !input.destination.isCopy && target.read(id);
-  if (!binding) return true;
+  const live = type && NAMING_KINDS.includes(type.resource) && !input.destination.isCopy && target.read(id);
+  if (!live) return true;
   const finder = linkFinderFor(archive.manifest.set, kubernetes, target.discovery.types, kubernetes.serves);
-  const granted = new Set(finder.linksOf(type, binding).map(describeTarget));
-  return [...accounts].every((account) => granted.has(account));
+  const named = new Set(finder.linksOf(type, live).map(describeTarget));
+  return [...served].every((one) => named.has(one));
 }
 
 function explain({ entry, by }: Omission, { filter }: Given): [cause: string, remedy: string] {

@@ -95,7 +95,7 @@ export async function withPlan<T>(
       target,
       destination: expected,
       existing,
-      isFiltered: settings.filter !== undefined,
+      filter: settings.filter,
       prunes: settings.prune ? pruneTest({ ...settings, archive, rules }, discovery) : undefined,
       journal,
     });

@@ -7,7 +7,8 @@ import type { Member } from "./graph.js";
 
 const RBAC = "rbac.authorization.k8s.io";
 export const BINDINGS = [`clusterrolebindings.${RBAC}`, `rolebindings.${RBAC}`];
-export const ROLES = [`clusterroles.${RBAC}`, `roles.${RBAC}`];
+export const CLUSTER_ROLES = `clusterroles.${RBAC}`;
+export const ROLES = [CLUSTER_ROLES, `roles.${RBAC}`];
 const WRITES = ["update", "patch", "*"];
 
 interface Account {
@@ -94,7 +95,7 @@ function roleOf(role: KubeObject): Role {
   return { groups, isAggregated: Object.keys(labels).some((key) => key.startsWith(`${RBAC}/aggregate-to-`)) };
 }
 
-function roleIdOf(binding: KubeObject, namespace: string | undefined): string {
+export function roleIdOf(binding: KubeObject, namespace: string | undefined): string {
   const name = textAt(binding, "roleRef", "name") ?? "";
   const isLocal = textAt(binding, "roleRef", "kind") === "Role";
   return formatId(

@@ -1,6 +1,7 @@
 import type { Archive } from "../../archive/archive.js";
 import type { Journal } from "../../model/events.js";
 import type { KubeObject } from "../../model/object.js";
+import type { ObjectFilter } from "../../resourceset/filter.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import type { Item, Items } from "../prepare/item.js";
 import type { Maps } from "../prepare/mapper.js";
@@ -19,7 +20,7 @@ export interface Adaptation {
   readonly destination: Destination;
   readonly journal: Journal;
   readonly existing: "update" | "skip" | "fail";
-  readonly isFiltered: boolean;
+  readonly filter: ObjectFilter | undefined;
   /** With `--prune`: whether that would delete such an object of the target. */
   readonly prunes: ((id: string, object: KubeObject) => boolean) | undefined;
   /** Whether the backup took this cluster-wide object as part of a whole cluster, and not for some namespaces' sake. */

@@ -240,7 +240,7 @@ class Alignment {
   async #checkArrival(): Promise<void> {
     const { items, target } = this.adaptation;
     this.#checkStatus();
-    if (this.#head.status !== DEPLOYED || !this.adaptation.isFiltered) return;
+    if (this.#head.status !== DEPLOYED || !this.adaptation.filter) return;
     const leftOut = changedObjects(this.#head, undefined, this.types).changed.filter(
       (id) => this.entries.has(id) && !items.byId.has(id),
     );

@@ -7,11 +7,14 @@ import type { ResourceType } from "../../model/resource-type.js";
 import { rulesFor } from "../../resourceset/selector.js";
 import type { Item } from "../prepare/item.js";
 import { type Adaptation, isRepair, wanted } from "./adaptation.js";
+import { keepOtherInstallations } from "./installations.js";
 
 /** Leaves to the target what is its own, and what it shares among applications. */
 export async function keepTargetsOwn(adaptation: Adaptation): Promise<void> {
   const { items, target } = adaptation;
   inheritSort(adaptation);
+  const ours = await keepOtherInstallations(adaptation);
+  const mayReplace = (item: Item) => ours.has(item) || adaptation.isWholeCluster(item);
   for (const item of wanted(adaptation)) {
     if ((!item.sort && !item.fieldRules) || isRepair(adaptation, item)) continue;
     const { sort, why = "A rule says that it is the cluster's own" } = item.sort ?? {};
@@ -19,7 +22,7 @@ export async function keepTargetsOwn(adaptation: Adaptation): Promise<void> {
     else if (sort === "cluster" && isMadeAnew(adaptation, item))
       items.revise(item, { skip: "Its controller is the target's own, and makes what it needs" });
     else if (sort === "cluster") items.revise(item, { keepExisting: why });
-    else if (sort === "shared" && target.has(item.id) && !item.keepExisting && !adaptation.isWholeCluster(item))
+    else if (sort === "shared" && target.has(item.id) && !item.keepExisting && !mayReplace(item))
       items.revise(item, {
         keepExisting: "Others share it, and the archive is not of a whole cluster; --id replaces it",
       });
