@@ -1,11 +1,12 @@
 # Tools that keep objects in line with a source of their own. This holds for every set: it drives `preserve`, the
-# guards of --prune, the warnings about rewrites, and which managers stay held when one of their objects fails.
+# guards of --prune and `drop`, the warnings about rewrites, and which managers stay held when one of their objects fails.
 managers:
   - resource: kustomizations.kustomize.toolkit.fluxcd.io
     nameLabel: kustomize.toolkit.fluxcd.io/name
     namespaceLabel: kustomize.toolkit.fluxcd.io/namespace
     inventory: { path: "status.inventory.entries[].id", format: "{namespace}_{name}_{group}_{kind}" }
     reverts: Flux will set it back to what Git says, so change it there too
+    suspended: spec.suspend=true
     spares:
       - labels: kustomize.toolkit.fluxcd.io/prune=disabled
       - fields: metadata.annotations["kustomize.toolkit.fluxcd.io/prune"]=disabled
@@ -25,6 +26,7 @@ managers:
     nameLabel: helm.toolkit.fluxcd.io/name
     namespaceLabel: helm.toolkit.fluxcd.io/namespace
     reverts: Flux will set it back at the release's next upgrade, so change its values too
+    suspended: spec.suspend=true
     spares:
       - fields: metadata.annotations["helm.sh/resource-policy"]=keep
     # An uninstall goes by the release's manifest, not by the live object.

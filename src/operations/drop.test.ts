@@ -1,7 +1,7 @@
 import { clusterId, idOf, machineOf } from "../../e2e/control/neighbours.js";
 import { contentOf } from "../compare/content.js";
 import { MOVED_TO, MOVED_WITH, parkingPatch } from "../holds/parking.js";
-import { claim, deployment, namespace, object, ownedBy, storageClass } from "../testing/objects.js";
+import { claim, crd, deployment, namespace, object, ownedBy, storageClass } from "../testing/objects.js";
 import { refusal } from "../testing/refusals.js";
 import { killAt, write } from "./farms.fixture.js";
 import { installNeighbours, load, tornDown, writesFromNow } from "./neighbours.fixture.js";
@@ -31,6 +31,23 @@ const undo = (report) => space.restore(report.undo.archive, { context: "source",
 afterEach(() => {
   space.close();
   expect(tornDown(source)).toEqual([]);
+});
+
+test("drops nothing that a running Kustomization would make again", async () => {
+  await begin();
+  const GROUP = "kustomize.toolkit.fluxcd.io";
+  const FLUX = `kustomizations.${GROUP}/team/clusters`;
+  const listing = (name) => ({ status: { inventory: { entries: [{ id: `team_${name}_cluster.x-k8s.io_Cluster` }] } } });
+  source.put(crd("Kustomization", GROUP));
+  source.put(object(`${GROUP}/v1`, "Kustomization", "team/clusters", listing("one")));
+  source.edit(ONE, { metadata: { labels: { [`${GROUP}/name`]: "clusters", [`${GROUP}/namespace`]: "team" } } });
+  await expect(drop()).rejects.toMatchObject({ code: "not-parked", message: expect.stringContaining(FLUX) });
+  expect(existing(one)).toEqual(one);
+
+  source.edit(FLUX, listing("two"));
+  expect((await drop({ dryRun: true })).result).toBe("complete");
+  source.edit(FLUX, { ...listing("one"), spec: { suspend: true } });
+  expect((await drop()).result).toBe("complete");
 });
 
 test("drops a parked cluster without its finalizers, and the undo brings it back parked", async () => {

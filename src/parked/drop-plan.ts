@@ -8,11 +8,13 @@ import { retainPatch } from "../kinds/index.js";
 import { contentIdOf, SNAPSHOTS } from "../kinds/snapshots.js";
 import { CLAIMS, volumeIdOf } from "../kinds/volumes.js";
 import type { Cluster } from "../model/cluster.js";
-import { childrenFirst, reachable, unique } from "../model/collections.js";
+import { childrenFirst, reachable, unique, upsert } from "../model/collections.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import type { PruneResult } from "../model/events.js";
 import { readObject } from "../model/guarded-write.js";
 import { CRDS, NAMESPACES, parseId } from "../model/id.js";
+import type { KubeObject } from "../model/object.js";
+import { loadManagers, managersOf, wouldRemake } from "../resourceset/managers.js";
 import type { Inventory, LiveEntry } from "./inventory.js";
 
 export interface DropPlan {
@@ -57,6 +59,7 @@ export async function planDrop(
 
   for (const one of parked) refuseActive(one, record);
   for (const one of going) await refuseDiskLoss(cluster, one);
+  await refuseRemade(cluster, inventory, parked);
   const isDeleted = (one: LiveEntry) => parked.has(one) && !(one.isRemade && losesAllOwners(one));
   const kept = unique([...going].flatMap((one) => inventory.ownedBy(one)))
     .filter((one) => !going.has(one))
@@ -115,6 +118,23 @@ function refuseActive(one: LiveEntry, { holds }: HoldRecord): void {
     throw new UsageError("not-parked", `${one.id} is not parked: something has undone its pause`, {
       hint: "pause it again as its annotation kubestow/parked says, or end its parking with `kubestow release --id`",
     });
+}
+
+/** What Flux makes again is not paused, and would manage the same machines as the cluster that it has moved to. */
+async function refuseRemade(cluster: Cluster, inventory: Inventory, parked: ReadonlySet<LiveEntry>): Promise<void> {
+  const { managers } = await loadManagers();
+  const read = new Map<string, Promise<KubeObject | undefined>>();
+  for (const one of [...parked].filter(({ movedTo, isDying }) => movedTo && !isDying)) {
+    const object = one.read();
+    for (const { id, manager } of managersOf(object, managers)) {
+      const entry = inventory.byId.get(id);
+      const live = entry && !parked.has(entry) && (await upsert(read, id, () => readObject(cluster, entry.address)));
+      if (live && wouldRemake(manager, live, object))
+        throw new UsageError("not-parked", `${id} would make ${one.id} again, and not parked`, {
+          hint: `suspend ${id} and run this again; resume it only once its source no longer has what you drop`,
+        });
+    }
+  }
 }
 
 async function refuseDiskLoss(cluster: Cluster, one: LiveEntry): Promise<void> {

@@ -13,7 +13,7 @@ import { type FieldsEntry, groupOf, type KubeObject, versionOf } from "../model/
 import type { ServedType } from "../model/resource-type.js";
 import type { Manager } from "../resourceset/builtin-schemas.js";
 import { fieldMatcher } from "../resourceset/field-selector.js";
-import { managersOf } from "../resourceset/managers.js";
+import { inventoryEntry, managersOf } from "../resourceset/managers.js";
 import { setOf } from "../resourceset/resolve.js";
 import { firstMatch } from "../resourceset/selector.js";
 import type { Selector } from "../resourceset/selector-schema.js";
@@ -152,9 +152,4 @@ function spares(manager: Manager, type: ServedType, object: KubeObject): boolean
   const writersOf = (...path: string[]) => claimsOn(object, [["metadata", ...path]]).map((claim) => claim.manager);
   const appliers = writersOf("labels", manager.nameLabel);
   return appliers.length === 0 || writersOf("annotations", manager.ownAnnotation).some((one) => appliers.includes(one));
-}
-
-function inventoryEntry({ inventory }: Manager, { apiVersion, kind, metadata }: KubeObject): string | undefined {
-  const parts: JsonMap = { namespace: metadata.namespace ?? "", name: metadata.name, group: groupOf(apiVersion), kind };
-  return inventory?.format.replace(/\{(\w+)\}/g, (_, key) => String(parts[key]));
 }

@@ -69,6 +69,8 @@ const managerSchema = z.strictObject({
   /** Where a manager lists its objects, and how it spells each. */
   inventory: z.strictObject({ path: z.string(), format: z.string() }).optional(),
   reverts: z.string(),
+  /** A field selector for a manager that applies nothing for now. */
+  suspended: z.string(),
   /** Objects that it never deletes. */
   spares: z.array(selector),
   /** An annotation of `spares` that counts only where the manager has applied it itself. */

@@ -1,7 +1,10 @@
+import type { JsonMap } from "../json/json.js";
+import { findAll, parsePathPattern } from "../json/path-pattern.js";
 import { formatId } from "../model/id.js";
-import type { KubeObject } from "../model/object.js";
+import { groupOf, type KubeObject } from "../model/object.js";
 import { packagePath } from "../model/package.js";
 import type { Manager, Managers } from "./builtin-schemas.js";
+import { fieldMatcher } from "./field-selector.js";
 import { readAs } from "./preparsed.js";
 
 let loaded: Promise<Managers> | undefined;
@@ -19,4 +22,17 @@ export function managersOf({ metadata }: KubeObject, managers: readonly Manager[
       ? [{ id: formatId({ resource: manager.resource, namespace: namespace ?? metadata.namespace, name }), manager }]
       : [];
   });
+}
+
+/** How a manager would spell this object in its inventory. */
+export function inventoryEntry({ inventory }: Manager, { apiVersion, kind, metadata }: KubeObject): string | undefined {
+  const parts: JsonMap = { namespace: metadata.namespace ?? "", name: metadata.name, group: groupOf(apiVersion), kind };
+  return inventory?.format.replace(/\{(\w+)\}/g, (_, key) => String(parts[key]));
+}
+
+/** Whether the manager, whose own object is `live`, would make this object again if it were gone. */
+export function wouldRemake(manager: Manager, live: KubeObject, object: KubeObject): boolean {
+  if (live.metadata.deletionTimestamp || fieldMatcher(manager.suspended)(live)) return false;
+  const entries = manager.inventory ? findAll(live, parsePathPattern(manager.inventory.path)) : [];
+  return entries.length === 0 || entries.some(({ value }) => value === inventoryEntry(manager, object));
 }
