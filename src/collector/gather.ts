@@ -150,7 +150,7 @@ function judgeEmptiness({ set, filter }: Gathering, journal: Journal): void {
   const refusal = journal.warnings.find(({ code }) => code === "forbidden");
   if (refusal)
     throw new KubestowError("forbidden", refusal.message, {
-      hint: "`kubestow sets rbac` prints the roles that a set needs",
+      hint: `\`kubestow sets rbac\` prints the roles that a set needs${filter?.releases && !filter.namespaces ? "; or add --namespace, to read no others" : ""}`,
     });
   const wasRead = !journal.warnings.some(({ code }) => code === "unreadable" || code === "api-unavailable");
   const narrowing = archiveFilterOf({ ...filter, follow: true });

@@ -252,6 +252,19 @@ describe("a Helm release", () => {
     expect(lacking(report)).toEqual(expect.arrayContaining(OWN.filter((id) => !id.includes("/op/"))));
   });
 
+  test("that a confined user saved is incomplete where the rest is lacking, and not where it is unseen", async () => {
+    const confine = (cluster) =>
+      cluster.hooks.push((request, forward) =>
+        request.resource === ROLE ? Promise.reject(refusal(403, "Forbidden", "no")) : forward(),
+      );
+    confine(space.source);
+    const archive = await archived({ namespaces: ["op"], releases: ["op/site"] });
+    const { result, warnings } = await space.restore(archive, { dryRun: true });
+    expect([result, said({ warnings }, RECORD)]).toEqual(["incomplete", expect.stringContaining(`${ROLE}/site`)]);
+    confine(space.target);
+    expect((await space.restore(archive, { dryRun: true })).warnings).toEqual([]);
+  });
+
   test("that is mistyped does not pass, even beside one that is not", async () => {
     await expect(chosen({ releases: ["op/site", "op/sight"] })).rejects.toMatchObject({ code: "no-match" });
     const { result, warnings } = await space.backup({ releases: ["op/site", "op/sight"] });

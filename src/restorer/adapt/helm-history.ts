@@ -238,16 +238,21 @@ class Alignment {
 
   /** Records without the objects that they list would be a release that only Helm believes in. */
   async #checkArrival(): Promise<void> {
-    const { items, target } = this.adaptation;
+    const { archive, items, target, filter } = this.adaptation;
     this.#checkStatus();
-    if (this.#head.status !== DEPLOYED || !this.adaptation.filter) return;
+    const wasConfined = archive.closing.warnings.some(({ code }) => code === "outside-forbidden");
+    if (this.#head.status !== DEPLOYED || !(filter || wasConfined)) return;
     const leftOut = changedObjects(this.#head, undefined, this.types).changed.filter(
-      (id) => this.entries.has(id) && !items.byId.has(id),
+      (id) =>
+        !items.byId.has(id) &&
+        (this.entries.has(id) || (wasConfined && !this.history.release.startsWith(`${parseId(id).namespace}/`))),
     );
     await target.lookUp(leftOut);
-    const lacking = leftOut.filter((id) => !target.has(id));
+    const lacking = leftOut.filter((id) => !target.has(id) && !target.live.unreadable.has(id));
     if (lacking.length > 0)
-      this.#warn(`lists ${formatList(lacking)}, which the filter leaves out and the target lacks`);
+      this.#warn(
+        `lists ${formatList(lacking)}, which ${filter ? "the filter leaves out" : "the backup could not read"} and the target lacks`,
+      );
   }
 
   #checkStatus(): void {
