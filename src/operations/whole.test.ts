@@ -145,6 +145,15 @@ describe("a partial restore", () => {
   });
 });
 
+test("a restore that only excludes still waits at gates", async () => {
+  const archive = await archived();
+  const stages = [{ name: "first", match: [{ resources: ["deployments"] }], waitFor: "Ready" }];
+  const gateOf = async (filter) =>
+    (await space.restore(archive, { filter, rulesFiles: [space.rulesFile({ stages })], dryRun: true })).plan.stages[0]
+      .waitFor;
+  expect([await gateOf({ excludeNamespaces: ["other"] }), await gateOf(WHOLE)]).toEqual(["Ready", undefined]);
+});
+
 describe("--whole", () => {
   test("brings what an application needs and what serves it, with reasons, and nothing of another", async () => {
     const archive = await archived();

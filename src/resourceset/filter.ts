@@ -82,6 +82,10 @@ export class ObjectFilter {
     return [resources, names, labels, ids, releases].every((value) => value === undefined);
   }
 
+  get onlyExcludes(): boolean {
+    return this.takesNamespaces && this.given.namespaces === undefined;
+  }
+
   /** The flag that excludes it. */
   excludes({ type, ...identity }: Candidate): string | undefined {
     const rule = this.#exclusions.find((one) => matcherOf(one).matchesId(type, identity));

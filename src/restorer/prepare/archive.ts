@@ -48,8 +48,8 @@ export async function effectiveRules(
     why,
   }));
   const rules = combineRules([always, own, ...rulesFiles.map((file) => file.rules), { neverPrune }]);
-  // A gate could wait for what a filter leaves out. A copy must not stop the controllers of its original.
-  const isAside = filter !== undefined || isCopy;
+  // A gate could wait for what a selection leaves out. A copy must not stop the controllers of its original.
+  const isAside = (filter !== undefined && !filter.onlyExcludes) || isCopy;
   const stages =
     !isRehearsal && !isAside ? rules.stages : rules.stages.map((stage) => ({ ...stage, waitFor: undefined }));
   return {
