@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { isMap, type JsonMap } from "../json/json.js";
-import { reference } from "./schema.js";
+import { reference } from "./reference-schema.js";
 import { selector } from "./selector-schema.js";
 
 /** What only Kubernetes' own links need, beside the keys of a set's references. */

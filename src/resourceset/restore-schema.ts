@@ -3,9 +3,10 @@ import { isMap, type JsonMap } from "../json/json.js";
 import { parsePathPattern } from "../json/path-pattern.js";
 import { DURATION } from "../model/duration.js";
 import { fieldMatcher } from "./field-selector.js";
+import { reference } from "./reference-schema.js";
 import { compileRegex } from "./regex.js";
 import { LAST_STAGE } from "./restore-rules.js";
-import { expression, glob, requiring, selector, why } from "./selector-schema.js";
+import { expression, glob, requiring, selector, selectorShape, why } from "./selector-schema.js";
 import { compileTemplate } from "./template.js";
 
 const path = expression(parsePathPattern);
@@ -26,6 +27,17 @@ const jsonOperation = z
     ({ op, value }) => value !== undefined || !["add", "replace", "test"].includes(op),
     'this operation needs "value"',
   );
+
+const skip = z.strictObject({
+  ...selectorShape,
+  provided: z
+    .strictObject({
+      references: z.array(reference).min(1).describe("Each target must be in the archive or in the target cluster"),
+      otherwise: z.string().min(1).describe("What the user should do if one is not"),
+    })
+    .optional()
+    .describe("For a rule that does harm while other objects are lacking: it is then not applied"),
+});
 
 const patch = z
   .strictObject({
@@ -132,7 +144,7 @@ const sensitive = z
   .meta({ anyOf: requiring("paths", "keys") });
 
 export const restoreRules = z.strictObject({
-  skip: list(selector, "Never restored"),
+  skip: list(skip, "Never restored"),
   keepExisting: list(selector, "Created where absent, but the target's own is never changed"),
   preserve: list(selector, "Never deleted, never recreated"),
   neverPrune: list(selector, "Deleting one would destroy something real"),
@@ -157,6 +169,7 @@ export const restoreRules = z.strictObject({
 });
 
 export type RestoreRules = z.infer<typeof restoreRules>;
+export type SkipRule = z.infer<typeof skip>;
 export type PatchRule = z.infer<typeof patch>;
 export type ControllerRule = z.infer<typeof controller>;
 export type SortRule = z.infer<typeof sort>;
