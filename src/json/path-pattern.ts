@@ -1,8 +1,8 @@
 import { isContainer, isMap } from "./json.js";
 import { childOf, type Path } from "./path.js";
 
-/** A key, an index, or a wildcard: `[]` each list item, `*` each map value, `**` any depth. */
-export type PatternStep = string | number | { each: "item" | "value" | "depth" };
+/** A key, an index, or a wildcard: `[]` each list item, `[a=b]` those with that text, `*` each map value, `**` any depth. */
+export type PatternStep = string | number | { each: "item" | "value" | "depth"; where?: [key: string, text: string] };
 export type PathPattern = readonly PatternStep[];
 
 export interface Found {
@@ -11,7 +11,7 @@ export interface Found {
   parent: unknown;
 }
 
-const STEP = /(?:^|(?<!^)\.)([^.[\]"'\s]+)|\[(0|[1-9]\d{0,8}|"(?:[^"\\\p{Cc}]|\\["\\])*"|'[^']*'|\*?)\]/uy;
+const STEP = /(?:^|(?<!^)\.)([^.[\]"'\s]+)|\[(0|[1-9]\d{0,8}|"(?:[^"\\\p{Cc}]|\\["\\])*"|'[^']*'|\w+=[\w./-]+|\*?)\]/uy;
 
 /** Parses `spec.volumes[].secret.name` or `metadata.labels["a.b/c"]`; throws a SyntaxError. */
 export function parsePathPattern(text: string): PathPattern {
@@ -40,6 +40,8 @@ function plainStep(word: string): PatternStep {
 function bracketStep(inner: string): PatternStep {
   if (inner === "" || inner === "*") return { each: "item" };
   if (inner.startsWith("'")) return inner.slice(1, -1);
+  const [, key, text] = /^(\w+)=(.+)/.exec(inner) ?? [];
+  if (key && text) return { each: "item", where: [key, text] };
   return JSON.parse(inner) as string | number;
 }
 
@@ -94,6 +96,8 @@ export function findPaths(root: unknown, patterns: readonly string[]): Path[] {
 
 function keysFor(step: PatternStep, value: unknown): (string | number)[] {
   if (typeof step !== "object") return [step];
+  const { where } = step;
+  if (Array.isArray(value) && where) return [...value.keys()].filter((at) => childOf(value[at], where[0]) === where[1]);
   if (Array.isArray(value)) return step.each === "value" ? [] : [...value.keys()];
   if (!isMap(value) || step.each === "item") return [];
   // Often the larger half of an object, and never a place for a value.

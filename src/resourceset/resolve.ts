@@ -52,8 +52,10 @@ export function resolveLayers(top: Layer): ResolvedSet {
   const withAllRules = ancestry(top, (layer) => [...layer.adopts, ...layer.extends]);
   const rulesOf = (layer: Layer) =>
     withAllRules.includes(layer) ? layer.own.restore : safeguardsOf(layer.own.restore);
+  const product = productOf(top);
   return {
     ...top.own,
+    ...(product.length > 0 && { product }),
     settings: Object.assign({}, ...all.map(({ own }) => own.settings)),
     include: extended.flatMap(({ own }) => own.include),
     dependents: extended.flatMap(({ own }) => own.dependents),
@@ -63,10 +65,14 @@ export function resolveLayers(top: Layer): ResolvedSet {
   };
 }
 
+function productOf(layer: Layer): Selector[] {
+  return layer.own.product ?? [...new Set(layer.extends.flatMap(productOf))];
+}
+
 /** The restore rules that protect objects without changing which ones arrive, or how they end up. */
 function safeguardsOf(rules: RestoreRules): Partial<RestoreRules> {
-  const { preserve, neverPrune, busy, sorts, copies, moves, sensitive, holds, controllers, uids, generations } = rules;
-  return { preserve, neverPrune, busy, sorts, copies, moves, sensitive, holds, controllers, uids, generations };
+  const { skip, keepExisting, patches, stages, tolerateDenials, ...safeguards } = rules;
+  return safeguards;
 }
 
 function ancestry(top: Layer, parentsOf: (layer: Layer) => Layer[]): Layer[] {

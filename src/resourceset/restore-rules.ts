@@ -8,6 +8,8 @@ const NO_RULES: RestoreRules = {
   keepExisting: [],
   preserve: [],
   neverPrune: [],
+  requires: [],
+  inFlight: [],
   busy: [],
   sorts: [],
   copies: [],

@@ -79,6 +79,16 @@ const field = z.strictObject({ match: selector, path, why });
 
 const paths = z.array(path).min(1);
 
+const requirement = z.strictObject({
+  match: selector.describe("The objects that need it; the target must serve their kinds"),
+  runs: z.array(selector).min(1).optional().describe("Their controller; if the source has one, the target needs one"),
+  per: z.string().min(1).optional().describe("A label on controllers and their CRDs; each value is judged by itself"),
+  version: z.enum(["notOlder", "sameMinor"]).optional().describe("The target's version, against the source's"),
+  versionFrom: path.optional().describe("Default: the tag of the image, or the label app.kubernetes.io/version"),
+  install: z.string().min(1).optional().describe("The next step, as in `run clusterctl init`"),
+  why,
+});
+
 const sort = z.strictObject({
   match: selector,
   sort: z.enum(["application", "source", "cluster", "shared", "handle"]),
@@ -148,6 +158,8 @@ export const restoreRules = z.strictObject({
   keepExisting: list(selector, "Created where absent, but the target's own is never changed"),
   preserve: list(selector, "Never deleted, never recreated"),
   neverPrune: list(selector, "Deleting one would destroy something real"),
+  requires: list(requirement, "What the target must already run"),
+  inFlight: list(selector, "Work that a hold would freeze; `migrate` waits for it before it holds anything"),
   busy: list(selector, "`migrate` waits while any object in the held source matches"),
   sorts: list(sort, "Whose object it is; the last rule that matches decides"),
   copies: list(copy, "What --copy does to keep an object from acting on the original"),
@@ -172,6 +184,7 @@ export type RestoreRules = z.infer<typeof restoreRules>;
 export type SkipRule = z.infer<typeof skip>;
 export type PatchRule = z.infer<typeof patch>;
 export type ControllerRule = z.infer<typeof controller>;
+export type Requirement = z.infer<typeof requirement>;
 export type SortRule = z.infer<typeof sort>;
 export type CopyRule = z.infer<typeof copy>;
 export type MoveRule = z.infer<typeof move>;

@@ -14,6 +14,10 @@ const about = {
   version: z.int().min(1).default(1).describe("A released version never changes; a change is a new version"),
   description: z.string().optional(),
   carriesControllers: z.boolean().optional().describe("Whether the set takes its product's controllers too"),
+  product: z
+    .array(selector)
+    .optional()
+    .describe("Any of these shows that a cluster has the set's product; default: those of the sets that it extends"),
   deprecated: z.strictObject({ use: z.string(), why }).optional().describe("Names the set to use instead"),
   settings: z.record(z.string(), z.string()).default({}).describe("Values for {settings.NAME} in references"),
 };
