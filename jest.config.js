@@ -1,4 +1,4 @@
-const shared = {
+export const shared = {
   testEnvironment: "node",
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { parser: { syntax: "typescript" }, target: "es2022" } }] },
@@ -17,6 +17,8 @@ export default {
       ...shared,
       displayName: "e2e",
       roots: ["<rootDir>/e2e"],
+      // They need Go, and have a configuration of their own.
+      testPathIgnorePatterns: ["/e2e/controllers/"],
       testMatch: ["**/*.test.ts"],
       globalSetup: "<rootDir>/e2e/support/jest-start.js",
       globalTeardown: "<rootDir>/e2e/support/jest-stop.js",

@@ -17,7 +17,7 @@ export async function collectionsOf(cluster, objects) {
 }
 
 /** Watches collections, also those that are not served yet. `react(object)` plays a controller. */
-export async function watch(cluster, collections, react = () => {}) {
+export async function watch(cluster, collections, react = (_object) => {}) {
   const events = new Map();
   const stopping = new AbortController();
   const { signal } = stopping;
