@@ -15,6 +15,19 @@ export interface Report {
   warnings: Warning[];
 }
 
+/** A superseded version of a built-in set, and the one whose restore rules and references were used in its place. */
+export interface Correction {
+  /** `name@version` */
+  from: string;
+  to: string;
+}
+
+/** The report of an operation that applies a set's restore rules. */
+export interface RuledReport extends Report {
+  /** Absent if the set is built on no superseded version. */
+  corrections?: Correction[];
+}
+
 /** How often each outcome occurs, after the total. */
 export function countOutcomes<O extends string>(
   results: readonly { outcome: O }[],

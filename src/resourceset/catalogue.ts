@@ -29,12 +29,18 @@ function readCatalogue(): CatalogueEntry[] {
   return entries.filter(({ versions }) => versions.length > 0).sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-/** The file of `name` or `name@version`, or `undefined` where no built-in set has that name. */
-export function builtinSetPath(specifier: string): string | undefined {
+/**
+ * The file of `name` or `name@version`, or `undefined` where no built-in set has that name. A bare name means the newest
+ * version up to `newest`.
+ */
+export function builtinSetPath(specifier: string, newest = Number.POSITIVE_INFINITY): string | undefined {
   const [name, pin, ...rest] = specifier.split("@");
   const entry = catalogue().find((candidate) => candidate.name === name);
   if (!entry || rest.length > 0) return undefined;
-  const version = pin === undefined ? entry.versions.at(-1) : entry.versions.find((one) => `${one}` === pin);
+  const version =
+    pin === undefined
+      ? entry.versions.findLast((one) => one <= newest)
+      : entry.versions.find((one) => `${one}` === pin);
   if (version === undefined) {
     const hint = `use ${entry.versions.map((one) => `${name}@${one}`).join(" or ")}`;
     throw new UsageError("unknown-set", `the set ${name} has no version ${pin}`, { hint });

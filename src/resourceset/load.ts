@@ -4,9 +4,9 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { canonicalJson } from "../json/json.js";
 import { UsageError } from "../model/errors.js";
 import { readTextFile } from "../model/text-file.js";
-import { builtinSetPath, unknownSet } from "./catalogue.js";
+import { builtinSetPath, builtinSpecifiers, catalogue, unknownSet } from "./catalogue.js";
 import { readAs } from "./preparsed.js";
-import { type Layer, resolveLayers } from "./resolve.js";
+import { type Layer, type ParsedLayer, resolveLayers } from "./resolve.js";
 import type { RestoreRules } from "./restore-schema.js";
 import type { ResolvedSet } from "./schema.js";
 
@@ -15,21 +15,52 @@ const MAX_EXTENDS_DEPTH = 32;
 /** `levels` is the length of the longest chain of sets that it builds on. */
 type LoadedLayer = Layer & { levels: number };
 
+interface Loading {
+  /** By path. */
+  layers: Map<string, LoadedLayer>;
+  /** By path. Each is read once, since it may be a pipe. */
+  files: Map<string, ParsedLayer & { text: string }>;
+  /** The highest version that a bare name may mean. */
+  newest?: number;
+}
+
 export interface LoadedSet {
   set: ResolvedSet;
   /** A sentence for each deprecated set that it is made of. */
   deprecations: string[];
+  /** What the same name or file meant before the built-in sets that it names without a version got their newest. */
+  earlierVersions(): Promise<ResolvedSet[]>;
 }
 
 /** Loads `name`, `name@version` or a file, with everything that it extends. */
 export async function loadSet(specifier: string): Promise<LoadedSet> {
   const layers = new Map<string, LoadedLayer>();
-  const top = await loadLayer(locate(specifier, "."), [], layers);
+  const files: Loading["files"] = new Map();
+  const top = await loadLayer(locate(specifier, "."), [], { layers, files });
   const deprecations = [...layers.values()].flatMap(({ own: { name, version, deprecated } }) => {
     const reason = deprecated?.why ? `: ${deprecated.why}` : "";
     return deprecated ? [`the set ${name}@${version} is deprecated in favour of ${deprecated.use}${reason}`] : [];
   });
-  return { set: resolveLayers(top), deprecations };
+  return { set: resolveLayers(top), deprecations, earlierVersions: () => earlierVersionsOf(specifier, files) };
+}
+
+async function earlierVersionsOf(specifier: string, files: Loading["files"]): Promise<ResolvedSet[]> {
+  const sets = new Map<string, ResolvedSet>();
+  for (let newest = 1; catalogue().some(({ versions }) => versions.includes(newest)); newest++) {
+    const set = resolveLayers(
+      await loadLayer(locate(specifier, ".", newest), [], { layers: new Map(), files, newest }),
+    );
+    sets.set(digestOf(set), set);
+  }
+  return [...sets.values()].slice(0, -1);
+}
+
+/** Every version of every built-in set, by `name@version`. */
+export async function loadBuiltinLayers(): Promise<Map<string, Layer>> {
+  const loading: Loading = { layers: new Map(), files: new Map() };
+  const all = new Map<string, Layer>();
+  for (const specifier of builtinSpecifiers()) all.set(specifier, await loadLayer(locate(specifier, "."), [], loading));
+  return all;
 }
 
 export async function loadRules(path: string): Promise<RestoreRules> {
@@ -43,14 +74,15 @@ export function digestOf(set: ResolvedSet): string {
   return `sha256:${hash.digest("hex")}`;
 }
 
-function locate(specifier: string, folder: string): string {
-  const path = builtinSetPath(specifier) ?? (isAbsolute(specifier) ? specifier : join(folder, specifier));
+function locate(specifier: string, folder: string, newest?: number): string {
+  const path = builtinSetPath(specifier, newest) ?? (isAbsolute(specifier) ? specifier : join(folder, specifier));
   if (specifier === "" || (!existsSync(path) && !/[/\\]|\.(?:ya?ml|json)$/.test(specifier)))
     throw unknownSet(specifier);
   return path;
 }
 
-async function loadLayer(path: string, trail: string[], layers: Map<string, LoadedLayer>): Promise<LoadedLayer> {
+async function loadLayer(path: string, trail: string[], loading: Loading): Promise<LoadedLayer> {
+  const { layers, files, newest } = loading;
   const known = layers.get(resolve(path));
   if (trail.length + (known?.levels ?? 0) > MAX_EXTENDS_DEPTH) {
     const message = `${trail[0]} builds on more than ${MAX_EXTENDS_DEPTH} levels of sets, which is past the limit`;
@@ -58,13 +90,14 @@ async function loadLayer(path: string, trail: string[], layers: Map<string, Load
   }
   if (known) return known;
 
-  const text = await readTextFile(path, "the resource set");
-  const { own, parents } = await readAs("layer", path, text);
+  const file = files.get(resolve(path)) ?? (await readLayer(path));
+  files.set(resolve(path), file);
+  const { own, parents, text } = file;
   const layer: LoadedLayer = { own, extends: [], borrows: [], adopts: [], levels: 0 };
   for (const key of ["extends", "borrows", "adopts"] as const) {
     for (const [index, specifier] of parents[key].entries()) {
       try {
-        const parent = await loadLayer(locateParent(specifier, [...trail, path]), [...trail, path], layers);
+        const parent = await loadLayer(locateParent(specifier, [...trail, path], newest), [...trail, path], loading);
         layer[key].push(parent);
         layer.levels = Math.max(layer.levels, parent.levels + 1);
       } catch (error) {
@@ -79,8 +112,13 @@ async function loadLayer(path: string, trail: string[], layers: Map<string, Load
   return layer;
 }
 
-function locateParent(specifier: string, trail: string[]): string {
-  const path = locate(specifier, dirname(trail.at(-1) ?? "."));
+async function readLayer(path: string): Promise<ParsedLayer & { text: string }> {
+  const text = await readTextFile(path, "the resource set");
+  return { ...(await readAs("layer", path, text)), text };
+}
+
+function locateParent(specifier: string, trail: string[], newest: number | undefined): string {
+  const path = locate(specifier, dirname(trail.at(-1) ?? "."), newest);
   if (trail.some((earlier) => resolve(earlier) === resolve(path))) {
     const message = `the sets extend each other in a loop: ${[...trail, path].join(" -> ")}`;
     throw new UsageError("extends-loop", message, { hint: "move the shared rules into a set that both extend" });

@@ -15,7 +15,7 @@ export interface Layer {
   adopts: Layer[];
 }
 
-interface ParsedLayer {
+export interface ParsedLayer {
   own: ResolvedSet;
   parents: Record<"extends" | "borrows" | "adopts", string[]>;
 }
@@ -48,10 +48,7 @@ export function layerOfRancher(file: RancherSetFile): ParsedLayer {
 /** Folds a set's ancestors into it, each once and before the sets that build on it. */
 export function resolveLayers(top: Layer): ResolvedSet {
   const extended = ancestry(top, (layer) => layer.extends);
-  const all = ancestry(top, (layer) => [...layer.borrows, ...layer.adopts, ...layer.extends]);
-  const withAllRules = ancestry(top, (layer) => [...layer.adopts, ...layer.extends]);
-  const rulesOf = (layer: Layer) =>
-    withAllRules.includes(layer) ? layer.own.restore : safeguardsOf(layer.own.restore);
+  const all = contributionsTo(top);
   const product = productOf(top);
   return {
     ...top.own,
@@ -61,8 +58,17 @@ export function resolveLayers(top: Layer): ResolvedSet {
     dependents: extended.flatMap(({ own }) => own.dependents),
     exclude: extended.flatMap(({ own }) => own.exclude),
     references: all.flatMap(({ own }) => own.references),
-    restore: combineRules(all.map(rulesOf)),
+    restore: combineRules(all.map(({ restore }) => restore)),
   };
+}
+
+/** A set and its ancestors, in the order of folding, each with those of its restore rules that apply. */
+export function contributionsTo(top: Layer): { own: ResolvedSet; restore: Partial<RestoreRules> }[] {
+  const withAllRules = ancestry(top, (layer) => [...layer.adopts, ...layer.extends]);
+  return ancestry(top, (layer) => [...layer.borrows, ...layer.adopts, ...layer.extends]).map((layer) => ({
+    own: layer.own,
+    restore: withAllRules.includes(layer) ? layer.own.restore : safeguardsOf(layer.own.restore),
+  }));
 }
 
 function productOf(layer: Layer): Selector[] {
@@ -75,7 +81,7 @@ function safeguardsOf(rules: RestoreRules): Partial<RestoreRules> {
   return safeguards;
 }
 
-function ancestry(top: Layer, parentsOf: (layer: Layer) => Layer[]): Layer[] {
+export function ancestry(top: Layer, parentsOf: (layer: Layer) => Layer[]): Layer[] {
   const ordered = new Set<Layer>();
   const visit = (layer: Layer): void => {
     if (ordered.has(layer)) return;

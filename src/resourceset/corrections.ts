@@ -1,0 +1,117 @@
+import type { Journal } from "../model/events.js";
+import type { Correction } from "../model/report.js";
+import { findBuiltinParts, type Lists, layerOf, listsOf, type Part, type Span } from "./builtin-parts.js";
+import { builtinSpecifiers, catalogue } from "./catalogue.js";
+import { digestOf, loadBuiltinLayers, loadSet } from "./load.js";
+import { contributionsTo, resolveLayers } from "./resolve.js";
+import type { ResolvedSet } from "./schema.js";
+
+export interface Corrected {
+  set: ResolvedSet;
+  /** Absent if the set has no rules of a superseded version. */
+  superseded?: Superseded;
+}
+
+export interface Superseded {
+  /** As it was written. */
+  set: ResolvedSet;
+  corrections: Correction[];
+}
+
+/**
+ * Gives a set the restore rules and references of the newest version of each built-in set that it is, or is built on.
+ * What it selects stays, and so do the user's own rules.
+ */
+export async function correctSet(set: ResolvedSet, journal: Journal): Promise<Corrected> {
+  // Every built-in set has references.
+  if (set.references.length === 0) return { set };
+  const newer = await ((await isBuiltin(set)) ? correctWhole(set) : correctParts(set));
+  if (!newer) return { set };
+  const { rules, corrections } = newer;
+  const [from, to] = [corrections.map((one) => one.from), corrections.map((one) => one.to)];
+  journal.note(`using the restore rules and references of ${to.join(", ")} in place of those of ${from.join(", ")}`);
+  const { references, restore, settings } = rules;
+  const product = set.product ?? rules.product;
+  return {
+    set: { ...set, ...(product && { product }), references, restore, settings },
+    superseded: { set, corrections },
+  };
+}
+
+/** For a report. */
+export function correctionsOf({ superseded }: Pick<Corrected, "superseded">): { corrections?: Correction[] } {
+  return superseded ? { corrections: superseded.corrections } : {};
+}
+
+interface Newer {
+  rules: Pick<ResolvedSet, "references" | "restore" | "settings" | "product">;
+  corrections: Correction[];
+}
+
+const specifierOf = ({ name, version }: ResolvedSet) => `${name}@${version}`;
+
+/** None for a newest version. */
+function correctionOf(builtin: ResolvedSet): Correction[] {
+  const version = catalogue()
+    .find(({ name }) => name === builtin.name)
+    ?.versions.at(-1);
+  return version === builtin.version ? [] : [{ from: specifierOf(builtin), to: `${builtin.name}@${version}` }];
+}
+
+async function isBuiltin(set: ResolvedSet): Promise<boolean> {
+  const specifier = specifierOf(set);
+  return builtinSpecifiers().includes(specifier) && digestOf((await loadSet(specifier)).set) === digestOf(set);
+}
+
+async function correctWhole(set: ResolvedSet): Promise<Newer | undefined> {
+  const corrections = correctionOf(set);
+  return corrections.length > 0 ? { rules: (await loadSet(set.name)).set, corrections } : undefined;
+}
+
+async function correctParts(set: ResolvedSet): Promise<Newer | undefined> {
+  const { parts, spans } = await findBuiltinParts(set);
+  const corrections = [...new Set(parts.map(({ layer }) => layer.own))].flatMap(correctionOf);
+  if (corrections.length === 0) return undefined;
+
+  const layers = await loadBuiltinLayers();
+  // One layer for each name, so that an ancestor of several counts once.
+  const newest = new Map([...layers.values()].map((layer) => [layer.own.name, layer]));
+  const renew = ({ layer, relation }: Part) => ({ layer: newest.get(layer.own.name) ?? layer, relation });
+  const top = layerOf(parts.map(renew));
+  const incoming = contributionsTo(top).map(({ own, restore }) => ({
+    name: own.name,
+    lists: listsOf(own.references, restore),
+  }));
+  const { references, ...restore } = Object.fromEntries(
+    Object.entries(listsOf(set.references, set.restore)).map(([key, list]) => [
+      key,
+      replaceSpans(list, key, spans, incoming),
+    ]),
+  );
+
+  const [before, after] = [resolveLayers(layerOf(parts)), resolveLayers(top)];
+  const own = Object.entries(set.settings).filter(([key, value]) => before.settings[key] !== value);
+  const settings = { ...set.settings, ...after.settings, ...Object.fromEntries(own) };
+  return { rules: { references, restore, settings, product: after.product } as Newer["rules"], corrections };
+}
+
+/**
+ * Each set's new rules take the place of its old ones, so that the user's rules keep their precedence. If it had none
+ * under this key, they follow those of the set before it.
+ */
+function replaceSpans(
+  list: readonly unknown[],
+  key: string,
+  allSpans: readonly Span[],
+  incoming: readonly { name: string; lists: Lists }[],
+): unknown[] {
+  const spans = allSpans.filter((span) => span.key === key);
+  let last = 0;
+  const builtin = incoming.map(({ name, lists }) => {
+    last = spans.find((span) => span.name === name)?.start ?? last;
+    return { at: last, rules: lists[key] ?? [] };
+  });
+  const isOwn = (at: number) => !spans.some(({ start, length }) => start <= at && at < start + length);
+  const own = list.flatMap((rule, at) => (isOwn(at) ? { at, rules: [rule] } : []));
+  return [...builtin, ...own].sort((a, b) => a.at - b.at).flatMap(({ rules }) => rules);
+}
