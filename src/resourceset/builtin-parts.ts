@@ -114,8 +114,8 @@ function candidateOf(part: Part, written: Map<ResolvedSet, ReturnType<typeof wri
       return rules?.length ? { id: `${written.get(own)?.id} ${key}`, name: own.name, key, rules } : [];
     }),
   );
-  const selections = ancestry(top, (one) => one.extends).flatMap(({ own }) => written.get(own)?.selection ?? []);
-  const size = [...runs.map(({ rules }) => rules), ...selections.flatMap(Object.values)].flat().length;
+  const selections = ancestry(top, (one) => one.extends).map(({ own }) => written.get(own)?.selection ?? {});
+  const size = [...runs.map(({ rules }) => rules), ...selections.flatMap((one) => Object.values(one))].flat().length;
   return { ...part, runs, selections, size };
 }
 
