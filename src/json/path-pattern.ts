@@ -1,5 +1,5 @@
 import { isContainer, isMap } from "./json.js";
-import { childOf, type Path } from "./path.js";
+import { childOf, formatPath, type Path } from "./path.js";
 
 /** A key, an index, or a wildcard: `[]` each list item, `[a=b]` those with that text, `*` each map value, `**` any depth. */
 export type PatternStep = string | number | { each: "item" | "value" | "depth"; where?: [key: string, text: string] };
@@ -28,6 +28,14 @@ export function parsePathPattern(text: string): PathPattern {
     throw new SyntaxError(`"${text}" has more than one **`);
   }
   return steps;
+}
+
+export function formatPattern(pattern: PathPattern): string {
+  const parts = pattern.map((step) => {
+    if (typeof step !== "object") return formatPath(["_", step]).slice(1);
+    return { item: `[${step.where?.join("=") ?? ""}]`, value: ".*", depth: ".**" }[step.each];
+  });
+  return parts.join("").replace(/^\./, "");
 }
 
 function plainStep(word: string): PatternStep {

@@ -1,3 +1,4 @@
+import type { JsonMap } from "../json/json.js";
 import { getAt, listAt, textAt } from "../json/path.js";
 import { splitResource } from "./id.js";
 import type { KubeObject } from "./object.js";
@@ -107,4 +108,22 @@ export class TypeIndex<T extends ResourceType = ResourceType> {
 export function schemaOfCrd(crd: KubeObject | undefined, version: string): unknown {
   const entry = listAt(crd, "spec", "versions").find((one) => textAt(one, "name") === version);
   return getAt(entry, ["schema", "openAPIV3Schema"]);
+}
+
+/** The OpenAPI schema of one version of a kind. */
+export interface Schemas {
+  root: unknown;
+  /** What `$ref` points into. */
+  named: JsonMap;
+}
+
+/** Picks a kind's schema from those that a server publishes for an API version. */
+export function schemasIn(named: JsonMap | undefined, type: ResourceType, version: string): Schemas | undefined {
+  const group = groupOfType(type);
+  const isIt = (one: unknown) =>
+    textAt(one, "kind") === type.kind && textAt(one, "group") === group && textAt(one, "version") === version;
+  const root = Object.values(named ?? {}).find((schema) =>
+    listAt(schema, "x-kubernetes-group-version-kind").some(isIt),
+  );
+  return named && root ? { root, named } : undefined;
 }

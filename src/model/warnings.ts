@@ -122,6 +122,7 @@ export const WARNINGS = {
   "nothing-preserved": { exit3: false },
 
   // Working with sets
+  "unknown-field": { exit3: true },
   "not-one-file": { exit3: false },
   "object-unread": { exit3: false },
   "no-cluster": { exit3: false },

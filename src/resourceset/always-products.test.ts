@@ -1,16 +1,11 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { parse } from "yaml";
 import { holdPatchFor } from "../holds/hold.js";
 import { findAll, parsePathPattern } from "../json/path-pattern.js";
 import { packagePath } from "../model/package.js";
-import { typeOfCrd } from "../model/resource-type.js";
 import { alternativesOf } from "./glob.js";
 import { readAs } from "./preparsed.js";
 import { combineRules } from "./restore-rules.js";
-import { leavesOf, walk } from "./schema-paths.fixture.js";
-import { firstMatch, matcherOf, rulesFor } from "./selector.js";
+import { firstMatch, rulesFor } from "./selector.js";
 import { objectAt } from "./sets.fixture.js";
-import { describeUpstream, upstream } from "./upstream.fixture.js";
 
 const FILES = ["cloud", "gitops", "machines", "routes", "storage"];
 
@@ -233,53 +228,5 @@ describe("what every restore knows about products", () => {
     const [type, object] = make(resource, body);
     const paths = rulesFor(rules.sorts, type, object).flatMap(({ fields }) => fields ?? []);
     expect(foundAt(object, paths).map(({ value }) => value)).toEqual(["real"]);
-  });
-});
-
-/** The CRDs of other projects whose kinds `wanted` takes. Only those are parsed, since a schema takes long. */
-function crdsWhere(wanted) {
-  const texts = ["crds", "projects"].flatMap((folder) =>
-    readdirSync(upstream(folder), { recursive: true })
-      .filter((file) => file.endsWith(".yaml"))
-      .flatMap((file) => readFileSync(upstream(`${folder}/${file}`), "utf8").split(/^---$/m)),
-  );
-  const byName = new Map(
-    texts
-      .filter((text) => /^kind: CustomResourceDefinition/m.test(text))
-      .map((text) => [/^ {2}name: "?([\w.-]+)/m.exec(text)?.[1] ?? "", text]),
-  );
-  return [...byName].filter(([name]) => wanted(name)).map(([, text]) => parse(text, { uniqueKeys: false }));
-}
-
-describeUpstream("the rules for products against the real CRDs", () => {
-  let claims;
-  let types;
-  beforeAll(() => {
-    claims = [...rules.sorts, ...rules.holds, ...rules.copies]
-      .flatMap(({ match, merge, park, fields, hosts, remove }) => {
-        const patterns = [...(fields ?? []), ...(hosts ?? []), ...(remove ?? [])].map(parsePathPattern);
-        return [...leavesOf(merge ?? park ?? {}), ...patterns].map((path) => ({ match, path }));
-      })
-      .filter(({ path }) => path[0] === "spec");
-    const isCovered = (resource) => claims.some(({ match }) => matcherOf(match).coversType(make(resource)[0]));
-    types = crdsWhere(isCovered).map((crd) => ({ ...typeOfCrd(crd), versions: crd.spec.versions }));
-  }, 120_000);
-
-  const lacking = ({ match, path }) =>
-    types
-      .filter(matcherOf(match).coversType)
-      .filter(({ versions }) => !versions.every(({ schema }) => walk(schema.openAPIV3Schema, path).length > 0))
-      .map(({ resource }) => `${resource} ${path.join(".")}`);
-
-  test("each path is in every version of each kind that its rule covers", () => {
-    expect(claims.flatMap(lacking)).toEqual([]);
-    expect(types.map(({ resource }) => resource)).toEqual(
-      expect.arrayContaining(["machines.cluster.x-k8s.io", "gitrepos.fleet.cattle.io", "ingressroutes.traefik.io"]),
-    );
-  });
-
-  test("the check notices a wrong path", () => {
-    const wrong = { match: { resources: ["gitrepos.fleet.cattle.io"] }, path: ["spec", "suspend"] };
-    expect(lacking(wrong)).toEqual(["gitrepos.fleet.cattle.io spec.suspend"]);
   });
 });

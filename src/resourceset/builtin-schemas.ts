@@ -1,7 +1,10 @@
 import * as z from "zod";
 import { isMap, type JsonMap } from "../json/json.js";
+import { parsePathPattern } from "../json/path-pattern.js";
+import { fieldMatcher } from "./field-selector.js";
 import { reference } from "./reference-schema.js";
-import { selector } from "./selector-schema.js";
+import { expression, selector } from "./selector-schema.js";
+import { compileTemplate } from "./template.js";
 
 /** What only Kubernetes' own links need, beside the keys of a set's references. */
 const extras = {
@@ -41,7 +44,7 @@ const chartValues = z.strictObject({
   /** The keys that lead to the values. */
   at: z.array(z.string()),
   /** A template. Without one, the chart is installed in another cluster. */
-  namespace: z.string().optional(),
+  namespace: expression(compileTemplate).optional(),
 });
 export type ChartValues = z.infer<typeof chartValues>;
 
@@ -67,10 +70,10 @@ const managerSchema = z.strictObject({
   nameLabel: z.string(),
   namespaceLabel: z.string(),
   /** Where a manager lists its objects, and how it spells each. */
-  inventory: z.strictObject({ path: z.string(), format: z.string() }).optional(),
+  inventory: z.strictObject({ path: expression(parsePathPattern), format: z.string() }).optional(),
   reverts: z.string(),
   /** A field selector for a manager that applies nothing for now. */
-  suspended: z.string(),
+  suspended: expression(fieldMatcher),
   /** Objects that it never deletes. */
   spares: z.array(selector),
   /** An annotation of `spares` that counts only where the manager has applied it itself. */
@@ -78,7 +81,7 @@ const managerSchema = z.strictObject({
   /** How the user can make it spare an object. */
   advice: z.string(),
   /** The patches that stop it from deleting its objects, each with the field selector that makes it necessary. */
-  disarm: z.array(z.strictObject({ when: z.string(), merge: z.custom<JsonMap>(isMap) })).optional(),
+  disarm: z.array(z.strictObject({ when: expression(fieldMatcher), merge: z.custom<JsonMap>(isMap) })).optional(),
 });
 export type Manager = z.infer<typeof managerSchema>;
 

@@ -1,100 +1,112 @@
-import { parsePathPattern } from "../json/path-pattern.js";
+import { readdirSync, readFileSync } from "node:fs";
+import { formatPath } from "../json/path.js";
+import { formatPattern } from "../json/path-pattern.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
-import { TypeIndex, typeOfCrd } from "../model/resource-type.js";
-import { literalsOf } from "./glob.js";
-import { loadSet } from "./load.js";
-import { isFree, leavesOf, walk } from "./schema-paths.fixture.js";
-import { matcherOf } from "./selector.js";
-import { PINNED } from "./sets.fixture.js";
-import { describeUpstream, realCrds } from "./upstream.fixture.js";
+import { splitResource } from "../model/id.js";
+import { packagePath } from "../model/package.js";
+import { groupOfType } from "../model/resource-type.js";
+import { linksFile, managersFile } from "./builtin-schemas.js";
+import { builtinSetPath, catalogue } from "./catalogue.js";
+import { checkField, checkKind, lookUp, typesIn } from "./field-check.js";
+import { usesIn } from "./field-uses.js";
+import { formatOf, setDocument } from "./parse.js";
+import { describeUpstream, realKinds } from "./upstream.fixture.js";
 
-// What cannot be checked. docs/catalogue.md tells users the same.
-const KINDS_WITHOUT_CRD = [
-  "alerts.notification.toolkit.fluxcd.io",
-  "baremetalhosts.metal3.io",
-  "clusters.management.cattle.io",
-  "fleetworkspaces.management.cattle.io",
-  "imagepolicies.image.toolkit.fluxcd.io",
-  "imagerepositories.image.toolkit.fluxcd.io",
-  "imageupdateautomations.image.toolkit.fluxcd.io",
-  "podsecurityadmissionconfigurationtemplates.management.cattle.io",
-  "providers.notification.toolkit.fluxcd.io",
-  "receivers.notification.toolkit.fluxcd.io",
-  "sylvaunitsreleases.unitsoperator.sylva",
+/** What is right, though the CRDs at hand do not show it: `FILE PATH`, or an API group of which they are only a part. */
+const EXCEPTIONS = {
+  "cluster-api spec.**.identityRef": "of providers other than Docker's",
+  "cluster-api spec.**.secretName": "of providers other than Docker's",
+  "cluster-api spec.**.secretRef": "of providers other than Docker's",
+  "cluster-api spec.clientSecret": "of Azure's provider",
+  "external-secrets key": "one `where` serves several paths, and awsCredentialsSecretRef never has a key",
+  "always/moves **.expr": "of Prometheus' operator",
+  "always/moves **.query": "in the free-form metadata of KEDA's triggers",
+  "always/sensitive spec.patchesStrategicMerge": "of Flux's beta APIs, which old archives have",
+  "always/sensitive spec.**.patchesJson6902[].patch[].value": "of Flux's beta APIs, which old archives have",
+  "always/sensitive spec.provider.fake.data[].valueMap": "of External Secrets' beta API, which old archives have",
+  "always/sensitive spec.**.userData": "KubeVirt's operator defines its other kinds at run time",
+  "always/sensitive spec.**.userDataBase64": "KubeVirt's operator defines its other kinds at run time",
+  "kubevirt.io": "KubeVirt's operator defines its other kinds at run time",
+  "management.cattle.io": "Rancher defines most of these at run time",
+  "catalog.cattle.io": "Rancher defines most of these at run time",
+  "argoproj.io": "only the CRDs of Argo Rollouts are at hand",
+  "addons.cluster.x-k8s.io": "the Helm add-on is a project of its own",
+  "gateway.networking.k8s.io": "only the routes that Linkerd ships are at hand",
+};
+
+const SCHEMAS = { "kubernetes.yaml": linksFile, "managers.yaml": managersFile };
+const FILES = [
+  ...catalogue().map(({ name }) => builtinSetPath(name).slice(packagePath("resourcesets/").length)),
+  ...readdirSync(packagePath("resourcesets/always")).map((name) => `always/${name}`),
+  ...Object.keys(SCHEMAS),
 ];
-const PATHS_OF_OTHER_PLUGINS = [
-  "spec.**.identityRef",
-  "spec.**.secretName",
-  "spec.**.secretRef",
-  "spec.acme.solvers[].dns01.webhook.config.**.name",
-  "spec.clientSecret",
-];
+const read = (name) => readFileSync(packagePath(`resourcesets/${name}`), "utf8");
+const unexcused = (faults) => faults.filter(({ key }) => !(key in EXCEPTIONS)).map(({ text }) => text);
 
-function namesTarget({ kindFrom, namespaceFrom, to }) {
-  return ({ node, parent }) => {
-    const holder = node.type === "string" ? parent : node;
-    const keys = [node.type === "string" ? undefined : "name", to ? undefined : kindFrom, namespaceFrom];
-    return isFree(holder) || keys.every((key) => !key || holder.properties?.[key]);
-  };
-}
-
-/** Each path that a set relies on, with the objects that must have it and what must be there. */
-function claimsOf({ references, restore }) {
-  const claim = (selector, text, accepts = () => true) => ({ selector, text, path: parsePathPattern(text), accepts });
-  const ofType = (type) => (found) => found.node.type === type;
-  const inTemplates = ({ name, namespace, labels }) =>
-    [...`${name}${namespace}${labels}`.matchAll(/(?<=[{|])(?:spec|status)[^|}]*/g)].map(([text]) => text);
-  return [
-    ...references.map((reference) => claim(reference.from, reference.path, namesTarget(reference))),
-    ...references.flatMap((reference) => inTemplates(reference).map((text) => claim(reference.from, text))),
-    ...restore.patches.flatMap(({ match, increment }) => (increment ? claim(match, increment, ofType("integer")) : [])),
-    ...[...restore.generations, ...restore.uids].map(({ match, path }) => claim(match, path, ofType("string"))),
-    ...[...restore.holds, ...restore.patches].flatMap(({ match, merge }) =>
-      leavesOf(merge ?? {}).map((path) => ({ selector: match, text: path.join("."), path, accepts: () => true })),
-    ),
-  ];
-}
-
-describeUpstream("the catalogue against the real CRDs", () => {
-  let types;
-  let sets;
-  beforeAll(async () => {
-    const schemasOf = (crd) => crd.spec.versions.map(({ schema }) => schema.openAPIV3Schema);
-    types = realCrds().map((crd) => ({ ...typeOfCrd(crd), schemas: schemasOf(crd) }));
-    sets = await Promise.all(PINNED.map(async (pinned) => (await loadSet(pinned)).set));
+describeUpstream("the built-in rules against the real CRDs", () => {
+  let known;
+  let groups;
+  let found;
+  beforeAll(() => {
+    const { types, schemasOf } = realKinds();
+    known = { types: [...BUILTIN_TYPES, ...types], schemasOf };
+    groups = new Set(types.map(groupOfType));
+    found = FILES.flatMap((name) => faultsIn(name, read(name)));
   }, 120_000);
 
-  /** Each kind that is named outright must have the path; of those under a wildcard, one must. */
-  const holds = ({ selector, path, accepts }) => {
-    const covered = types.filter((type) => matcherOf(selector).coversType(type));
-    const has = ({ schemas }) => schemas.some((schema) => walk(schema, path).some(accepts));
-    return path[0] === "metadata" || (literalsOf(selector.resources) ? covered.every(has) : covered.some(has));
-  };
+  /** Stricter than `sets lint`, which must give the benefit of the doubt. */
+  function pathFaults(use) {
+    // Among so many kinds, some take any field. That leaves nothing to prove but what all objects have.
+    const isAnyKind = typesIn(use, known.types).length > known.types.length / 2;
+    if (isAnyKind && use.path[0] !== "metadata") return [];
+    const doubts = checkField(use, known).filter(
+      ({ verdict, guess }) => verdict === "wrong" || verdict === "anywhere" || guess,
+    );
+    if (doubts.length > 0 || !use.isWritten || isAnyKind) return doubts;
+    const subject = formatPattern(use.path);
+    return typesIn(use, known.types)
+      .filter((type) => known.schemasOf(type)?.some((schemas) => lookUp(use, schemas).places.length === 0))
+      .map(({ resource }) => ({ subject, message: `a version of ${resource} would drop ${subject}` }));
+  }
 
-  test("every declared path exists in at least one version", () => {
-    const broken = sets.flatMap(claimsOf).filter((claim) => !holds(claim));
-    expect([...new Set(broken.map(({ text }) => text))].sort()).toEqual(PATHS_OF_OTHER_PLUGINS);
+  /** No exception for a group covers a near miss. */
+  function kindFaults(use) {
+    return checkKind({ ...use, scope: [], isTarget: false }, known).flatMap(({ verdict, subject, message }) => {
+      const { group } = splitResource(subject);
+      if (verdict === "wrong") return [{ key: subject, message }];
+      return groups.has(group) ? [{ key: group, message }] : [];
+    });
+  }
+
+  function faultsIn(name, text) {
+    const file = setDocument(name, text);
+    const schema = SCHEMAS[name] ?? formatOf(file).schema;
+    return usesIn(schema, file.parse(schema)).flatMap((use) =>
+      ("word" in use ? kindFaults(use) : pathFaults(use)).map(({ key, subject, message }) => ({
+        key: key ?? `${name.replace(/(?:\/v\d+)?\.yaml$/, "")} ${subject}`,
+        text: `${name}:${file.lineOf(use.at)}: ${formatPath(use.at)}: ${message}`,
+      })),
+    );
+  }
+
+  test("every path is in a kind that its rule matches, and every kind in its API group", () => {
+    expect(unexcused(found)).toEqual([]);
   });
 
-  test("every kind that a path starts from or leads to is real, or listed", () => {
-    const index = new TypeIndex([...BUILTIN_TYPES, ...types]);
-    const sources = sets.flatMap(claimsOf).flatMap(({ selector }) => literalsOf(selector.resources) ?? []);
-    const targets = sets.flatMap(({ references }) => references.flatMap(({ to }) => to ?? []));
-    const unknown = [...new Set([...sources, ...targets])].filter((word) => index.named(word).length === 0);
-    expect(unknown.sort()).toEqual(KINDS_WITHOUT_CRD);
+  test("every exception is still needed", () => {
+    expect(Object.keys(EXCEPTIONS).filter((key) => !found.some((fault) => fault.key === key))).toEqual([]);
   });
 
   test.each([
-    [{ path: "spec.secretNam" }],
-    [{ path: "spec.**.secretNam" }],
-    [{ path: "spec.keystores" }],
-    [{ path: "spec.issuerRef", namespaceFrom: "namespace" }],
-  ])("the check notices %j", (wrong) => {
-    const reference = { from: { resources: ["certificates.cert-manager.io"] }, to: "secrets", ...wrong };
-    const [claim] = claimsOf({
-      references: [reference],
-      restore: { patches: [], generations: [], uids: [], holds: [] },
-    });
-    expect(holds(claim)).toBe(false);
+    ["cert-manager/v1.yaml", "spec.secretName", "spec.secretNam"],
+    ["flux/v1.yaml", "suspend: true", "suspnd: true"],
+    ["cluster-api/v1.yaml", "spec.**.identityRef", "spec.**.identityRe"],
+    ["always/gitops.yaml", "keepResources", "keepResource"],
+    ["kubernetes.yaml", "spec.clusterName", "spec.clusterNam"],
+    ["managers.yaml", "entries[].id", "entries.id"],
+    ["managers.yaml", "resource: helmreleases", "resource: helmrelease_"],
+  ])("in %s, it notices %s mistyped as %s", (name, right, wrong) => {
+    const added = unexcused(faultsIn(name, read(name).replace(right, wrong)));
+    expect(added).toEqual([expect.stringContaining(wrong.match(/\w+/g).findLast((word) => word !== "true"))]);
   });
 });

@@ -1,5 +1,5 @@
 import { isEmpty, isMap } from "../json/json.js";
-import { findAll, parsePathPattern } from "../json/path-pattern.js";
+import { findAll, type PathPattern, parsePathPattern } from "../json/path-pattern.js";
 
 const TERM = /((?:[^=!?,[]|\[[^\]]*\])+)(?:(==|=|!=)((?:[^,\\]|\\.)*)|\?\s*)(?:,(?!$)|$)/y;
 
@@ -9,22 +9,31 @@ const TERM = /((?:[^=!?,[]|\[[^\]]*\])+)(?:(==|=|!=)((?:[^,\\]|\\.)*)|\?\s*)(?:,
  * `path?` asks whether the field is there at all, since some annotations mean something when empty.
  */
 export function fieldMatcher(selector: string): (root: unknown) => boolean {
+  const terms = termsOf(selector);
+  return (root) =>
+    terms.every(({ pattern, operator, expected }) => {
+      const values = findAll(root, pattern).map(({ value }) => asText(value));
+      if (!operator) return values.length > 0;
+      return (values.length > 0 ? values : [""]).includes(expected) === (operator !== "!=");
+    });
+}
+
+export function pathsInFields(selector: string): PathPattern[] {
+  return termsOf(selector).map(({ pattern }) => pattern);
+}
+
+function termsOf(selector: string) {
   const text = selector.trim();
-  const tests: ((root: unknown) => boolean)[] = [];
+  const terms: { pattern: PathPattern; operator: string | undefined; expected: string }[] = [];
   TERM.lastIndex = 0;
   while (TERM.lastIndex < text.length) {
     const [, path, operator, operand = ""] = TERM.exec(text) ?? [];
     if (!path)
       throw new SyntaxError(`"${selector}" is not a field selector; write it like type=Opaque,spec.replicas!=0`);
     const pattern = parsePathPattern(path.trim().replace(/^\./, ""));
-    const expected = operand.trim().replace(/\\(.)/g, "$1");
-    tests.push((root) => {
-      const values = findAll(root, pattern).map(({ value }) => asText(value));
-      if (!operator) return values.length > 0;
-      return (values.length > 0 ? values : [""]).includes(expected) === (operator !== "!=");
-    });
+    terms.push({ pattern, operator, expected: operand.trim().replace(/\\(.)/g, "$1") });
   }
-  return (root) => tests.every((test) => test(root));
+  return terms;
 }
 
 function asText(value: unknown): string | undefined {

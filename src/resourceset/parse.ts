@@ -22,7 +22,8 @@ export const PARSERS = {
   managers: (file: YamlFile) => file.parse(managersFile),
 };
 
-function parseLayer(file: YamlFile): ReturnType<typeof layerOfNative> {
+/** Which of the formats that users write a file is in, and where in it that starts. */
+export function formatOf(file: YamlFile) {
   const value = file.value();
   // `kubectl get -o yaml` wraps what it prints in a List.
   const isList = textAt(value, "kind")?.endsWith("List");
@@ -31,10 +32,14 @@ function parseLayer(file: YamlFile): ReturnType<typeof layerOfNative> {
     throw file.errorAt(["items"], message, "save one of them: kubectl get resourceset NAME -o yaml");
   }
   const base = isList ? ["items", 0] : [];
-  if (textAt(value, ...base, "apiVersion")?.startsWith("resources.cattle.io/")) {
-    return layerOfRancher(file.parse(rancherSetFile, base));
-  }
-  if (textAt(value, ...base, "kind") === "RestoreRules") {
+  if (textAt(value, ...base, "apiVersion")?.startsWith("resources.cattle.io/")) return { schema: rancherSetFile, base };
+  return { schema: textAt(value, ...base, "kind") === "RestoreRules" ? rulesFile : setFile, base };
+}
+
+function parseLayer(file: YamlFile): ReturnType<typeof layerOfNative> {
+  const { schema, base } = formatOf(file);
+  if (schema === rancherSetFile) return layerOfRancher(file.parse(rancherSetFile, base));
+  if (schema === rulesFile) {
     throw file.errorAt([...base, "kind"], "this is a rules file, not a resource set", "pass it to --rules");
   }
   return layerOfNative(file.parse(setFile, base));

@@ -6,9 +6,12 @@ import { labelMatcher } from "./label-selector.js";
 
 const MAX_EXPRESSION = 4096;
 
+// By check, since `describe` and the like copy a schema but keep its checks.
+const compilers = new WeakMap<object, unknown>();
+
 /** A string in a small language; `compile` throws where it is not. */
 export function expression(compile: (text: string) => unknown) {
-  return z.string().superRefine((text, context) => {
+  const check = z.superRefine<string>((text, context) => {
     try {
       if (text.length > MAX_EXPRESSION) throw new Error(`it is longer than ${MAX_EXPRESSION} characters`);
       compile(text);
@@ -16,6 +19,13 @@ export function expression(compile: (text: string) => unknown) {
       context.addIssue({ code: "custom", message: messageOf(error), continue: false });
     }
   });
+  compilers.set(check, compile);
+  return z.string().check(check);
+}
+
+/** The `compile` of an `expression`, which tells its language. */
+export function compilerOf(schema: z.core.$ZodType): unknown {
+  return schema._zod.def.checks?.map((check) => compilers.get(check)).find(Boolean);
 }
 
 /** For the JSON Schema, which shows no refinement: the branches of a `oneOf` or an `anyOf`, each needing one key. */

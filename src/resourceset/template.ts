@@ -1,4 +1,6 @@
-import { findAll, parsePathPattern } from "../json/path-pattern.js";
+import { findAll, type PathPattern, parsePathPattern } from "../json/path-pattern.js";
+
+const PLACEHOLDER = /\{([^{}]*)\}/g;
 
 export interface TemplateScope {
   /** The name that the reference's path led to. */
@@ -13,7 +15,7 @@ export interface TemplateScope {
  * The result is `undefined` where a placeholder has nothing to stand for.
  */
 export function compileTemplate(template: string): (scope: TemplateScope) => string | undefined {
-  const parts = template.split(/\{([^{}]*)\}/).map((part, index) => {
+  const parts = template.split(PLACEHOLDER).map((part, index) => {
     if (index % 2 === 1) return placeholder(part);
     if (/[{}]/.test(part)) throw new SyntaxError(`"${template}" has an unclosed brace`);
     return () => part;
@@ -24,12 +26,18 @@ export function compileTemplate(template: string): (scope: TemplateScope) => str
   };
 }
 
+/** The referrer's fields that a template reads. */
+export function pathsInTemplate(template: string): PathPattern[] {
+  return [...template.matchAll(PLACEHOLDER)].flatMap(([, text = ""]) => choicesIn(text)).filter(isOfObject);
+}
+
+const choicesIn = (text: string) => text.split("|").map((path) => parsePathPattern(path.trim()));
+const isOfObject = ([first]: PathPattern) => first !== "value" && first !== "settings";
+
 function placeholder(text: string): (scope: TemplateScope) => string | undefined {
-  const patterns = text.split("|").map((path) => parsePathPattern(path.trim()));
+  const patterns = choicesIn(text);
   return (scope) => {
-    const found = patterns.flatMap((pattern) =>
-      findAll(pattern[0] === "value" || pattern[0] === "settings" ? scope : scope.object, pattern),
-    );
+    const found = patterns.flatMap((pattern) => findAll(isOfObject(pattern) ? scope.object : scope, pattern));
     return found.map(({ value }) => value).find((value): value is string => typeof value === "string" && value !== "");
   };
 }

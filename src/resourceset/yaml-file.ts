@@ -95,6 +95,15 @@ export class YamlFile {
     return this.#errorAtOffset(offset, path.length > 0 ? `${formatPath(path)}: ${message}` : message, hint);
   }
 
+  /** The line of the value at a path, or of the nearest thing that is there. */
+  lineOf(path: Path): number {
+    return this.#lineAt(this.#walk(path).offset);
+  }
+
+  #lineAt(offset: number): number {
+    return Math.max(this.#lines.linePos(offset).line, 1);
+  }
+
   #check<T extends z.ZodType>(schema: T, value: unknown, base: Path): z.ZodSafeParseResult<z.infer<T>> {
     try {
       return schema.safeParse(value);
@@ -140,7 +149,6 @@ export class YamlFile {
   }
 
   #errorAtOffset(offset: number, message: string, hint?: string): UsageError {
-    const line = Math.max(this.#lines.linePos(offset).line, 1);
-    return new UsageError(this.code, `${this.path}:${line}: ${message}`, { hint });
+    return new UsageError(this.code, `${this.path}:${this.#lineAt(offset)}: ${message}`, { hint });
   }
 }

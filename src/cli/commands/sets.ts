@@ -39,17 +39,23 @@ function defineOffline(sets: Command, session: Session): void {
       );
     },
   );
-
-  subcommand(sets, "lint <set>", "Check a set or a rules file, with no cluster", []).action(async (set: string) => {
-    const { lintSet } = await import("../../operations/sets/lint.js");
-    await session.run(
-      (wiring) => lintSet(set, wiring),
-      ({ file }) => [`${file} is valid`],
-    );
-  });
 }
 
 function defineOnline(sets: Command, session: Session): void {
+  subcommand(sets, "lint <set>", "Check a set or a rules file; with a cluster, also that its paths exist", [
+    [toggle("--offline", "ask no cluster for its kinds and their fields")],
+    group.clusterFlags(),
+  ]).action(async (set: string, flags: Flags) => {
+    const { lintSet } = await import("../../operations/sets/lint.js");
+    await session.run(
+      (wiring) => lintSet(set, { ...group.clusterOptions(flags), offline: flags.offline, ...wiring }),
+      ({ file, result, server, unchecked }) => [
+        ...unchecked.map((what) => `Not checked: ${what}`),
+        result === "complete" ? `${file} is valid` : `${file} names fields or kinds that ${server} lacks`,
+      ],
+    );
+  });
+
   const narrow = () => globs("-n, --namespace <glob>", "only these namespaces");
   const live = toggle("--live", "also list the objects of a cluster that only one of them takes");
   subcommand(sets, "diff <set> <other>", "Show what two sets do differently; exit 3 if anything", [

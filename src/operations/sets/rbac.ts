@@ -1,17 +1,16 @@
 import { prepareGathering, type SelectionOptions } from "../../collector/gather.js";
 import { Snapshot } from "../../collector/snapshot.js";
-import { withCluster } from "../../kube/options.js";
-import { KubestowError, UsageError } from "../../model/errors.js";
+import { UsageError } from "../../model/errors.js";
 import { Journal } from "../../model/events.js";
 import { isLegalName, isLegalNamespace } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import type { Report } from "../../model/report.js";
-import type { ServedType } from "../../model/resource-type.js";
 import { needsOfBackup, needsOfPreserve } from "../../rbac/needs.js";
 import { type Account, rolesFor } from "../../rbac/roles.js";
 import { snapshotGrants } from "../../rbac/snapshots.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { loadManagers } from "../../resourceset/managers.js";
+import { withOptionalCluster } from "./optional-cluster.js";
 
 export interface RbacOptions extends SelectionOptions {
   /** The roles' name. Default: `kubestow-<set>`. */
@@ -37,10 +36,12 @@ export async function setRbac(options: RbacOptions): Promise<Report & { objects:
     throw new UsageError("usage", "--namespace does not go with --preserve, since `preserve` has no such filter");
   if (options.preserve && options.snapshotVolumes)
     throw new UsageError("usage", "--snapshot-volumes does not go with --preserve, since `preserve` takes none");
-  if (options.offline && (options.kubeconfig || options.context))
-    throw new UsageError("usage", "--offline asks no cluster, so it does not go with --kubeconfig or --context");
 
-  const served = options.offline ? undefined : await servedTypes(options, journal);
+  const served = await withOptionalCluster(
+    options,
+    async (cluster) => (await Snapshot.open(cluster, new Journal())).types.all,
+    (error) => journal.warn("no-cluster", `These roles are made as with --offline: ${error.message}`),
+  );
   const { grants, notes } = options.preserve
     ? needsOfPreserve(gathering.set, (await loadManagers()).managers, served)
     : needsOfBackup(
@@ -60,16 +61,4 @@ function parseAccount(text: string | undefined): Account | undefined {
   const [namespace, name, ...rest] = text.split(/[:/]/);
   if (isLegalNamespace(namespace) && isLegalName(name) && rest.length === 0) return { namespace, name };
   throw new UsageError("usage", `"${text}" is not a service account`, { hint: "write NAMESPACE:NAME" });
-}
-
-/** `undefined` where no cluster was named and none answers. */
-async function servedTypes(options: RbacOptions, journal: Journal): Promise<ServedType[] | undefined> {
-  try {
-    return await withCluster(options, async (cluster) => (await Snapshot.open(cluster, new Journal())).types.all);
-  } catch (error) {
-    const wasNamed = options.kubeconfig || options.context;
-    if (!(error instanceof KubestowError) || error.code === "usage" || wasNamed || options.signal?.aborted) throw error;
-    journal.warn("no-cluster", `These roles are made as with --offline: ${error.message}`);
-    return undefined;
-  }
 }

@@ -6,11 +6,12 @@ import { hasOwnStatus } from "../../kinds/index.js";
 import { prunedPaths } from "../../kinds/schemas.js";
 import type { Cluster } from "../../model/cluster.js";
 import { groupBy, unique } from "../../model/collections.js";
+import type { Schemas } from "../../model/resource-type.js";
 import { schemaOfCrd } from "../../model/resource-type.js";
 import { formatList } from "../../model/words.js";
 import type { PlanInput } from "../plan/decide.js";
 import { type Decision, type Finding, writes } from "../plan/step.js";
-import { publishedSchemas, type Schemas } from "./unknown-fields.js";
+import { publishedSchemas } from "./unknown-fields.js";
 
 /** Fails each object that has a field which the version that `--map-api-version` gives it lacks. */
 export async function checkMappedVersions(

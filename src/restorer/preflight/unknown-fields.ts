@@ -1,7 +1,7 @@
 import { contentOf } from "../../compare/content.js";
 import { reportDropped } from "../../compare/fidelity.js";
-import { isEmpty, type JsonMap } from "../../json/json.js";
-import { getAt, listAt, textAt } from "../../json/path.js";
+import { isEmpty } from "../../json/json.js";
+import { getAt } from "../../json/path.js";
 import { prunedPaths } from "../../kinds/schemas.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import { type Cluster, ignoring, UNREADABLE } from "../../model/cluster.js";
@@ -9,15 +9,9 @@ import { groupBy } from "../../model/collections.js";
 import type { Journal } from "../../model/events.js";
 import { CRDS, crdId, splitResource } from "../../model/id.js";
 import { apiVersionOf } from "../../model/object.js";
-import { schemaOfCrd } from "../../model/resource-type.js";
+import { type Schemas, schemaOfCrd, schemasIn } from "../../model/resource-type.js";
 import { type Plan, type Step, writes } from "../plan/step.js";
 import type { Item, Items } from "../prepare/item.js";
-
-export interface Schemas {
-  root: unknown;
-  /** What `$ref` points into. */
-  named: JsonMap;
-}
 
 /** Names the fields that the target's schemas lack, where these may not be the source's. */
 export async function checkFields(
@@ -52,10 +46,5 @@ export async function publishedSchemas(
 ): Promise<Schemas | undefined> {
   const { group } = splitResource(resource);
   const named = await cluster.schemas(apiVersionOf(group, version)).catch(ignoring(...UNREADABLE));
-  const isIt = (one: unknown) =>
-    textAt(one, "kind") === type.kind && textAt(one, "group") === group && textAt(one, "version") === version;
-  const root = Object.values(named ?? {}).find((schema) =>
-    listAt(schema, "x-kubernetes-group-version-kind").some(isIt),
-  );
-  return named && root ? { root, named } : undefined;
+  return schemasIn(named, { ...type, resource }, version);
 }
