@@ -71,6 +71,25 @@ test("lint names the line of a typo, and warns of rules that cannot match", asyn
   ]);
 });
 
+test("lint with a cluster finds mistyped paths in the schemas that the server publishes", async () => {
+  const from = { resources: ["deployments.apps"] };
+  const set = work.set({
+    include: [{ resources: ["secrets"], fields: "type=Opaque,metadata.labels.app=web" }],
+    references: [
+      { from, path: "spec.**.envFrom[].secretRef", to: "secrets" },
+      { from, path: "spec.template.spec.volumes[].secret.secretNam", to: "secrets" },
+      { from: { resources: ["crds"] }, path: "spec.**.service", to: "services", namespaceFrom: "namspace" },
+    ],
+  });
+  const { code, report } = await sets(source, "lint", set);
+  expect([code, ...report.warnings.map(({ message }) => message)]).toEqual([
+    3,
+    expect.stringContaining("did you mean spec.template.spec.volumes[].secret.secretName?"),
+    expect.stringContaining("did you mean namespace?"),
+  ]);
+  expect((await sets(source, "lint", set, "--offline")).code).toBe(0);
+});
+
 test("explain works offline, and asks the cluster only where labels decide", async () => {
   const ns = await source.namespace("explain");
   await source.apply([configMap(ns, "web", { labels: { tier: "web" } }), configMap(ns, "plain")]);
