@@ -37,7 +37,8 @@ export async function findControllers(
         version,
         namespace: isLiteral(rule.namespace) ? rule.namespace : undefined,
       };
-      const objects = await listAll(cluster, collection, { name: isLiteral(rule.name) ? rule.name : undefined });
+      const name = isLiteral(rule.name) ? rule.name : undefined;
+      const objects = await listAll(cluster, collection, { name, labels: matcher.narrowing.labels });
       const matching = objects.filter(({ view }) => matcher.matches(type, view) && !view.metadata.deletionTimestamp);
       return matching.map(({ bytes, view }) => ({
         id: idOf(type.resource, view),

@@ -49,8 +49,8 @@ export function addressOf({ id, version }: Pick<Hold, "id" | "version">): Addres
 
 export const SCALED_DOWN = { spec: { replicas: 0 } };
 
-export function controllerSelector({ resource, namespace, name }: ControllerRule): Selector {
-  return { resources: [resource], namespaces: [namespace], names: [name] };
+export function controllerSelector({ resource, namespace, name, labels }: ControllerRule): Selector {
+  return { resources: [resource], namespaces: [namespace], names: [name], labels };
 }
 
 /** All that the `holds` rules set on this object. */

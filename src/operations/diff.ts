@@ -116,7 +116,7 @@ function opening(options: DiffOptions, archive: string): DiffOptions {
 /** The archive's objects as they were or, with `restored`, as its own rules would restore them. */
 function itemsOf({ archive, kubernetes }: Inquiry, targetTypes: readonly ResourceType[], restored: boolean): Items {
   const rules = restored ? archive.manifest.set.restore : combineRules([]);
-  const patchers = rules.patches
+  const patchers = [...(restored ? kubernetes.always.patches : []), ...rules.patches]
     .filter((patch) => !hasVariables(patch))
     .map((patch) => new Patcher(patch, "a patch of the set", {}));
   const managers = { managers: [], rollouts: [] };

@@ -8,6 +8,7 @@ const NO_RULES: RestoreRules = {
   keepExisting: [],
   preserve: [],
   neverPrune: [],
+  neverReplace: [],
   requires: [],
   inFlight: [],
   busy: [],

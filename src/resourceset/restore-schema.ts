@@ -58,6 +58,7 @@ const controller = z.strictObject({
   resource: z.string().min(1),
   namespace: glob,
   name: glob,
+  labels: selectorShape.labels,
   manages: z.array(selector).min(1).optional().describe("It is stopped only while these are restored; default: all"),
   required: z.boolean().optional().describe("false: the cluster may lack the kind in `resource`"),
   why,
@@ -69,13 +70,21 @@ const stage = z.strictObject({
     .regex(/^[\w.-]+$/, "a stage's name has letters, digits, dots and dashes")
     .refine((name) => name !== LAST_STAGE, `"${LAST_STAGE}" is the name of the stage that takes everything else`),
   match: z.array(selector).min(1),
-  waitFor: z.literal("Ready").optional(),
+  waitFor: z
+    .string()
+    .regex(/^[A-Z][A-Za-z]*$/, "write the type of a condition, such as Ready")
+    .optional()
+    .describe("The condition that the gate waits for in custom resources"),
   timeout: z.string().regex(DURATION, "write a duration such as 90s or 10m").optional(),
   needs: z.array(selector).optional().describe("The controllers that the gate waits for, in the target or the archive"),
   why,
 });
 
 const field = z.strictObject({ match: selector, path, why });
+
+const uid = field.extend({
+  keep: z.literal(true).optional().describe("The old UID has become a name, and must stay"),
+});
 
 const paths = z.array(path).min(1);
 
@@ -98,6 +107,7 @@ const sort = z.strictObject({
     .min(1)
     .optional()
     .describe("With `cluster`: a job, such as DNS, for which a cluster runs one product"),
+  disk: z.boolean().optional().describe("With `source`: claims have no data while the target lacks it"),
   unheld: z.boolean().optional().describe("With `handle`: no hold stops the source of a migration from acting on it"),
   why,
 });
@@ -158,6 +168,10 @@ export const restoreRules = z.strictObject({
   keepExisting: list(selector, "Created where absent, but the target's own is never changed"),
   preserve: list(selector, "Never deleted, never recreated"),
   neverPrune: list(selector, "Deleting one would destroy something real"),
+  neverReplace: list(
+    z.strictObject({ match: selector, paths, why }),
+    "The object fails if the target's has other values at these paths",
+  ),
   requires: list(requirement, "What the target must already run"),
   inFlight: list(selector, "Work that a hold would freeze; `migrate` waits for it before it holds anything"),
   busy: list(selector, "`migrate` waits while any object in the held source matches"),
@@ -172,7 +186,7 @@ export const restoreRules = z.strictObject({
   ),
   controllers: list(controller, "Workloads kept at 0 replicas meanwhile"),
   stages: list(stage, "Restored in this order; everything else comes after"),
-  uids: list(field, "Fields that hold another object's UID"),
+  uids: list(uid, "Fields that hold another object's UID"),
   generations: list(field, "Status fields that start with the object's generation"),
   tolerateDenials: list(
     z.strictObject({ match: selector, webhook: glob, why }),

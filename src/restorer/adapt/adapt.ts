@@ -14,6 +14,7 @@ import { suspendHalfDoneJobs } from "./jobs.js";
 import { adaptMapped } from "./mapped.js";
 import { keepTargetsOwn } from "./own.js";
 import { skipOwned } from "./owned.js";
+import { refuseReplacements } from "./replacements.js";
 import { refuseScaleDowns } from "./scale-downs.js";
 import { leaveSharedAlone } from "./shared.js";
 import { adaptSnapshots } from "./snapshots.js";
@@ -39,6 +40,7 @@ export async function adaptItems(given: Omit<Adaptation, "isWholeCluster">): Pro
     await skipOwned(adaptation);
     await keepDefinitionsInUse(adaptation);
     await keepReplicas(adaptation);
+    refuseReplacements(adaptation);
   }
   suspendHalfDoneJobs(adaptation);
   await refuseScaleDowns(adaptation);

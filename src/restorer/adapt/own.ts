@@ -7,6 +7,7 @@ import type { ResourceType } from "../../model/resource-type.js";
 import { rulesFor } from "../../resourceset/selector.js";
 import type { Item } from "../prepare/item.js";
 import { type Adaptation, isRepair, wanted } from "./adaptation.js";
+import { getsNewDisks } from "./destination.js";
 import { keepOtherInstallations } from "./installations.js";
 
 /** Leaves to the target what is its own, and what it shares among applications. */
@@ -18,7 +19,7 @@ export async function keepTargetsOwn(adaptation: Adaptation): Promise<void> {
   for (const item of wanted(adaptation)) {
     if ((!item.sort && !item.fieldRules) || isRepair(adaptation, item)) continue;
     const { sort, why = "A rule says that it is the cluster's own" } = item.sort ?? {};
-    if (sort === "source") items.revise(item, { skip: why });
+    if (sort === "source") leaveInSource(adaptation, item, why);
     else if (sort === "cluster" && isMadeAnew(adaptation, item))
       items.revise(item, { skip: "Its controller is the target's own, and makes what it needs" });
     else if (sort === "cluster") items.revise(item, { keepExisting: why });
@@ -29,6 +30,13 @@ export async function keepTargetsOwn(adaptation: Adaptation): Promise<void> {
     keepFields(adaptation, item);
   }
   await skipRivals(adaptation);
+}
+
+function leaveInSource({ items, target, destination, journal }: Adaptation, item: Item, why: string): void {
+  items.revise(item, { skip: why });
+  if (!item.sort?.disk || target.has(item.id) || getsNewDisks(destination) || destination.isRehearsal) return;
+  const next = "make it in the target from the storage system's backup, or start its claim empty with --volumes fresh";
+  journal.warn("volume-needed", `${item.id} is not restored: ${why}; ${next}`, item.id);
 }
 
 function isMadeAnew({ items, target }: Adaptation, { id, uidLinks }: Item): boolean {

@@ -183,7 +183,7 @@ export class Execution {
     const timeout = rule?.timeout ?? DEFAULT_GATE_TIMEOUT;
     if (awaited.length > 0)
       journal.note(`stage ${name}: waiting up to ${timeout} for ${formatList(awaited.map(({ id }) => id))}`);
-    const unready = await awaitReady(cluster, awaited, durationMs(timeout));
+    const unready = await awaitReady(cluster, awaited, durationMs(timeout), rule?.waitFor);
     for (const [{ id }, reason] of unready)
       journal.warn("gate-timeout", `stage ${name}: ${id} is not ready after ${timeout}: ${reason}`, id);
     this.#hasPassedGate = true;

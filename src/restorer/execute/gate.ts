@@ -10,23 +10,24 @@ export async function awaitReady(
   cluster: Cluster,
   items: readonly Item[],
   timeoutMs: number,
+  condition?: string,
 ): Promise<Map<Item, string>> {
   let waiting = new Map(items.map((item) => [item, ""]));
   await pollUntil(cluster, timeoutMs, async () => {
-    waiting = await unready(cluster, [...waiting.keys()]);
+    waiting = await unready(cluster, [...waiting.keys()], condition);
     return waiting.size === 0;
   });
   return waiting;
 }
 
-async function unready(cluster: Cluster, items: readonly Item[]): Promise<Map<Item, string>> {
+async function unready(cluster: Cluster, items: readonly Item[], condition?: string): Promise<Map<Item, string>> {
   const live = new LiveObjects();
   try {
     await live.lookUp(cluster, items);
     const reasons = items.map((item) => {
       const present = live.get(item.id);
       const absence = live.unreadable.has(item.id) ? "it cannot be read in the target" : "it is not in the target";
-      return [item, present ? whyNotReady(item.resource, live.read(present)) : absence] as const;
+      return [item, present ? whyNotReady(item.resource, live.read(present), condition) : absence] as const;
     });
     return new Map(reasons.filter((entry): entry is [Item, string] => entry[1] !== undefined));
   } finally {
@@ -34,17 +35,17 @@ async function unready(cluster: Cluster, items: readonly Item[]): Promise<Map<It
   }
 }
 
-export function whyNotReady(resource: string, object: KubeObject): string | undefined {
+export function whyNotReady(resource: string, object: KubeObject, condition = "Ready"): string | undefined {
   if (resource === "jobs.batch")
     return conditionOf(object, "Complete")?.status === "True" ? undefined : "it has not completed";
   if (resource.endsWith(".apps")) return whyNotRolledOut(object);
-  const ready = conditionOf(object, "Ready");
-  if (!ready) return "it has no Ready condition: no controller has reconciled it";
+  const ready = conditionOf(object, condition);
+  if (!ready) return `it has no ${condition} condition: no controller has reconciled it`;
   if (ready.status !== "True")
-    return [`Ready is ${ready.status}`, ready.reason, ready.message].filter(Boolean).join(": ");
+    return [`${condition} is ${ready.status}`, ready.reason, ready.message].filter(Boolean).join(": ");
   const isStale =
     ready.observedGeneration !== undefined && ready.observedGeneration < (object.metadata.generation ?? 0);
-  return isStale ? "its Ready condition is about an earlier generation" : undefined;
+  return isStale ? `its ${condition} condition is about an earlier generation` : undefined;
 }
 
 function whyNotRolledOut(workload: KubeObject): string | undefined {

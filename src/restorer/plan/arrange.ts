@@ -29,7 +29,8 @@ export function arrange(
       const on = steps.get(earlier.item.id);
       return on ? { on, strength, blocks } : [];
     });
-    const awaited = Boolean(rules[item.stage ?? -1]?.waitFor) && canBeReady(decision, items.read(item));
+    const condition = rules[item.stage ?? -1]?.waitFor;
+    const awaited = condition && canBeReady(decision, items.read(item), condition) ? condition : undefined;
     steps.set(item.id, {
       after: compact(after),
       stage: stageOf(decision),

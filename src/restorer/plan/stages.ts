@@ -61,12 +61,16 @@ export function startsPods(decision: Decision): boolean {
 const ROLLED_OUT = ["deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch"];
 
 /** Whether a gate has anything to wait for in this object. */
-export function canBeReady({ item, serving: { crd, hasStatus } }: Decision, archived: KubeObject): boolean {
+export function canBeReady(
+  { item, serving: { crd, hasStatus } }: Decision,
+  archived: KubeObject,
+  type: string,
+): boolean {
   if (isBuiltin(item.resource)) return ROLLED_OUT.includes(item.resource);
   // Nothing will reconcile an object that was paused on purpose.
   if (item.hold && hasValuesOf(archived, item.hold)) return false;
   const conditions = listAt(archived, "status", "conditions");
-  if (conditions.length > 0) return conditions.some((condition) => textAt(condition, "type") === "Ready");
+  if (conditions.length > 0) return conditions.some((condition) => textAt(condition, "type") === type);
 
   const root = schemaOfCrd(crd, item.version);
   const status = getAt(root, ["properties", "status"]);

@@ -43,7 +43,9 @@ export function statusFor(
   }
   if (step.awaited && Array.isArray(copy.status.conditions)) {
     // Only a controller in the target may say so.
-    copy.status.conditions = listAt(copy, "status", "conditions").filter((one) => getAt(one, ["type"]) !== "Ready");
+    copy.status.conditions = listAt(copy, "status", "conditions").filter(
+      (one) => getAt(one, ["type"]) !== step.awaited,
+    );
   }
   return copy.status;
 }

@@ -55,8 +55,8 @@ export interface Step extends Decision {
   readonly after: readonly Dependency[];
   readonly stage: number;
   readonly phase: number;
-  /** Its stage's gate waits for it. */
-  readonly awaited?: boolean;
+  /** The condition for which its stage's gate waits. */
+  readonly awaited?: string | undefined;
 }
 
 export interface Stage {

@@ -77,7 +77,11 @@ export async function prepareArchive(
   const chosen = await choose(archive, settings);
   const items = prepareItems({
     ...{ archive, rules, kubernetes, mapper, targetTypes, journal },
-    patchers: [...patchersOf(set.restore, `the set ${set.name}`), ...own],
+    patchers: [
+      ...patchersOf(kubernetes.always, "the rules of every restore"),
+      ...patchersOf(set.restore, `the set ${set.name}`),
+      ...own,
+    ],
     namespaces: new NamespaceMap(settings.namespaces),
     managers: await loadManagers(),
     chosen,

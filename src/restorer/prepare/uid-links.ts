@@ -58,10 +58,14 @@ export class UidLinkFinder {
 
   #copies(entry: Entry, object: KubeObject): UidLink[] {
     const rule = kindRule(entry.resource);
-    const handled = [...OWN_PLACES, ...(rule.overrides?.(object, undefined) ?? []).map(({ path }) => path)];
-    const declared = rulesFor(this.rules.uids, entry.type, object).flatMap(({ path }) =>
-      findAll(object, parsePathPattern(path)),
-    );
+    const stated = rulesFor(this.rules.uids, entry.type, object);
+    const foundBy = (rules: typeof stated) => rules.flatMap(({ path }) => findAll(object, parsePathPattern(path)));
+    const declared = foundBy(stated.filter(({ keep }) => !keep));
+    const kept = foundBy(stated.filter(({ keep }) => keep));
+    const handled = [
+      ...OWN_PLACES,
+      ...[...kept, ...(rule.overrides?.(object, undefined) ?? [])].map(({ path }) => path),
+    ];
     const links: UidLink[] = [];
     for (const found of findAll(object, EVERY_VALUE)) {
       const { path, value } = found;
