@@ -451,9 +451,10 @@ madeByTarget:
     names: ["rancher-{privileged,restricted}"]
     why: Rancher makes its built-in templates
 
-# Aggregated APIs that keep their objects in the CRDs of another group. A backup that takes all of those misses nothing.
+# Aggregated APIs that keep their objects in those of other kinds. A backup that takes all of those misses nothing.
 storesIn:
-  projectcalico.org: crd.projectcalico.org
+  projectcalico.org: { resources: ["*.crd.projectcalico.org"] }
+  ext.cattle.io: { resources: [secrets., configmaps.], namespace: cattle-tokens }
 
 # Aggregated APIs that compute their answers. A backup misses nothing while one is down.
 storesNothing:

@@ -85,6 +85,8 @@ spec:
     - resources: [apiservices.apiregistration.k8s.io]
       labels: kube-aggregator.kubernetes.io/automanaged
       why: The API server registers its own groups and those of CRDs
+    - resources: ["*.ext.cattle.io"]
+      why: Rancher serves it from a Secret or ConfigMap in cattle-tokens; to create it would issue a new token
     - resources: [configmaps.]
       labels: kubestow/state
       why: It is kubestow's record of what it holds in the source cluster

@@ -491,7 +491,10 @@ spec:
         why: Some settings are read-only, or fixed by the installation
     neverPrune:
       - resources:
-          ["{clusters,nodes,nodepools}.management.cattle.io", "*.{provisioning,rke,rke-machine,aks,ali,eks,gke}.cattle.io"]
+          [
+            "{clusters,nodes,nodepools}.management.cattle.io",
+            "*.{provisioning,rke,rke-machine,aks,ali,eks,gke}.cattle.io",
+          ]
         why: Deleting one tears down a real cluster, machine or snapshot
       - resources:
           ["{projects,fleetworkspaces}.management.cattle.io", "{clusters,gitrepos,helmops,bundles}.fleet.cattle.io"]

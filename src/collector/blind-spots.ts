@@ -25,14 +25,18 @@ export function reportUnavailableGroups(snapshot: Snapshot, selection: Selection
 }
 
 /** Whether a group does not answer, and the set would care. */
-export function isMissed(
-  group: string,
-  { silentStores, backingKinds }: Snapshot,
-  { set, exclude }: Selection,
-): boolean {
-  if (!silentStores.includes(group) || coverGroup(exclude, group)) return false;
-  const isTaken = (type: ServedType) => set.include.some((rule) => matcherOf(rule).coversWholeType(type));
-  return !backingKinds.get(group)?.every(isTaken);
+export function isMissed(group: string, { silentStores, backings }: Snapshot, { set, exclude }: Selection): boolean {
+  if (coverGroup(exclude, group)) return false;
+  const backing = backings.get(group);
+  if (!backing) return silentStores.includes(group);
+  return !backing.kinds.every((type) => set.include.some((rule) => takesAll(rule, type, backing.namespace)));
+}
+
+function takesAll(rule: Rule, type: ServedType, namespace: string | undefined): boolean {
+  if (namespace === undefined || !rule.namespaces) return matcherOf(rule).coversWholeType(type);
+  return (
+    matcherOf(rule).coversNamespace(namespace) && matcherOf({ ...rule, namespaces: undefined }).coversWholeType(type)
+  );
 }
 
 export function reportUnreadCrds(snapshot: Snapshot, selection: Selection, journal: Journal): void {

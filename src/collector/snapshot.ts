@@ -14,11 +14,11 @@ import { upsert } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { CRDS, type Identity, NAMESPACES } from "../model/id.js";
 import type { KubeObject, RawObject } from "../model/object.js";
-import { groupOfType, type ServedType, TypeIndex, typeOfCrd } from "../model/resource-type.js";
+import { type ServedType, TypeIndex, typeOfCrd } from "../model/resource-type.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import type { Selectors } from "../resourceset/namespace-rules.js";
 import { learnNamespaces } from "./namespaces.js";
-import { mayStore } from "./silent-apis.js";
+import { type Backing, silentApisOf } from "./silent-apis.js";
 
 const CRD_COLLECTION = { resource: CRDS, version: "v1" };
 const NAMESPACE_COLLECTION = { resource: NAMESPACES, version: "v1" };
@@ -34,10 +34,10 @@ export class Snapshot {
   crdRefusal: ApiError | undefined;
   /** By name, once a rule has asked for more than their names. */
   namespaceObjects: Map<string, KubeObject> | undefined;
-  /** The API groups that do not answer, less those that are known to store nothing. */
+  /** The API groups that do not answer, and may have objects that nothing else shows. */
   silentStores: string[] = [];
-  /** For those of them that keep their objects in CRDs: those kinds. */
-  readonly backingKinds = new Map<string, ServedType[]>();
+  /** By API group that does not answer: where it keeps its objects, if that is known. */
+  backings = new Map<string, Backing>();
   #revision: Promise<string | undefined> = Promise.resolve(undefined);
   #namespaces: Promise<string[] | undefined> | undefined;
   readonly #versions = new Map<string, Promise<string[]>>();
@@ -51,13 +51,10 @@ export class Snapshot {
     const snapshot = new Snapshot(cluster, journal);
     // First, so that every kind that existed at the revision is discovered.
     await snapshot.#revisionVia(NAMESPACE_COLLECTION);
-    snapshot.discovery = await cluster.discover();
-    const kubernetes = await loadKubernetesRules();
-    snapshot.silentStores = mayStore(snapshot.discovery, kubernetes);
-    for (const [group, backing] of Object.entries(kubernetes.storesIn)) {
-      const kinds = snapshot.types.all.filter((type) => groupOfType(type) === backing);
-      if (kinds.length > 0) snapshot.backingKinds.set(group, kinds);
-    }
+    const { discovery, silentStores, backings } = silentApisOf(await cluster.discover(), await loadKubernetesRules());
+    snapshot.discovery = discovery;
+    snapshot.silentStores = silentStores;
+    snapshot.backings = backings;
     await snapshot.#readCrdLabels();
     return snapshot;
   }

@@ -59,7 +59,7 @@ export const linksFile = z.strictObject({
   serves: z.array(ownReference),
   madeToShare: z.array(selector),
   madeByTarget: z.array(selector),
-  storesIn: z.record(z.string(), z.string()),
+  storesIn: z.record(z.string(), z.strictObject({ resources: z.array(z.string()), namespace: z.string().optional() })),
   storesNothing: z.array(z.string()),
   placeholderImages: z.array(z.string()),
 });

@@ -35,8 +35,8 @@ export interface KubernetesRules {
   placeholderImages: string[];
   /** Globs over the API groups that keep no objects. */
   storesNothing: string[];
-  /** Per API group that keeps its objects in the CRDs of another: that group. */
-  storesIn: Record<string, string>;
+  /** Per API group that keeps its objects in those of other kinds: where. */
+  storesIn: Record<string, { resources: string[]; namespace?: string | undefined }>;
   /** Whether a built-in set has this very reference. */
   isBuiltinReference: (reference: Reference) => boolean;
   /** The files in `resourcesets/always`, which every restore applies before the archive's own rules. */

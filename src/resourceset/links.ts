@@ -29,6 +29,8 @@ export interface Link {
   /** With `ifPresent`: an account need not be allowed to see whether it exists. */
   mayBeHidden?: boolean | undefined;
   output: boolean;
+  /** The referrer cannot be created once the target exists. */
+  referrerFirst?: boolean | undefined;
   /** The target's kind is not among the known types, so `target.resource` is only what the reference calls it. */
   unknownKind: boolean;
 }
@@ -148,6 +150,7 @@ export function linkMaker(reference: Reading, settings: Record<string, string>, 
         : Boolean(reference.optional && !reference.output && reference.name),
       mayBeHidden: reference.ifSeen,
       output: reference.output ?? false,
+      referrerFirst: reference.referrerFirst,
       unknownKind: !types.get(type.resource),
     };
   };

@@ -21,6 +21,7 @@ const referenceShape = {
   labels: template.optional().describe("Finds the targets by label instead of by name"),
   optional: z.boolean().optional().describe("A missing target is normal"),
   output: z.boolean().optional().describe("The referrer would generate the target anew, so the target goes first"),
+  referrerFirst: z.boolean().optional().describe("The referrer is refused once the target exists, so it goes first"),
   why,
 };
 

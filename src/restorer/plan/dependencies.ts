@@ -34,7 +34,12 @@ export function findDependencies(decisions: Decisions): Map<Decision, Dependency
     for (const id of item.outputs) add(decision, decisions.get(id), OWNERSHIP, true);
     for (const { target, ownerKind } of item.uidLinks)
       if (target && !ownerKind) add(decision, decisions.get(target), PREFERRED, false);
-    for (const id of item.refersTo) add(decision, decisions.get(id), PREFERRED, false);
+    for (const id of item.refersTo)
+      if (!item.precedes?.includes(id)) add(decision, decisions.get(id), PREFERRED, false);
+    for (const later of item.precedes?.flatMap((id) => decisions.get(id) ?? []) ?? []) {
+      // It also waits for a create that has failed, which it would otherwise spoil for every rerun.
+      if (decision.action !== "skip" && !decision.live && !later.live) add(later, decision, OWNERSHIP, true);
+    }
   }
   return edges;
 }

@@ -48,6 +48,8 @@ export interface NewItem extends Entry {
   requires: readonly string[];
   refersTo: readonly string[];
   outputs: readonly string[];
+  /** IDs of items that must not exist when it is created. */
+  precedes?: readonly string[];
   /** IDs of items whose failure blocks it, unless the target has them. */
   needs?: readonly string[];
   hold?: JsonMap | undefined;

@@ -233,10 +233,12 @@ class Preparer {
 
   #connect(item: NewItem, entry: Entry, object: KubeObject, links: readonly Link[], text: string): void {
     const named = links.filter(({ labels }) => labels === undefined);
-    const ids = (output: boolean) =>
-      named.filter((link) => link.output === output).map(({ target }) => this.given.namespaces.id(target));
-    item.refersTo = compact(ids(false));
-    item.outputs = compact(ids(true));
+    const ids = (wanted: (link: Link) => unknown) =>
+      compact(named.filter(wanted).map(({ target }) => this.given.namespaces.id(target)));
+    item.refersTo = ids(({ output }) => !output);
+    item.outputs = ids(({ output }) => output);
+    const precedes = ids(({ referrerFirst }) => referrerFirst);
+    if (precedes.length > 0) item.precedes = precedes;
     item.uidLinks = compact(this.#uids.linksOf(entry, object, text));
   }
 
