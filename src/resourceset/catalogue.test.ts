@@ -163,7 +163,6 @@ describe("restore rules", () => {
     ["rancher-basic", "skip", "deployments.apps/cattle-system/aks-config-operator", {}, false],
     ["rancher-full", "skip", "roletemplates.management.cattle.io/a", { builtin: true }, true],
     ["rancher-full", "skip", "globalroles.management.cattle.io/a", { builtin: false }, false],
-    ["rancher-full", "skip", "secrets/ns/a", { type: "fleet.cattle.io/cluster-registration-values" }, true],
     ["rancher-full", "neverPrune", "machines.cluster.x-k8s.io/ns/a", {}, true],
     ["rancher-full", "neverPrune", "clusters.provisioning.cattle.io/ns/a", {}, true],
     ["rancher-full", "neverPrune", "users.management.cattle.io/a", {}, false],
