@@ -47,7 +47,7 @@ export interface ListReport extends Report {
 export async function list(options: ListOptions = {}): Promise<ListReport> {
   const journal = new Journal(options.onEvent);
   const { store, file, archives: found } = await findArchives(options, journal);
-  const mayBeMeant = ({ receipt }: StoredArchive) => !file || (receipt?.selection ?? file.selection) === file.selection;
+  const mayBeMeant = ({ receipt }: StoredArchive) => !file || receipt?.selection === undefined || file.selections.includes(receipt.selection);
   const archives = stillThere(found.filter(mayBeMeant), store, journal);
   return { result: "complete", archives: archives.map((one) => listed(one, store)), warnings: journal.warnings };
 }
@@ -55,7 +55,7 @@ export async function list(options: ListOptions = {}): Promise<ListReport> {
 export function listed(stored: StoredArchive, store: Store): ListedArchive {
   const file = { archive: store.locate(stored.name), size: stored.size };
   if (!isKnown(stored)) return { ...file, result: "unknown", reason: stored.problem };
-  const { follows, recipients, lacks, optional, builtIn, ...shown } = stored.receipt;
+  const { follows, recipients, lacks, optional, builtIn, succeeds, catalogue, ...shown } = stored.receipt;
   const { formatVersion, result, set, setVersion, size, digest, ...facts } = shown;
   const narrowedBy = facts.narrowedBy ?? (facts.scope ? ["namespaces"] : undefined);
   return { ...file, result, set: `${set}@${setVersion}`, ...facts, narrowedBy };

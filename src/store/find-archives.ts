@@ -29,8 +29,8 @@ export interface Found extends Contents {
   store: Store;
   /** As `archives`, but of every version of the set. */
   allVersions: StoredArchive[];
-  /** The set in the file that `--set` names, if it names one. */
-  file: { set: ResolvedSet; selection: string } | undefined;
+  /** The set in the file that `--set` names, if it names one, with its selection now and before upgrades. */
+  file: { set: ResolvedSet; selections: (string | undefined)[] } | undefined;
 }
 
 /** The matching archives. One without a receipt is included if its name might match. */
@@ -64,8 +64,8 @@ async function identifySet(
   const [, name, version] = /^([A-Za-z0-9][\w.-]{0,99})(?:@(\d+))?$/.exec(specifier) ?? [];
   if (name !== undefined && !isSetFile(specifier))
     return { name, version: version === undefined ? undefined : Number(version) };
-  const { set } = await loadSet(specifier);
-  return { name: set.name, file: { set, selection: selectionOf(set) } };
+  const { set, earlierVersions } = await loadSet(specifier);
+  return { name: set.name, file: { set, selections: [set, ...(await earlierVersions())].map(selectionOf) } };
 }
 
 function isSetFile(specifier: string): boolean {

@@ -10,7 +10,8 @@ import { isKnown, type KnownArchive, type StoredArchive } from "./contents.js";
 import type { Found } from "./find-archives.js";
 import { ambiguousSelections, type Latest } from "./latest.js";
 import { includes, includesMostOf } from "./overlap.js";
-import { narrows, selectionOf } from "./series.js";
+import type { Receipt } from "./receipt.js";
+import { narrows, selectionOf, succeeds } from "./series.js";
 import type { StoredReader } from "./stored-reader.js";
 
 // Receipts cannot tell an edited set from another team's set of the same name. The archives can.
@@ -32,18 +33,19 @@ export async function archivesMeant(
   journal: Journal,
 ): Promise<StoredArchive[]> {
   if (!file) return archives;
-  const meant = new Set<string | undefined>([file.selection]);
+  const meant = new Set(file.selections);
   const backups = backupsAmong(archives);
   const complete = backups.filter(({ receipt }) => receipt.result === "complete");
   const selections = groupBy(complete, ({ receipt }) => receipt.selection);
-  if (!selections.has(file.selection)) {
+  const known = meant.size;
+  if (!file.selections.some((one) => selections.has(one))) {
     const isEarlierEdit = (other: Archive) => narrows(file.set, other.manifest.set) || includesMostOf(file.set, other);
     for (const [selection, [last]] of selections) {
       if (!last || last.receipt.setVersion > file.set.version) continue;
       if ((await stored.ask(last, isEarlierEdit)) === "yes" && selection) meant.add(selection);
     }
   }
-  if (meant.size > 1) journal.note("the set's file has no complete backup yet, so its earlier edits stand in");
+  if (meant.size > known) journal.note("the set's file has no complete backup yet, so its earlier edits stand in");
   if (backups.length > 0 && !backups.some(({ receipt }) => meant.has(receipt.selection))) {
     const message = `the backups of ${file.set.name} in ${store.locate("")} select other objects than this file, or your keys do not open them`;
     throw new UsageError("no-match", message, {
@@ -58,22 +60,27 @@ function backupsAmong(archives: readonly StoredArchive[]): KnownArchive[] {
   return archives.filter(isKnown).filter(({ isGone, receipt }) => !isGone && receipt.purpose === "backup");
 }
 
-/** Refuses unless every other selection is an earlier edit of the chosen one, or of such an edit. */
+/** Refuses unless every other selection is another version or an earlier edit of the chosen one, or of such an edit. */
 export async function requireEditedSet(chosen: Archive, picked: Latest, stored: StoredReader): Promise<void> {
   const edits = [chosen.manifest.set];
   const strangers: KnownArchive[] = [];
   for (const rival of picked.rivals) {
+    const isVersion = areVersions(picked.latest.receipt, rival.receipt);
     const isEdit = await stored.ask(rival, (other) => {
       // A wider selection that alternates with the chosen one is a job of its own, whose objects would be left out.
       const isNarrowed = () => !picked.alternating.includes(rival) && includesMostOf(other.manifest.set, chosen);
-      if (!edits.some((set) => includesMostOf(set, other)) && !isNarrowed()) return false;
+      if (!isVersion && !edits.some((set) => includesMostOf(set, other)) && !isNarrowed()) return false;
       edits.push(other.manifest.set);
       return true;
     });
     // An archive that the user's keys do not open is not the one that they mean.
-    if (isEdit === "no" || isEdit === "unreadable") strangers.push(rival);
+    if (isEdit === "no" || (isEdit === "unreadable" && !isVersion)) strangers.push(rival);
   }
   if (strangers.length > 0) throw ambiguousSelections([picked.latest, ...strangers]);
+}
+
+function areVersions(one: Receipt, other: Receipt): boolean {
+  return Boolean(one.builtIn && other.builtIn) || succeeds(one, other) || succeeds(other, one);
 }
 
 /** Warns of the first newer backup, of another series, that may hold newer values of the objects that are asked for. */

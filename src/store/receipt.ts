@@ -28,6 +28,10 @@ export const receiptSchema = z.object({
   selection: z.string().optional(),
   /** The selection is that of the built-in set of this name and version. */
   builtIn: z.boolean().optional(),
+  /** The selections that the same `--set` had with earlier versions of the built-in sets. */
+  succeeds: z.array(z.string()).optional(),
+  /** How many versions of built-in sets its writer had. If it had a newer one and did not use it, the set was pinned. */
+  catalogue: z.int().optional(),
   /** The API server's address, as a digest: a cluster that was cloned from etcd or a disk has the original's UID. */
   server: z.string().optional(),
   /** The fingerprint of the key that signed it. */

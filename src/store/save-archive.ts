@@ -14,8 +14,9 @@ import type { Bytes, Store } from "../model/store.js";
 import { builtinSpecifiers } from "../resourceset/catalogue.js";
 import { digestOf, loadSet } from "../resourceset/load.js";
 import { aboutNamespaces } from "../resourceset/namespace-rules.js";
+import type { ResolvedSet } from "../resourceset/schema.js";
 import { isNamedLike, type Receipt, receiptName, timeInName } from "./receipt.js";
-import { selectionOf } from "./series.js";
+import { earlierSelections, selectionOf } from "./series.js";
 
 /** So many fit into a receipt, beside the most recipients. */
 const MAX_FOLLOWED = 1000;
@@ -39,7 +40,7 @@ export function newManifest(facts: Pick<Manifest, "purpose" | "cluster" | "set" 
 /** Streams an archive into a store, and then writes its receipt. */
 export async function saveArchive(
   store: Store,
-  content: ArchiveContent,
+  content: ArchiveContent & { earlierSets?: readonly ResolvedSet[] },
   keys: ArchiveKeys,
   signal?: AbortSignal,
 ): Promise<SavedArchive> {
@@ -47,6 +48,7 @@ export async function saveArchive(
   const name = nameOfArchive(content.manifest);
   const follows = purpose === "backup" ? await laterDates(store, content.manifest) : undefined;
   const builtIn = (purpose === "backup" && (await selectsAsBuiltIn(set))) || undefined;
+  const succeeds = earlierSelections(set, content.earlierSets ?? []);
   const writer = new ArchiveWriter(content, keys);
   const hash = createHash("sha256");
   let size = 0;
@@ -67,6 +69,8 @@ export async function saveArchive(
     ...(purpose === "backup" && forRetention(summary, keys)),
     snapshots: summary.snapshots?.length,
     builtIn,
+    succeeds: succeeds.length > 0 ? succeeds : undefined,
+    catalogue: purpose === "backup" ? builtinSpecifiers().length : undefined,
     follows,
   };
   async function* text(): Bytes {

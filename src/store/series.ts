@@ -1,3 +1,4 @@
+import { groupBy, unique } from "../model/collections.js";
 import { shortDigest } from "../model/digest.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
 import type { Selector } from "../resourceset/selector-schema.js";
@@ -8,6 +9,17 @@ export function selectionOf({ include, dependents, exclude, references, settings
   const selectors = [include, dependents, exclude].map((rules) => unordered(rules.map(conditionsOf)));
   const links = references.map(({ path, to }) => ({ path, to }));
   return shortDigest([...selectors, unordered(links), unordered(settings)].join());
+}
+
+/** Those of a set's earlier versions, as far as they differ from its own. */
+export function earlierSelections(set: ResolvedSet, earlier: readonly ResolvedSet[]): string[] {
+  return unique(earlier.map(selectionOf)).filter((one) => one !== selectionOf(set));
+}
+
+/** Whether `one` is by a later version of the set of `other`. */
+export function succeeds(one: Receipt, other: Receipt): boolean {
+  if (other.selection === undefined) return Boolean(one.builtIn && one.succeeds && one.setVersion > other.setVersion);
+  return one.succeeds?.includes(other.selection) === true;
 }
 
 /** Whether a set is the earlier one with only rules or list items taken out of `include`, or rules added to `exclude`. */
@@ -45,11 +57,33 @@ export function seriesOf(receipt: Receipt): string {
   return JSON.stringify([familyOf(receipt), receipt.selection ?? receipt.setVersion, receipt.server]);
 }
 
-/**
- * Names the series of each of these receipts. Earlier releases recorded no selection and no server, and only a built-in
- * set's name and version say what it selects. So their receipts join the series of that set, unless there are several.
- */
+/** Names the series of each of these receipts. One that an upgrade has ended is part of the one that went on from it. */
 export function seriesAmong(receipts: readonly Receipt[]): (receipt: Receipt) => string {
+  const ownSeries = seriesAcrossReleases(receipts);
+  const backups = receipts.filter(({ purpose }) => purpose === "backup");
+  const newestFirst = backups.toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time));
+  const lastOfEach = [...groupBy(newestFirst, ownSeries).values()].flatMap((series) => series.slice(0, 1));
+  const heirs = new Map<string, string>();
+  for (const last of lastOfEach) {
+    const later = lastOfEach.filter((other) => goesOnFrom(other, last));
+    const [heir, ...others] = later.filter((one) => !later.some((other) => goesOnFrom(other, one)));
+    if (heir && others.length === 0) heirs.set(ownSeries(last), ownSeries(heir));
+  }
+  return (receipt) => heirs.get(ownSeries(receipt)) ?? ownSeries(receipt);
+}
+
+/** A job that is pinned to the earlier version is still running, and has a policy of its own. */
+function goesOnFrom(one: Receipt, last: Receipt): boolean {
+  const isPinned = (last.catalogue ?? 0) >= (one.catalogue ?? 0);
+  const isSameServer = (last.server ?? one.server) === one.server;
+  return familyOf(one) === familyOf(last) && isSameServer && succeeds(one, last) && !isPinned;
+}
+
+/**
+ * Earlier releases recorded no selection and no server, and only a built-in set's name and version say what it selects.
+ * So their receipts join the series of that set, unless there are several.
+ */
+function seriesAcrossReleases(receipts: readonly Receipt[]): (receipt: Receipt) => string {
   const versionOf = (receipt: Receipt) => `${familyOf(receipt)}@${receipt.setVersion}`;
   const successors = new Map<string, string | undefined>();
   for (const receipt of receipts.filter(({ selection }) => selection !== undefined)) {
@@ -74,5 +108,6 @@ export function whyNoReplacement(newer: Receipt, older: Receipt): string | undef
   const hasNoClaims = newer.snapshots === 0 && newer.result === "complete";
   if (older.snapshots && !newer.snapshots && !hasNoClaims) return "without snapshots";
   if (older.selection !== undefined && newer.selection === undefined) return "from an earlier release";
+  if (succeeds(older, newer)) return "of an earlier version of the set";
   return follows(older, newer) ? "newer only by their date" : undefined;
 }
