@@ -7,6 +7,7 @@ import { formatId, type Identity, namespaceId, splitResource } from "../model/id
 import { type ArchiveLimits, LIMITS, overLimit } from "../model/limits.js";
 import { groupOf, type KubeObject, parseObject, versionOf } from "../model/object.js";
 import { groupOfType, type ResourceType, type TypeIndex } from "../model/resource-type.js";
+import type { Superseded } from "../resourceset/corrections.js";
 import { type BodyHandle, BodyStore } from "./body-store.js";
 import type { Closing, Manifest, Signature } from "./format.js";
 import { checkJsonLimits } from "./json-limits.js";
@@ -35,6 +36,8 @@ export interface Archive {
   /** Of the members of one of our own. */
   digest?: string;
   objects: ObjectTable;
+  /** Present if `manifest.set` has newer rules than those that were archived. */
+  superseded?: Superseded | undefined;
   /** In an undo: whether the object that has an `absent` ID now is, or may be, the one that the restore created. */
   isCreated?(id: string, uid: string | undefined): boolean;
 }

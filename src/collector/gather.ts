@@ -8,8 +8,10 @@ import type { Address, Cluster } from "../model/cluster.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { describeFilter } from "../model/filter-flags.js";
+import type { Superseded } from "../resourceset/corrections.js";
 import { checkGlobs, checkRelease } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
+import type { LoadedSet } from "../resourceset/load.js";
 import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
 import { hasNamespaceLabels, ruleForNamespace } from "../resourceset/namespace-rules.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
@@ -45,6 +47,9 @@ export interface SelectionOptions extends ClusterOptions {
 
 export interface Gathering extends FollowPolicy {
   set: ResolvedSet;
+  /** Present if `set` has newer rules than the one that was named. An archive gets the latter. */
+  superseded?: Superseded | undefined;
+  earlierVersions: LoadedSet["earlierVersions"];
   filter: ArchiveFilter | undefined;
   stateNamespace: string;
   /** Set where the objects go into an archive. */
@@ -57,12 +62,13 @@ export interface Gathering extends FollowPolicy {
 
 /** Loads the set and checks the options, with no cluster. */
 export async function prepareGathering(options: SelectionOptions, journal: Journal): Promise<Gathering> {
-  const set = await loadWithWarnings(options.set, journal);
+  const { set, earlierVersions } = await loadWithWarnings(options.set, journal);
   const { namespaces, releases, excludeNamespaces, excludeResources, excludeNames, follow } = options;
   for (const globs of [namespaces, excludeNamespaces, excludeResources, excludeNames]) checkGlobs(globs);
   for (const release of releases ?? []) checkRelease(release);
   return {
     set,
+    earlierVersions,
     filter: archiveFilterOf({ namespaces, releases, excludeNamespaces, excludeResources, excludeNames, follow }),
     follow: follow ?? true,
     strict: options.strict ?? false,
@@ -174,7 +180,16 @@ export async function gatherInMemory(
       }
     });
     objects.namespaceLabels = closing.namespaceLabels;
-    return { location: cluster.server, format: "kubestow", manifest, closing, signature: undefined, objects };
+    const { superseded } = gathering;
+    return {
+      location: cluster.server,
+      format: "kubestow",
+      manifest,
+      closing,
+      signature: undefined,
+      objects,
+      superseded,
+    };
   } catch (error) {
     objects.close();
     throw error;

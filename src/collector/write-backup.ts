@@ -22,11 +22,13 @@ interface BackupJob {
 }
 
 /** Streams what a set takes from a cluster into a store. */
-export function writeBackup(
+export async function writeBackup(
   { cluster, facts, gathering, store, keys, signal, snapshots }: BackupJob,
   journal: Journal,
 ): Promise<SavedArchive> {
-  const { set, filter } = gathering;
+  const { filter, superseded } = gathering;
+  const set = superseded?.set ?? gathering.set;
+  const earlierSets = await gathering.earlierVersions();
   let closing: Closing | undefined;
   const takeSnapshots = snapshots && ((claims: KubeObject[]) => snapshots.take(claims, nameOfArchive(manifest)));
   const batches = pulled<Iterable<Taken>>(async (sink) => {
@@ -34,5 +36,5 @@ export function writeBackup(
   });
   journal.phase(`backing up ${set.name}@${set.version} from ${facts.server}`);
   const manifest = newManifest({ purpose: "backup", cluster: facts, set, filter });
-  return saveArchive(store, { manifest, batches, close: () => closing as Closing }, keys, signal);
+  return saveArchive(store, { manifest, batches, close: () => closing as Closing, earlierSets }, keys, signal);
 }

@@ -21,6 +21,8 @@ interface RecordedHold {
 /** What the present run writes. */
 export interface Coverage {
   readonly scope: string;
+  /** The scopes that the same command had with earlier versions of its set. */
+  readonly earlierScopes?: readonly string[] | undefined;
   readonly isFiltered: boolean;
   /** The restore that it undoes. */
   readonly undoes: string | undefined;
@@ -38,8 +40,10 @@ export function runsOf({ runs, state }: RecordedHold): HoldingRun[] {
 }
 
 /** The runs that still need a hold once the present one has written everything. */
-export function otherRuns(hold: RecordedHold, { scope, isFiltered, undoes }: Coverage): HoldingRun[] {
+export function otherRuns(hold: RecordedHold, coverage: Coverage): HoldingRun[] {
+  const { scope, earlierScopes = [], isFiltered, undoes } = coverage;
   const isCovered = (run: HoldingRun) =>
-    run.scope.startsWith(scope) || (!isFiltered && (run.scope === "" || run.restore === undoes));
+    [scope, ...earlierScopes].some((one) => run.scope.startsWith(one)) ||
+    (!isFiltered && (run.scope === "" || run.restore === undoes));
   return runsOf(hold).filter((run) => !isCovered(run));
 }

@@ -97,7 +97,7 @@ async function reportOutdatedHolds(
   if (leftOut.length > 0)
     journal.warn(
       "not-carried-back",
-      `this would release what was migrated together with ${formatList(leftOut)}, and leave those out of date; use a set and namespaces that take them too, or name them in a skip rule`,
+      `this would release what was migrated together with ${formatList(leftOut)}, and leave those out of date; use a set and namespaces that take them too, such as the version of the set that moved them, or name them in a skip rule`,
     );
   const kept = selected.filter((id) => {
     const step = plan.steps.get(id);

@@ -38,9 +38,14 @@ export function filtersOf({ gathering, settings }: Pick<Migration, "gathering" |
   return settings.filter ? [read, settings.filter.given] : read;
 }
 
-export function selectionOf(migration: Migration): unknown {
-  const { set } = migration.gathering;
+export function selectionOf(migration: Migration, set = migration.gathering.set): unknown {
   return [set.name, set.include, set.dependents, set.exclude, filtersOf(migration)];
+}
+
+/** Its own selection, and those that the same command had with earlier versions of its set. */
+function selectionsOf(migration: Migration): unknown[] {
+  const sets = [migration.gathering.set, ...(migration.settings.migration?.earlierSets ?? [])];
+  return sets.map((set) => selectionOf(migration, set));
 }
 
 /** The source's record of a migration to this target, and the target's of one that came from it. */
@@ -92,7 +97,8 @@ export class HandOver {
     const isOnRecord = ({ item }: Step) => earlier.has(idInSource(item));
     // Another team's migration may share objects with this one.
     const isAnother =
-      !earlier.hasBatch(selectionOf(migration)) && steps.some((step) => step.action === "create" && !isOnRecord(step));
+      !selectionsOf(migration).some((one) => earlier.hasBatch(one)) &&
+      steps.some((step) => step.action === "create" && !isOnRecord(step));
     const setsBack = ({ action, item, differences }: Step) => {
       if (action === "create") return !goesOn || !expires(item.resource, items.read(item));
       const isLeft = item.isHandedOver && differences && !item.keepExisting && existing === "update";
@@ -123,7 +129,8 @@ export class HandOver {
     ours.remove(carried.map(({ id }) => asArrived(id)));
     ours.add(selection, [...stopped.map((id) => ({ id })), ...carried]);
     theirs.remove([...done.map(({ item }) => item.id), ...stopped]);
-    if (done.length === context.plan.steps.size) theirs.removeBatch(selection);
+    if (done.length === context.plan.steps.size)
+      for (const one of selectionsOf(this.migration)) theirs.removeBatch(one);
     return [await ours.save(), await theirs.save()].includes(true);
   }
 
@@ -144,7 +151,7 @@ export class HandOver {
   /** Objects that are parked say themselves where they have gone. */
   async forget(): Promise<void> {
     const record = await loadRecords(this.migration).forth();
-    record.removeBatch(selectionOf(this.migration));
+    for (const one of selectionsOf(this.migration)) record.removeBatch(one);
     await record.save();
   }
 

@@ -2,6 +2,7 @@ import type { Code } from "./codes.js";
 import { KubestowError } from "./errors.js";
 import type { LeftBehind } from "./left-behind.js";
 import type { KubeObject } from "./object.js";
+import type { Correction } from "./report.js";
 import { WARNINGS, type WarningCode } from "./warnings.js";
 
 /** Something that the user should know. `code` is stable; `id` names the object, where there is one. */
@@ -66,6 +67,8 @@ export interface PruneResult {
 export interface PlanReport {
   /** In a migration. A pod's own credentials have no context. */
   contexts?: Record<"source" | "target", { context: string | undefined; server: string }> | undefined;
+  /** Absent if the set is built on no superseded version. */
+  corrections?: Correction[];
   stages: { name: string; waitFor?: string; objects: PlannedObject[] }[];
   /** The IDs of the target's workloads that are scaled to 0 meanwhile. */
   controllers: string[];

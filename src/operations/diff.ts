@@ -15,8 +15,9 @@ import { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import { groupOf, type KubeObject } from "../model/object.js";
 import { isOwnSnapshot } from "../model/own-snapshots.js";
-import { countOutcomes, type Report } from "../model/report.js";
+import { countOutcomes, type RuledReport } from "../model/report.js";
 import { type ResourceType, TypeIndex } from "../model/resource-type.js";
+import { correctionsOf } from "../resourceset/corrections.js";
 import { candidateOf, type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { type KubernetesRules, loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { combineRules } from "../resourceset/restore-rules.js";
@@ -41,7 +42,7 @@ export interface DiffOptions extends ArchiveOptions, ClusterOptions {
   filter?: Filter | undefined;
 }
 
-export interface DiffReport extends Report {
+export interface DiffReport extends RuledReport {
   archive: string;
   /** The other archive, or the cluster's server. */
   other: string;
@@ -92,6 +93,7 @@ export async function diff(options: DiffOptions): Promise<DiffReport> {
     return {
       result,
       archive: archive.location,
+      ...correctionsOf(archive),
       other,
       counts,
       objects: objects.sort((a, b) => (a.id < b.id ? -1 : 1)),

@@ -47,7 +47,9 @@ export async function forget(options: ForgetOptions): Promise<ForgetReport> {
   const found = await findArchives(options, journal);
   const { store, file } = found;
   // A receipt that names no selection may be another team's.
-  const meant = found.archives.filter(({ receipt }) => !file || !receipt || file.selections.includes(receipt.selection));
+  const meant = found.archives.filter(
+    ({ receipt }) => !file || !receipt || file.selections.includes(receipt.selection),
+  );
   if (!meant.some(isKnown) && meant.length < found.archives.length) throw onlyOtherSelections(options, store);
   if (meant.length === 0) await reportNoArchive(options, store, journal);
   const decisions = decideRetention(meant, policy, { now: presentOf(found) });

@@ -4,7 +4,8 @@ import { fingerprintOf } from "../archive/signature.js";
 import { masked } from "../compare/masking.js";
 import { groupBy } from "../model/collections.js";
 import { Journal } from "../model/events.js";
-import type { Report } from "../model/report.js";
+import type { Report, RuledReport } from "../model/report.js";
+import { correctionsOf } from "../resourceset/corrections.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { sensitiveFields } from "../resourceset/sensitive.js";
@@ -12,7 +13,7 @@ import { chooseFrom } from "../selection/choose.js";
 import { type ClaimSnapshot, shownSnapshot } from "../snapshots/shown.js";
 import { type ArchiveOptions, withArchive } from "../store/open-archive.js";
 
-export interface VerifyReport extends Report {
+export interface VerifyReport extends RuledReport {
   archive: string;
   /** `kubestow`, or the tool that wrote it. */
   format: string;
@@ -109,6 +110,7 @@ function describe(archive: Archive, { trustFiles }: ArchiveOptions, journal: Jou
     format,
     createdAt: manifest.createdAt,
     set: `${manifest.set.name}@${manifest.set.version}`,
+    ...correctionsOf(archive),
     ...(manifest.filter && { filter: manifest.filter }),
     cluster: { id, version, server },
     backupResult: closing.result,

@@ -47,7 +47,8 @@ export interface ListReport extends Report {
 export async function list(options: ListOptions = {}): Promise<ListReport> {
   const journal = new Journal(options.onEvent);
   const { store, file, archives: found } = await findArchives(options, journal);
-  const mayBeMeant = ({ receipt }: StoredArchive) => !file || receipt?.selection === undefined || file.selections.includes(receipt.selection);
+  const mayBeMeant = ({ receipt }: StoredArchive) =>
+    !file || receipt?.selection === undefined || file.selections.includes(receipt.selection);
   const archives = stillThere(found.filter(mayBeMeant), store, journal);
   return { result: "complete", archives: archives.map((one) => listed(one, store)), warnings: journal.warnings };
 }

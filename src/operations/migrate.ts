@@ -17,6 +17,7 @@ import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
 import { direction } from "../model/words.js";
+import { correctionsOf, correctSet } from "../resourceset/corrections.js";
 import type { ConsentOptions } from "../restorer/consent.js";
 import { effectiveRules } from "../restorer/prepare/archive.js";
 import type { RestoreReport } from "../restorer/report.js";
@@ -59,7 +60,10 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
   }
   checkClusterId(options.clusterId);
   const { places, filter, sourceLivesOn } = splitFilter(options);
-  const gathering = await prepareGathering({ ...options, ...places }, journal);
+  const named = await prepareGathering({ ...options, ...places }, journal);
+  // A pin fixes what is selected, and keeps no rule that is known to be wrong.
+  const gathering = { ...named, ...(await correctSet(named.set, journal)) };
+  const earlierSets = await gathering.earlierVersions();
   const settings = { ...withoutMoved(withJobHolds(await readSettings({ ...options, filter }))), sourceLivesOn };
   const { copies: parkRules } = await effectiveRules(gathering.set.restore, settings, true);
   const rules = await effectiveRules(gathering.set.restore, settings);
@@ -95,10 +99,14 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
       undo,
       options: targetOptions,
     };
-    return run(
-      { ...migration, settings: { ...settings, isRerun: undo.isRerun, migration: { from: facts.uid, contexts } } },
+    const report = await run(
+      {
+        ...migration,
+        settings: { ...settings, isRerun: undo.isRerun, migration: { from: facts.uid, earlierSets, contexts } },
+      },
       journal,
     );
+    return { ...report, ...correctionsOf(gathering) };
   };
   const { sensitive } = rules;
   return withCluster({ ...options, sensitive }, (source) =>

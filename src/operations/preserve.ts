@@ -6,10 +6,11 @@ import type { Cluster } from "../model/cluster.js";
 import { reachable } from "../model/collections.js";
 import { Journal } from "../model/events.js";
 import { failureOf } from "../model/failure.js";
-import { countOutcomes, type Report } from "../model/report.js";
+import { countOutcomes, type RuledReport } from "../model/report.js";
 import { formatList } from "../model/words.js";
 import { disarm } from "../prune/disarm.js";
 import { findPreserved, type Pruner } from "../prune/preserved.js";
+import { correctionsOf, correctSet } from "../resourceset/corrections.js";
 import { candidateOf } from "../resourceset/filter.js";
 import { loadRules } from "../resourceset/load.js";
 import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
@@ -35,7 +36,7 @@ export interface PreserveResult {
   manages: string[];
 }
 
-export interface PreserveReport extends Report {
+export interface PreserveReport extends RuledReport {
   /** The IDs of the objects that the set marks `preserve`. */
   preserved: string[];
   counts: Record<PreserveResult["outcome"] | "objects", number>;
@@ -45,7 +46,8 @@ export interface PreserveReport extends Report {
 /** Stops whatever manages the objects that a set marks `preserve` from pruning them. */
 export async function preserve(options: PreserveOptions): Promise<PreserveReport> {
   const journal = new Journal(options.onEvent);
-  const set = await loadWithWarnings(options.set, journal);
+  const corrected = await correctSet((await loadWithWarnings(options.set, journal)).set, journal);
+  const { set } = corrected;
   const files = await Promise.all(
     (options.rulesFiles ?? []).map(async (path) => ({ path, rules: await loadRules(path) })),
   );
@@ -71,6 +73,7 @@ export async function preserve(options: PreserveOptions): Promise<PreserveReport
     const counts = countOutcomes(objects, ["updated", "unchanged", "skipped", "failed"]);
     return {
       result: counts.failed > 0 ? "incomplete" : journal.result,
+      ...correctionsOf(corrected),
       preserved: ids.sort(),
       counts,
       objects,

@@ -9,6 +9,7 @@ import { CRDS } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import { adjustmentsFor } from "../rehearsal/adjustments.js";
 import { awaitGarbageCollection } from "../rehearsal/garbage-collector.js";
+import { correctionsOf } from "../resourceset/corrections.js";
 import { combineRules } from "../resourceset/restore-rules.js";
 import { checkArrival } from "../restorer/check/arrival.js";
 import { NO_CONSENT } from "../restorer/execute/context.js";
@@ -109,6 +110,7 @@ async function play(
       return {
         ...restoreReport(archive.location, ran, journal),
         set: `${set.name}@${set.version}`,
+        ...correctionsOf(archive),
         kubernetes: plane.version,
         notProven,
       };

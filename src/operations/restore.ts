@@ -3,6 +3,7 @@ import { withCluster } from "../kube/options.js";
 import type { Cluster } from "../model/cluster.js";
 import { Journal } from "../model/events.js";
 import { checkSnapshotTimeout } from "../model/own-snapshots.js";
+import { correctionsOf } from "../resourceset/corrections.js";
 import { type ConsentOptions, obtainConsent } from "../restorer/consent.js";
 import { withPlan } from "../restorer/planning.js";
 import { effectiveRules } from "../restorer/prepare/archive.js";
@@ -26,7 +27,10 @@ export async function restore(options: RestoreOptions): Promise<RestoreReport> {
   const settings = await readSettings(options);
   return withArchive(options, journal, async (archive) => {
     const { sensitive } = await effectiveRules(archive.manifest.set.restore, settings);
-    return withCluster({ ...options, sensitive }, (cluster) => replay(cluster, archive, settings, options, journal));
+    const report = await withCluster({ ...options, sensitive }, (cluster) =>
+      replay(cluster, archive, settings, options, journal),
+    );
+    return { ...report, ...correctionsOf(archive) };
   }).catch(journal.fail);
 }
 

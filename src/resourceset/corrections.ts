@@ -39,7 +39,7 @@ export async function correctSet(set: ResolvedSet, journal: Journal): Promise<Co
 }
 
 /** For a report. */
-export function correctionsOf({ superseded }: Pick<Corrected, "superseded">): { corrections?: Correction[] } {
+export function correctionsOf({ superseded }: { superseded?: Superseded | undefined }): { corrections?: Correction[] } {
   return superseded ? { corrections: superseded.corrections } : {};
 }
 

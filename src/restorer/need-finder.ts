@@ -1,5 +1,6 @@
 import type { Archive, Entry } from "../archive/archive.js";
 import { isBeyondNamespaces } from "../archive/filter.js";
+import { canonicalJson } from "../json/json.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import { upsert } from "../model/collections.js";
 import { formatId, type Identity, parseId } from "../model/id.js";
@@ -11,6 +12,7 @@ import { archiveLinkFinder, inheritedBy, linkFinderFor } from "../resourceset/kn
 import type { KubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { describeTarget, isNumberedAs, type Link, type LinkFinder } from "../resourceset/links.js";
 import { leavingOut } from "../resourceset/namespace-rules.js";
+import type { Reference } from "../resourceset/schema.js";
 import { firstMatch, matcherOf } from "../resourceset/selector.js";
 import type { Selector } from "../resourceset/selector-schema.js";
 import type { Target } from "./adapt/target.js";
@@ -42,11 +44,20 @@ export interface Skips {
   own: readonly Selector[];
 }
 
+function unfollowedBy({ manifest, closing, superseded }: Archive, kubernetes: KubernetesRules): Reference[] {
+  if (manifest.purpose === "undo") return [];
+  // The release that began to follow every product's references also began to list what it did not find.
+  if (closing.dangling === undefined) return inheritedBy(superseded?.set ?? manifest.set, kubernetes);
+  if (!superseded) return [];
+  const archived = new Set(superseded.set.references.map((one) => canonicalJson(one)));
+  return manifest.set.references.filter((one) => !archived.has(canonicalJson(one)));
+}
+
 /** All IDs here are the target's. */
 export class NeedFinder {
   readonly #types: TypeIndex;
   readonly #links: LinkFinder;
-  /** The links that the release which wrote the archive did not follow, if it is such a one. */
+  /** The links that the release which wrote the archive may not have followed, if there are any. */
   readonly #unfollowed: LinkFinder | undefined;
   readonly #guesser: Guesser;
   /** Rules for objects that are not the archive's to bring. */
@@ -69,11 +80,8 @@ export class NeedFinder {
     const { set } = archive.manifest;
     this.#types = new TypeIndex([...archive.objects.types.values(), ...target.discovery.types.all, ...BUILTIN_TYPES]);
     this.#links = archiveLinkFinder(archive, kubernetes, this.#types);
-    // The release that began to follow every product's references also began to list what it did not find.
-    const isEarlier = archive.manifest.purpose !== "undo" && archive.closing.dangling === undefined;
-    this.#unfollowed = isEarlier
-      ? linkFinderFor(set, kubernetes, this.#types, inheritedBy(set, kubernetes))
-      : undefined;
+    const unfollowed = unfollowedBy(archive, kubernetes);
+    this.#unfollowed = unfollowed.length > 0 ? linkFinderFor(set, kubernetes, this.#types, unfollowed) : undefined;
     this.#guesser = new Guesser(kubernetes, set.references, this.#types);
     this.#notNeeded = [...kubernetes.madeByCluster, ...kubernetes.madeByTarget, ...skips.harmless];
 

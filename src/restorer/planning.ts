@@ -14,8 +14,10 @@ import { describeFilter } from "../model/filter-flags.js";
 import { age } from "../model/words.js";
 import { pruneTest } from "../prune/extras.js";
 import { expectedPruning, type PlannedWrites, planPrune } from "../prune/plan.js";
+import { correctionsOf } from "../resourceset/corrections.js";
 import { LAST_STAGE } from "../resourceset/restore-rules.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
+import type { ResolvedSet } from "../resourceset/schema.js";
 import { adaptItems } from "./adapt/adapt.js";
 import { findDestination } from "./adapt/destination.js";
 import { Target } from "./adapt/target.js";
@@ -36,6 +38,7 @@ import { checkFields } from "./preflight/unknown-fields.js";
 import { effectiveRules, prepareArchive } from "./prepare/archive.js";
 import { NamespaceMap } from "./prepare/namespace-map.js";
 import { inheritFromOwners } from "./prepare/outside-filter.js";
+import { reportProvidedSkips, withSafeSkips } from "./provided-skips.js";
 import { refuseMigrationSource, refuseOtherCluster, refuseUnsafePrune, reportLastingHolds } from "./refusals.js";
 import type { RestoreSettings } from "./settings.js";
 import { survey } from "./survey/survey.js";
@@ -75,9 +78,11 @@ export async function withPlan<T>(
   if (!settings.migration || settings.dryRun) await checkRuleNames(cluster, discovery, archive, settings, journal);
   if (!settings.prune) checkFilterValues(settings.filter, archive, discovery.types);
   const expected = await findDestination(cluster, discovery, archive, settings, journal);
-  const rules = await effectiveRules(set.restore, settings, expected.isCopy);
-  const lastStage = lastStageOf(rules, settings.until);
-  await joinNamespaces(cluster, discovery.types.all, archive, rules, settings.namespaces);
+  const allRules = await effectiveRules(set.restore, settings, expected.isCopy);
+  const lastStage = lastStageOf(allRules, settings.until);
+  await joinNamespaces(cluster, discovery.types.all, archive, allRules, settings.namespaces);
+  const restore = { cluster, discovery, archive, settings };
+  const { rules, providedSkips } = await withSafeSkips(restore, allRules);
   const { items, mapper } = await prepareArchive(archive, rules, settings, discovery.types.all, journal);
   requireNamespaceLabels(archive, rules, items);
 
@@ -120,6 +125,7 @@ export async function withPlan<T>(
       { archive, plan, input, target, namespaces, newClasses, filter: settings.filter },
       journal,
     );
+    await reportProvidedSkips(restore, providedSkips, { plan, target }, journal);
     warnOfDeleted(archive, settings.filter, plan, journal);
     warnOfItems(plan, journal);
     await foreseeLostAddresses(target, plan, items, settings.dryRun || settings.prune, journal);
@@ -165,6 +171,7 @@ async function buildPlan(
   return {
     ...{ steps, stages, lastStage, schedule, pruning, pauses },
     coverage: coverageOf(archive, settings),
+    ...correctionsOf(archive),
     contexts: settings.migration?.contexts,
     takeovers: takeoversOf(steps, lastStage, input),
     tasks: tasksOf(stages, { lastStage, prunes, keepHeld, compares: settings.migration !== undefined }),
@@ -186,17 +193,19 @@ function finishedJobs(steps: Plan["steps"], lastStage: number, holds: PlanInput[
 /** Any complete backup of one selection in one cluster can finish what another began. */
 function coverageOf(archive: Archive, { filter, namespaces, prune, migration }: RestoreSettings): Coverage {
   const { manifest, closing, format, objects } = archive;
-  const { include, dependents, exclude } = manifest.set;
   const undone = closing.undo?.restore;
   // Without --prune, what the undone restore has half written stays.
   const undoes = prune || !closing.absent?.length ? undone : undefined;
-  const selection =
+  const selectionOf = ({ include, dependents, exclude }: ResolvedSet) =>
     undone ?? (format === "kubestow" ? [manifest.cluster.id, include, dependents, exclude] : objects.digest());
   const isPartial = filter !== undefined || closing.result !== "complete";
   const part = isPartial ? [filter?.given, closing.result === "complete" || objects.digest()] : undefined;
   const narrowing = isBeyondNamespaces(manifest.filter) ? [identityOfFilter(manifest.filter)] : [];
+  const scopeWith = (set: ResolvedSet) =>
+    scopeOf([selectionOf(set), [...namespaces]], manifest.filter?.namespaces, ...narrowing, part);
   return {
-    scope: scopeOf([selection, [...namespaces]], manifest.filter?.namespaces, ...narrowing, part),
+    scope: scopeWith(manifest.set),
+    earlierScopes: migration?.earlierSets?.map(scopeWith),
     // A migration that goes back has checked that it brings all that was handed over.
     isFiltered: !migration && (Boolean(filter) || narrowing.length > 0),
     undoes,

@@ -1,13 +1,13 @@
 import type { Journal, ObjectResult, Outcome, PlanReport, PruneResult } from "../model/events.js";
 import type { Undo } from "../model/left-behind.js";
-import { countOutcomes, type Report } from "../model/report.js";
+import { countOutcomes, type RuledReport } from "../model/report.js";
 import { withBodies } from "./execute/shown-bodies.js";
 import { expectedResults, showPlan } from "./plan/forecast.js";
 import type { PlannedRestore } from "./planning.js";
 import type { Ran } from "./run-plan.js";
 import type { RestoreSettings } from "./settings.js";
 
-export interface RestoreReport extends Report {
+export interface RestoreReport extends RuledReport {
   archive: string;
   /** `deleted` is there with `prune`, and is not among `objects`. */
   counts: Record<Outcome | "objects", number> & { deleted?: number };

@@ -9,6 +9,7 @@ import { withEarlierParts } from "../archive/undo-chain.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import type { RunOptions } from "../model/report.js";
+import { correctSet } from "../resourceset/corrections.js";
 import { type Filter, ObjectFilter } from "../resourceset/filter.js";
 import { digestOf } from "../resourceset/load.js";
 import { loadWithWarnings } from "../resourceset/load-with-warnings.js";
@@ -60,6 +61,7 @@ export async function withArchive<T>(
     } else if (options.set !== undefined && options.archive !== "latest") {
       journal.note(`--set narrows only \`latest\`, and has no effect on ${location}`);
     }
+    if (archive.format === "kubestow" && archive.manifest.purpose === "backup") await correct(archive, journal);
     return await use({ ...archive, identities });
   } finally {
     archive.objects.close();
@@ -106,9 +108,19 @@ function requireSelection({ location, manifest }: Archive): void {
   });
 }
 
-async function addRules({ manifest }: Archive, specifier: string, journal: Journal): Promise<void> {
-  const set = await loadWithWarnings(specifier, journal);
-  journal.note(`adding the restore rules of ${set.name}@${set.version}`);
+async function correct(archive: Archive, journal: Journal): Promise<void> {
+  const { set, superseded } = await correctSet(archive.manifest.set, journal);
+  archive.manifest = { ...archive.manifest, set };
+  archive.superseded = superseded;
+}
+
+/** Another tool's archive has the newest rules already. */
+async function addRules(archive: Archive, specifier: string, journal: Journal): Promise<void> {
+  const { manifest } = archive;
+  const { set: given } = await loadWithWarnings(specifier, journal);
+  journal.note(`adding the restore rules of ${given.name}@${given.version}`);
+  const { set, superseded } = await correctSet(given, journal);
+  archive.superseded = superseded;
   manifest.set = withRulesOf(manifest.set, set);
   manifest.setDigest = digestOf(manifest.set);
 }

@@ -37,7 +37,7 @@ export async function showSet(
   options: RunOptions,
 ): Promise<Report & { digest: string; set: ResolvedSet }> {
   const journal = new Journal(options.onEvent);
-  const set = await loadWithWarnings(specifier, journal);
+  const { set } = await loadWithWarnings(specifier, journal);
   if (!fitsOneFile(set))
     journal.warn("not-one-file", "the set extends a file in Rancher's format, so --set does not take this output");
   return { result: "complete", digest: digestOf(set), set, warnings: journal.warnings };

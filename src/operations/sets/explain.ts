@@ -30,7 +30,7 @@ type Answer = boolean | undefined;
 /** Which rule takes or drops an object. The cluster is asked only where the ID does not decide. */
 export async function explainSet(specifier: string, id: string, options: ClusterOptions): Promise<Explanation> {
   const journal = new Journal(options.onEvent);
-  const set = await loadWithWarnings(specifier, journal);
+  const { set } = await loadWithWarnings(specifier, journal);
   const given = parseId(id);
   let type = typeOffline(given);
   const namespace = { resource: NAMESPACES, name: given.namespace ?? "" };

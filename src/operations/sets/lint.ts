@@ -61,7 +61,7 @@ export async function lintSet(specifier: string, options: LintOptions): Promise<
 
 async function ownRulesOf(specifier: string, journal: Journal): Promise<Rule[]> {
   if (await isRulesFile(specifier)) return ownSelectors(await loadRules(specifier), specifier);
-  const set = await loadWithWarnings(specifier, journal);
+  const { set } = await loadWithWarnings(specifier, journal);
   if (set.include.length === 0)
     journal.quote({ code: "nothing-selected", message: "the set has no include rule, so it takes nothing" });
   const own = [...set.include, ...set.exclude].filter(({ origin }) => origin.startsWith(`${set.name}@`));

@@ -8,6 +8,7 @@ import type { Report } from "../../model/report.js";
 import { needsOfBackup, needsOfPreserve } from "../../rbac/needs.js";
 import { type Account, rolesFor } from "../../rbac/roles.js";
 import { snapshotGrants } from "../../rbac/snapshots.js";
+import { correctSet } from "../../resourceset/corrections.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
 import { loadManagers } from "../../resourceset/managers.js";
 import { withOptionalCluster } from "./optional-cluster.js";
@@ -43,7 +44,7 @@ export async function setRbac(options: RbacOptions): Promise<Report & { objects:
     (error) => journal.warn("no-cluster", `These roles are made as with --offline: ${error.message}`),
   );
   const { grants, notes } = options.preserve
-    ? needsOfPreserve(gathering.set, (await loadManagers()).managers, served)
+    ? needsOfPreserve((await correctSet(gathering.set, journal)).set, (await loadManagers()).managers, served)
     : needsOfBackup(
         { ...gathering, namespaces: gathering.filter?.namespaces, account },
         await loadKubernetesRules(),

@@ -8,6 +8,7 @@ import { UsageError } from "../../model/errors.js";
 import type { Journal, PlanReport } from "../../model/events.js";
 import { NAMESPACES, namespaceId, parseId } from "../../model/id.js";
 import { loadKubernetesRules } from "../../resourceset/kubernetes-rules.js";
+import type { ResolvedSet } from "../../resourceset/schema.js";
 import { firstMatch } from "../../resourceset/selector.js";
 import { NamespaceMap } from "../prepare/namespace-map.js";
 
@@ -42,8 +43,8 @@ export interface DestinationSettings {
   volumes: VolumeMode | undefined;
   keepHeld: boolean;
   isRehearsal?: boolean;
-  /** Set in a migration, with the UID of the source's `kube-system`. */
-  migration?: { from: string | undefined; contexts?: PlanReport["contexts"] };
+  /** Set in a migration, with the UID of the source's `kube-system`, and what its set was before an upgrade. */
+  migration?: { from: string | undefined; earlierSets?: readonly ResolvedSet[]; contexts?: PlanReport["contexts"] };
 }
 
 export async function findDestination(

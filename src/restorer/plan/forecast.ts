@@ -21,6 +21,7 @@ export function showPlan(plan: Plan): PlanReport {
   const controllers = plan.pauses.filter(({ isController }) => isController).map(({ id }) => id);
   return {
     ...(plan.contexts && { contexts: plan.contexts }),
+    ...(plan.corrections && { corrections: plan.corrections }),
     stages,
     controllers,
     takeovers: [...plan.takeovers],

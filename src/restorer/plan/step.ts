@@ -97,6 +97,7 @@ export interface Plan {
   readonly tasks: readonly Task[];
   readonly schedule: HoldSchedule;
   readonly coverage: Coverage;
+  readonly corrections?: PlanReport["corrections"];
   readonly contexts: PlanReport["contexts"];
   /** The IDs of what takes over a disk, a machine or a cloud resource from a cluster that may still be using it. */
   readonly takeovers: readonly string[];
