@@ -1,3 +1,4 @@
+import { KubestowError } from "../../model/errors.js";
 import { setText, useFiles } from "../../resourceset/sets.fixture.js";
 import { crd } from "../../testing/objects.js";
 import { Workspace } from "../../testing/workspace.js";
@@ -109,7 +110,7 @@ describe("with a cluster", () => {
     [link({ path: "spec.**.leaf" })],
     [link({ path: 'metadata.annotations["a/b"]', namespaceFrom: "a/c" })],
     [rule("holds", { match: { resources: ["*.example.test"] }, merge: { spec: { paused: true } } })],
-    [rule("patches", { merge: { spec: { [`$\{KEY}`]: 1 } } })],
+    [rule("patches", { merge: { spec: { "${KEY}": 1 } } })],
     [rule("moves", { keep: ["spec.values.**"] })],
   ])("%j is right", async (spec) => {
     expect(await lint(spec)).toMatchObject({ result: "complete", warnings: [], unchecked: [] });
@@ -146,6 +147,15 @@ describe("with a cluster", () => {
       const report = await lintFile(files({ "file.json": JSON.stringify(content) }));
       expect(said(report)).toEqual(["incomplete", expect.stringContaining("no field spec.id in widgets")]);
     }
+  });
+
+  test("a cluster that does not answer is a warning, unless it was named", async () => {
+    const connect = () => {
+      throw new KubestowError("cluster-unreachable", "no answer");
+    };
+    const report = await lint({}, { connect, context: undefined });
+    expect(report).toMatchObject({ result: "complete", warnings: [{ code: "no-cluster" }] });
+    await expect(lint({}, { connect })).rejects.toThrow("no answer");
   });
 
   test("offline, it asks no cluster, and says that the paths are not checked", async () => {
