@@ -81,7 +81,7 @@ test("lint with a cluster finds mistyped paths in the schemas that the server pu
       { from: { resources: ["crds"] }, path: "spec.**.service", to: "services", namespaceFrom: "namspace" },
     ],
   });
-  const { code, report } = await sets(source, "lint", set);
+  const { code, report } = await sets(await source.serviceAccount([]), "lint", set);
   expect([code, ...report.warnings.map(({ message }) => message)]).toEqual([
     3,
     expect.stringContaining("did you mean spec.template.spec.volumes[].secret.secretName?"),
