@@ -1,5 +1,6 @@
 # Tools that keep objects in line with a source of their own. This holds for every set: it drives `preserve`, the
-# guards of --prune and `drop`, the warnings about rewrites, and which managers stay held when one of their objects fails.
+# guards of --prune and `drop`, the warnings about rewrites, how a hold is kept from being undone, and which managers stay
+# held when one of their objects fails.
 managers:
   - resource: kustomizations.kustomize.toolkit.fluxcd.io
     nameLabel: kustomize.toolkit.fluxcd.io/name
@@ -12,6 +13,9 @@ managers:
       - fields: metadata.annotations["kustomize.toolkit.fluxcd.io/prune"]=disabled
       - fields: metadata.annotations["kustomize.toolkit.fluxcd.io/reconcile"]=disabled
     advice: "annotate them with kustomize.toolkit.fluxcd.io/prune: disabled"
+    leaveAlone:
+      fieldManager: kustomize-controller
+      merge: { metadata: { annotations: { kustomize.toolkit.fluxcd.io/reconcile: disabled } } }
     disarm:
       - when: spec.prune=true
         merge: { spec: { prune: false } }
@@ -32,6 +36,22 @@ managers:
     # An uninstall goes by the release's manifest, not by the live object.
     ownAnnotation: helm.sh/resource-policy
     advice: "annotate them with helm.sh/resource-policy: keep in the chart, its values or a post-renderer"
+    # This stops drift correction, but not an upgrade.
+    leaveAlone:
+      fieldManager: helm-controller
+      merge: { metadata: { annotations: { helm.toolkit.fluxcd.io/driftDetection: disabled } } }
+
+  # No `disarm`: it has no switch for pruning.
+  - resource: resourcesets.fluxcd.controlplane.io
+    nameLabel: resourceset.fluxcd.controlplane.io/name
+    namespaceLabel: resourceset.fluxcd.controlplane.io/namespace
+    inventory: { path: "status.inventory.entries[].id", format: "{namespace}_{name}_{group}_{kind}" }
+    reverts: the Flux Operator will set it back to what its ResourceSet says, so change it there too
+    suspended: metadata.annotations["fluxcd.controlplane.io/reconcile"]=disabled
+    spares:
+      - labels: fluxcd.controlplane.io/prune=disabled
+      - fields: metadata.annotations["fluxcd.controlplane.io/prune"]=disabled
+    advice: "annotate them with fluxcd.controlplane.io/prune: disabled"
 
 # A change to the spec of one of these replaces machines.
 rollouts:

@@ -8,11 +8,23 @@ spec:
   carriesControllers: false
   # A chart can render these products' objects, which then need their links and holds.
   borrows: [cluster-api@2, cert-manager@2, external-secrets@2]
+  product: [{ resources: ["*.toolkit.fluxcd.io"] }]
 
   include:
     - resources: ["*.toolkit.fluxcd.io"]
       why: Sources, Kustomizations, HelmReleases, alerts and image automation
-    # What a Kustomization applied is not taken: Flux applies it again.
+    - resources:
+        - "{fluxinstances,resourcesets,resourcesetinputproviders}.fluxcd.controlplane.io"
+        - &generators artifactgenerators.source.extensions.fluxcd.io
+      required: false
+      why: What makes Flux's objects, where the Flux Operator or source-watcher runs
+    # The rest of what these two applied is not taken: they apply it again.
+    - resources: &machines ["*.cluster.x-k8s.io", "*.metal3.io"]
+      labels: kustomize.toolkit.fluxcd.io/name
+      except:
+        &providers [{ resources: ["*.{clusterctl,operator}.cluster.x-k8s.io"], why: They only install a provider }]
+      why: &anew Applied again without its Machines and keys, a cluster is built anew
+    - { resources: *machines, labels: resourceset.fluxcd.controlplane.io/name, except: *providers, why: *anew }
     - labels: helm.toolkit.fluxcd.io/name
       except:
         - resources:
@@ -25,6 +37,13 @@ spec:
             ]
           why: Their controllers make them, and copy the label
       why: Helm's record says that it is installed, so Flux would not install it again
+
+  dependents:
+    - resources: *machines
+      why: A control plane that is released without its Machines initialises anew
+    - { crdLabels: clusterctl.cluster.x-k8s.io, why: A provider's object that belongs to one that moves }
+    - { resources: ["*.k-orc.cloud", "*.azure.com"], why: Cloud resources that a provider manages }
+    - { resources: [secrets., configmaps.], why: "Made once for an object that moves, such as a cluster's keys" }
 
   references:
     - from: &kustomizations { resources: [kustomizations.kustomize.toolkit.fluxcd.io] }
@@ -68,6 +87,12 @@ spec:
       to: secrets
       namespace: "{spec.chart.spec.sourceRef.namespace|metadata.namespace}"
       why: The keys that verify the chart, read beside its source
+    - from: *releases
+      path: status.helmChart
+      pattern: (?P<namespace>[^/]+)/(?P<name>.+)
+      to: &charts helmcharts.source.toolkit.fluxcd.io
+      optional: true
+      why: The chart that was built for it
     - { from: *releases, path: "spec.valuesFrom[]", kindFrom: kind, why: Its values }
     - {
         from: *releases,
@@ -125,20 +150,120 @@ spec:
       namespaceFrom: namespace
       why: The tags that it chooses from
 
+    - from: &instances { resources: [fluxinstances.fluxcd.controlplane.io] }
+      path: spec.sync.pullSecret
+      to: secrets
+      why: The login to its repository
+    - { from: *instances, path: spec.distribution.imagePullSecret, to: secrets, why: The login to Flux's images }
+    - { from: *instances, path: spec.distribution.artifactPullSecret, to: secrets, why: The login to Flux's manifests }
+    - from: { resources: ["{resourcesets,resourcesetinputproviders}.fluxcd.controlplane.io"] }
+      path: spec.serviceAccountName
+      to: serviceaccounts
+      why: The account that it acts as
+    - from: { resources: [resourcesets.fluxcd.controlplane.io] }
+      path: spec.inputsFrom[]
+      to: &inputs resourcesetinputproviders.fluxcd.controlplane.io
+      why: Its inputs; it prunes what it made for one that is gone
+    - { from: { resources: [*inputs] }, path: spec.secretRef, to: secrets, why: The login to its service }
+    - { from: { resources: [*inputs] }, path: spec.certSecretRef, to: secrets, why: Certificates for the connection }
+
   restore:
+    requires:
+      - match: { resources: ["*.source.toolkit.fluxcd.io"] }
+        runs:
+          - { resources: [deployments.apps], names: [source-controller] }
+          - {
+              resources: [deployments.apps],
+              labels: "app.kubernetes.io/part-of=flux,app.kubernetes.io/component=source-controller",
+            }
+        version: notOlder
+        install: &install run `flux install` there, with the source's version and components
+      - match: *kustomizations
+        runs:
+          - { resources: [deployments.apps], names: [kustomize-controller] }
+          - {
+              resources: [deployments.apps],
+              labels: "app.kubernetes.io/part-of=flux,app.kubernetes.io/component=kustomize-controller",
+            }
+        version: notOlder
+        install: *install
+      - match: *releases
+        runs:
+          - { resources: [deployments.apps], names: [helm-controller] }
+          - {
+              resources: [deployments.apps],
+              labels: "app.kubernetes.io/part-of=flux,app.kubernetes.io/component=helm-controller",
+            }
+        version: notOlder
+        install: *install
+      - match: { resources: ["*.notification.toolkit.fluxcd.io"] }
+        runs: [{ resources: [deployments.apps], names: [notification-controller] }]
+        install: *install
+      - match: { resources: ["{imagerepositories,imagepolicies}.image.toolkit.fluxcd.io"] }
+        runs: [{ resources: [deployments.apps], names: [image-reflector-controller] }]
+        install: *install
+      - match: { resources: [imageupdateautomations.image.toolkit.fluxcd.io] }
+        runs: [{ resources: [deployments.apps], names: [image-automation-controller] }]
+        install: *install
+      - match: { resources: [*generators] }
+        runs: [{ resources: [deployments.apps], names: [source-watcher] }]
+        install: *install
+      - match:
+          &operated { resources: ["{fluxinstances,resourcesets,resourcesetinputproviders}.fluxcd.controlplane.io"] }
+        runs:
+          - { resources: [deployments.apps], names: [flux-operator] }
+          - { resources: [deployments.apps], labels: app.kubernetes.io/name=flux-operator }
+        install: install the Flux Operator
+    # Suspending stops no work that has begun. What only waits or retries stays `Reconciling`, and is not `Ready`.
+    busy:
+      - <<: *releases
+        fields: status.conditions[type=Reconciling].status=True,status.conditions[type=Ready].status!=False
+        why: Helm is still at work on it
+      - <<: *releases
+        fields: status.conditions[type=Reconciling].reason=Progressing,status.conditions[type=Ready].reason=UpgradeFailed
+        why: Helm is still rolling it back
+      - resources: [secrets.]
+        labels: owner=helm,status in (pending-install, pending-upgrade, pending-rollback)
+        why: Helm has not finished this revision, so Flux in the target would fail it and upgrade again
+      - <<: *kustomizations
+        fields: >-
+          status.conditions[type=Reconciling].status=True,
+          status.conditions[type=Ready].status=Unknown,
+          status.conditions[type=Healthy].status!=Unknown
+        why: Flux is still applying it
     holds:
       - match:
           resources:
             - "{kustomizations.kustomize,helmreleases.helm}.toolkit.fluxcd.io"
             - "{gitrepositories,ocirepositories,helmrepositories,helmcharts,buckets}.source.toolkit.fluxcd.io"
             - "{alerts,providers,receivers}.notification.toolkit.fluxcd.io"
-            - "{imagerepositories,imageupdateautomations}.image.toolkit.fluxcd.io"
+            - "{imagerepositories,imagepolicies,imageupdateautomations}.image.toolkit.fluxcd.io"
+          except:
+            - &counted
+              resources: [*charts]
+              fields: spec.valuesFiles[]?
+              why: &versioned Its generation is part of the chart's version, and a new version causes an upgrade
+            - resources: [imagepolicies.image.toolkit.fluxcd.io]
+              fields: apiVersion!=image.toolkit.fluxcd.io/v1
+              why: It has had `suspend` only since Flux 2.7, which stores it as v1
         merge: { spec: { suspend: true } }
         why: Flux would install, prune or push on half-restored state
+      - match: *operated
+        merge: { metadata: { annotations: { fluxcd.controlplane.io/reconcile: disabled } } }
+        why: The Flux Operator would apply and prune on half-restored state
+      - match: { resources: [*generators] }
+        merge: { metadata: { annotations: { source.extensions.fluxcd.io/reconcile: disabled } } }
+        why: It would build artifacts from half-restored sources
+    keepGeneration:
+      - match: *counted
+        alternate: [{ spec: { suspend: true, interval: 1000h } }, { spec: { suspend: true, interval: 1001h } }]
+        why: *versioned
     keepExisting:
       - resources: [customresourcedefinitions.apiextensions.k8s.io]
-        names: ["*.toolkit.fluxcd.io"]
+        names: ["*.fluxcd.io", "*.fluxcd.controlplane.io"]
         why: The target's Flux came with its own CRDs
+      - <<: *instances
+        why: It says which Flux the target runs, and from which path
       - labels: app.kubernetes.io/part-of=flux
         why: Part of the Flux that the target runs
       - resources: [deployments.apps]

@@ -7,6 +7,10 @@ spec:
   description: A Sylva management cluster with its units, their controllers, its workload clusters and Vault's keys
   carriesControllers: true
   extends: [flux@2, cluster-api@2, rancher-full@2, cert-manager@2, external-secrets@2]
+  product:
+    - { resources: ["*.sylva"] }
+    - { resources: ["*.toolkit.fluxcd.io"], namespaces: [sylva-system] }
+    - { resources: [secrets., configmaps.], names: ["sylva-units-{values,secrets}"] }
 
   include:
     - resources: ["*.sylva"]
@@ -85,19 +89,25 @@ spec:
           - { resources: [deployments.apps], namespaces: [flux-system] }
           - labels: >-
               kustomize.toolkit.fluxcd.io/namespace=sylva-system,
-              kustomize.toolkit.fluxcd.io/name in (flux-system, eso, sylva-units-operator)
+              kustomize.toolkit.fluxcd.io/name in (flux-system, eso, external-secrets-operator, sylva-units-operator)
           - labels: >-
               helm.toolkit.fluxcd.io/namespace=sylva-system,
               helm.toolkit.fluxcd.io/name in (eso, external-secrets, external-secrets-operator, sylva-units-operator)
           - resources: [secrets.]
             labels: owner=helm
             why: A HelmRelease that is released without Helm's record of it is installed anew
+        leavesHeld: &units
+          - resources: ["{kustomizations.kustomize,helmreleases.helm}.toolkit.fluxcd.io"]
+            why: >-
+              The operators depend on the units that define the cluster. Flux asks only whether those were Ready,
+              which their restored status says.
         why: What the three operator units applied is in place before Flux looks at them
       - name: operators
         match:
           - resources: [kustomizations.kustomize.toolkit.fluxcd.io]
             namespaces: [sylva-system]
-            names: [flux-system, eso, sylva-units-operator]
+            names: [flux-system, eso, external-secrets-operator, sylva-units-operator]
+        leavesHeld: *units
         waitFor: Ready
         timeout: 15m
         needs:

@@ -10,6 +10,7 @@ import { fieldManagersOf, ownershipPatch, withClaims } from "../model/field-owne
 import { patchSeen, setOwnership, withSameObject } from "../model/guarded-write.js";
 import { parseId } from "../model/id.js";
 import { type KubeObject, parseObject } from "../model/object.js";
+import { againstDrift, loadManagers } from "../resourceset/managers.js";
 import { addressOf, belongsTo, holdOn, unhold } from "./hold.js";
 import { isMarkedHeld, withHoldMark } from "./mark.js";
 import type { HoldRecord, RecordedHold } from "./record.js";
@@ -84,7 +85,9 @@ async function entryFor(cluster: Cluster, request: HoldRequest, recorded?: Recor
   // Adds to an earlier hold, whose fields would otherwise keep their held values for good.
   const earlier = recorded && (!live || belongsTo(recorded, live)) ? recorded : undefined;
   const safeguard = kindRule(parseId(id).resource).safeguard?.(patch, [live, wanted]);
-  const held = [earlier?.held ?? {}, patch, safeguard ?? {}].reduce(combinePatches);
+  const { managers } = await loadManagers();
+  const undisturbed = [live, wanted].map((one) => (one ? againstDrift(one, patch, managers) : {}));
+  const held = [earlier?.held ?? {}, patch, safeguard ?? {}, ...undisturbed].reduce(combinePatches);
   const changesIt = live && (wanted || !hasValuesOf(live, held));
   if (changesIt && (await request.admit?.(live)) === false) return undefined;
   const truth = wanted ?? (live && unhold(live, earlier));

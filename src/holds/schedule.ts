@@ -31,6 +31,8 @@ export interface PlannedWrite {
   readonly action: "create" | "update" | "finish" | "unchanged" | "skip" | "fail";
   readonly live?: unknown;
   readonly stage: number;
+  /** A later stage that is to release it. */
+  readonly heldUntil?: number;
 }
 
 export function writes({ action }: Pick<PlannedWrite, "action">): boolean {
@@ -87,14 +89,15 @@ function objectHolds<S extends PlannedWrite>(
   const affected = reachable(steps.filter(writes), ownersOf);
   for (const step of candidates) {
     const isNeeded = (affected.has(step) && (writes(step) || step.live)) || recorded.has(step.item.id);
-    if (isNeeded) heldUntil.set(step.item.id, step.stage);
+    if (isNeeded) heldUntil.set(step.item.id, step.heldUntil ?? step.stage);
   }
   // An owner stays held for the dependents that a later stage brings, unless a gate needs it running first.
   for (let later = 1; later < stages.length; later++) {
     const dependents = steps.filter(({ stage }) => stage === later);
     for (const { item, stage } of reachable(dependents, ownersOf)) {
       const isGated = stages.slice(stage, later).some((rule) => rule?.waitFor);
-      if (heldUntil.has(item.id) && !isGated) heldUntil.set(item.id, Math.max(stage, later));
+      const until = heldUntil.get(item.id);
+      if (until !== undefined && !isGated) heldUntil.set(item.id, Math.max(until, later));
     }
   }
   return heldUntil;

@@ -74,6 +74,8 @@ const managerSchema = z.strictObject({
   reverts: z.string(),
   /** A field selector for a manager that applies nothing for now. */
   suspended: expression(fieldMatcher),
+  /** The field manager under which it applies, and the patch that makes it pass over an object. */
+  leaveAlone: z.strictObject({ fieldManager: z.string(), merge: z.custom<JsonMap>(isMap) }).optional(),
   /** Objects that it never deletes. */
   spares: z.array(selector),
   /** An annotation of `spares` that counts only where the manager has applied it itself. */

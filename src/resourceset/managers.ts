@@ -1,5 +1,7 @@
 import type { JsonMap } from "../json/json.js";
+import { combinePatches, hasValuesOf, patchedPaths } from "../json/merge-patch.js";
 import { findAll, parsePathPattern } from "../json/path-pattern.js";
+import { claimsOn } from "../model/field-ownership.js";
 import { formatId } from "../model/id.js";
 import { groupOf, type KubeObject } from "../model/object.js";
 import { packagePath } from "../model/package.js";
@@ -22,6 +24,16 @@ export function managersOf({ metadata }: KubeObject, managers: readonly Manager[
       ? [{ id: formatId({ resource: manager.resource, namespace: namespace ?? metadata.namespace, name }), manager }]
       : [];
   });
+}
+
+/** The patch that keeps an object's managers from setting these held fields back. Empty if none would. */
+export function againstDrift(object: KubeObject, held: JsonMap, managers: readonly Manager[]): JsonMap {
+  const owners = hasValuesOf(object, held) ? [] : claimsOn(object, patchedPaths(held)).map(({ manager }) => manager);
+  return managersOf(object, managers)
+    .flatMap(({ manager: { leaveAlone } }) =>
+      leaveAlone && owners.includes(leaveAlone.fieldManager) ? [leaveAlone.merge] : [],
+    )
+    .reduce(combinePatches, {});
 }
 
 /** How a manager would spell this object in its inventory. */

@@ -22,6 +22,7 @@ const NO_RULES: RestoreRules = {
   stages: [],
   uids: [],
   generations: [],
+  keepGeneration: [],
   tolerateDenials: [],
 };
 

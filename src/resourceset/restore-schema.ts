@@ -77,6 +77,10 @@ const stage = z.strictObject({
     .describe("The condition that the gate waits for in custom resources"),
   timeout: z.string().regex(DURATION, "write a duration such as 90s or 10m").optional(),
   needs: z.array(selector).optional().describe("The controllers that the gate waits for, in the target or the archive"),
+  leavesHeld: z
+    .array(selector)
+    .optional()
+    .describe("Of what it only takes along, these stay held until their own stage, and take along no references"),
   why,
 });
 
@@ -188,6 +192,14 @@ export const restoreRules = z.strictObject({
   stages: list(stage, "Restored in this order; everything else comes after"),
   uids: list(uid, "Fields that hold another object's UID"),
   generations: list(field, "Status fields that start with the object's generation"),
+  keepGeneration: list(
+    z.strictObject({
+      match: selector,
+      alternate: z.array(mergePatch).length(2).describe("Harmless values for the same fields, which are set in turn"),
+      why,
+    }),
+    "Objects that are changed until they have their archived generation again",
+  ),
   tolerateDenials: list(
     z.strictObject({ match: selector, webhook: glob, why }),
     "A denial by this webhook is a warning, not a failure",

@@ -8,6 +8,7 @@ import { statusFor } from "../plan/status.js";
 import type { Step } from "../plan/step.js";
 import { bodyOf, relink } from "../plan/wanted.js";
 import type { UidLink } from "../prepare/item.js";
+import { nextChange } from "./generation.js";
 import { archivedOwners } from "./ownership.js";
 
 /** What one attempt sends for an object. It is made anew each time, so that no body is kept between attempts. */
@@ -34,7 +35,7 @@ export class Draft {
     const overrides = [...overridesFor(this.step.item.resource, this.wanted, live), ...fallbacks];
     const generation = (live?.metadata.generation ?? 0) + 1;
     const body = bodyOf(this.wanted, overrides, this.step.serving.hasStatus ? undefined : this.status(generation));
-    const patches = [hold, this.meanwhile(live)].filter((patch) => patch !== undefined);
+    const patches = [hold, this.meanwhile(live), this.nextChange(live)].filter((patch) => patch !== undefined);
     if (patches.length === 0) return { body, overrides };
     const held = cloneJson(body);
     for (const patch of patches) applyMergePatch(held, patch);
@@ -49,6 +50,11 @@ export class Draft {
   meanwhile(live?: KubeObject): JsonMap | undefined {
     const rule = kindRule(this.step.item.resource);
     return live && rule.status?.(live) ? undefined : rule.status?.(this.wanted)?.meanwhile;
+  }
+
+  /** For an object that must get its archived generation back: what to set next on `live`. */
+  nextChange(live?: KubeObject): JsonMap | undefined {
+    return nextChange(this.input.rules, this.step.item.type, this.wanted, live?.metadata.generation ?? 0);
   }
 
   owners(getsStatus: boolean): FieldsEntry[] {

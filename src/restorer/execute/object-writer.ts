@@ -1,6 +1,6 @@
 import { contentDifferences } from "../../compare/same-object.js";
 import { cloneJson, type JsonMap, sameJson } from "../../json/json.js";
-import { inversePatch } from "../../json/merge-patch.js";
+import { hasValuesOf, inversePatch } from "../../json/merge-patch.js";
 import { getAt, setAt } from "../../json/path.js";
 import { kindRule } from "../../kinds/index.js";
 import type { Override } from "../../kinds/rule.js";
@@ -101,7 +101,7 @@ export class ObjectWriter {
     if (item.takesOver && !coversAll && !mayTakeOver.has(item.id))
       throw new Failure("nobody has agreed to take it over from the source; run again, or pass --yes");
     if (item.requires.length > 0) await ensureRequired(item, this.context);
-    const isSimple = !this.#held && this.waitingFor.length === 0 && !draft.meanwhile();
+    const isSimple = !this.#held && this.waitingFor.length === 0 && !draft.meanwhile() && !draft.nextChange();
     const names = managerNames(draft.owners(true), isSimple);
     const { body, overrides } = draft.body(undefined, this.#fallbacks, this.#held);
     const { object } = await this.#send(() => this.context.cluster.create(item, body, { manager: names.body }));
@@ -166,6 +166,7 @@ export class ObjectWriter {
     const { cluster } = this.context;
     const { item } = this.step;
     let stored = this.#getsStatus ? await this.#writeStatus(draft, written) : written;
+    stored = await this.#raiseGeneration(draft, stored);
     const meanwhile = draft.meanwhile();
     if (meanwhile)
       stored = await this.#whileThere(stored, (live) =>
@@ -176,6 +177,22 @@ export class ObjectWriter {
     this.#noteWrite(written, mended ?? stored);
     if (mended && mended !== stored) this.changes.managed(owners, mended);
     this.changes.linked(draft);
+  }
+
+  /** Goes on with the changes that the body began, and ends at the archived values. */
+  async #raiseGeneration(draft: Draft, written: KubeObject): Promise<KubeObject> {
+    const first = draft.nextChange();
+    if (!first) return written;
+    const change = (known: KubeObject, patch: JsonMap) =>
+      this.#whileThere(known, (live) => patchSeen(this.context.cluster, this.step.item, live, patch));
+    let stored = written;
+    for (let patch = draft.nextChange(stored); patch; patch = draft.nextChange(stored)) {
+      const before = stored.metadata.generation;
+      stored = await change(stored, patch);
+      if (stored.metadata.generation === before) throw new Failure("its keepGeneration rule does not change it");
+    }
+    const archived = inversePatch(draft.wanted, first);
+    return hasValuesOf(stored, archived) ? stored : change(stored, archived);
   }
 
   async #writeStatus(draft: Draft, stored: KubeObject): Promise<KubeObject> {

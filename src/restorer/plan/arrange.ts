@@ -1,5 +1,6 @@
 import { LAST_STAGE } from "../../resourceset/restore-rules.js";
 import type { StageRule } from "../../resourceset/restore-schema.js";
+import { firstMatch } from "../../resourceset/selector.js";
 import { compact, type Items, NONE } from "../prepare/item.js";
 import { findDependencies, REQUIRED } from "./dependencies.js";
 import { dependencyOrder } from "./order.js";
@@ -15,7 +16,11 @@ export function arrange(
   const edges = findDependencies(decisions);
   const edgesOf = (decision: Decision) => edges.get(decision) ?? NONE;
   const ordered = dependencyOrder([...decisions.values()], edgesOf, REQUIRED);
-  const staged = assignStages(decisions, edges, rules);
+  const isLeftHeld = ({ item }: Decision, stage: number) => {
+    const selectors = item.hold && item.stage !== stage ? rules[stage]?.leavesHeld : undefined;
+    return selectors !== undefined && firstMatch(selectors, item.type, items.read(item)) !== undefined;
+  };
+  const staged = assignStages(decisions, edges, rules, isLeftHeld);
   const stageOf = (decision: Decision) => staged.get(decision) ?? rules.length;
   const phaseOf = assignPhases(ordered, (decision) =>
     edgesOf(decision).flatMap(({ on, blocks }) => (blocks && stageOf(on) === stageOf(decision) ? [on] : [])),
@@ -34,6 +39,7 @@ export function arrange(
     steps.set(item.id, {
       after: compact(after),
       stage: stageOf(decision),
+      ...(isLeftHeld(decision, stageOf(decision)) && { heldUntil: item.stage ?? rules.length }),
       phase: phaseOf(decision),
       awaited,
       ...decision,

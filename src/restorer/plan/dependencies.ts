@@ -7,7 +7,7 @@ import type { Item } from "../prepare/item.js";
 import { apiServiceId } from "./serving.js";
 import type { Decision, Decisions, Dependency } from "./step.js";
 
-const PREFERRED = 0;
+export const PREFERRED = 0;
 const OWNERSHIP = 1;
 export const REQUIRED = 2;
 

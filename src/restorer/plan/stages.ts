@@ -7,7 +7,7 @@ import { reachable } from "../../model/collections.js";
 import type { KubeObject } from "../../model/object.js";
 import { schemaOfCrd } from "../../model/resource-type.js";
 import type { StageRule } from "../../resourceset/restore-schema.js";
-import { ownershipOf } from "./dependencies.js";
+import { ownershipOf, PREFERRED } from "./dependencies.js";
 import { type Decision, type Decisions, type Dependency, PHASES, type Phase, writes } from "./step.js";
 
 /** The first stage that matches each decision, or that needs it. The others, in the last stage, are left out. */
@@ -15,12 +15,13 @@ export function assignStages(
   decisions: Decisions,
   edges: ReadonlyMap<Decision, readonly Dependency<Decision>[]>,
   rules: readonly StageRule[],
+  isLeftHeld: (decision: Decision, stage: number) => boolean,
 ): Map<Decision, number> {
   const stages = new Map<Decision, number>();
   const { ownedBy } = ownershipOf(decisions);
   const isOpen = (decision: Decision) => !stages.has(decision);
-  const needs = (decision: Decision) => [
-    ...(edges.get(decision) ?? []).map(({ on }) => on),
+  const needs = (decision: Decision, staysHeld: boolean) => [
+    ...(edges.get(decision) ?? []).flatMap(({ on, strength }) => (staysHeld && strength === PREFERRED ? [] : on)),
     ...decision.item.uidLinks.flatMap(({ target }) => decisions.get(target ?? "") ?? []),
   ];
   for (const [index, rule] of rules.entries()) {
@@ -28,7 +29,7 @@ export function assignStages(
     // A held object has to be released before the gate, and so has to be whole by then.
     const held = rule.waitFor ? matched.filter(({ item }) => item.hold) : [];
     const theirs = reachable(held, (one) => ownedBy(one).filter(({ item }) => item.stage === undefined));
-    const members = reachable([...matched, ...theirs], (one) => needs(one).filter(isOpen));
+    const members = reachable([...matched, ...theirs], (one) => needs(one, isLeftHeld(one, index)).filter(isOpen));
     for (const member of members) if (isOpen(member)) stages.set(member, index);
   }
   return stages;

@@ -54,6 +54,7 @@ export interface Step extends Decision {
   /** Only steps that come earlier in the plan. */
   readonly after: readonly Dependency[];
   readonly stage: number;
+  readonly heldUntil?: number;
   readonly phase: number;
   /** The condition for which its stage's gate waits. */
   readonly awaited?: string | undefined;
