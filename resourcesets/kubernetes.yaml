@@ -289,7 +289,12 @@ products:
       fields: spec.controlPlaneRef.kind=KubeadmControlPlane,status.initialization.controlPlaneInitialized=true
 
 provenance:
-  - from: { except: [{ resources: [namespaces., customresourcedefinitions.apiextensions.k8s.io] }] }
+  - from:
+      except:
+        - resources: [namespaces., customresourcedefinitions.apiextensions.k8s.io]
+        - resources: [configmaps., secrets.]
+          labels: app.kubernetes.io/part-of=argocd
+          why: Its settings move to another installation, which has its own records
     path: metadata.annotations["meta.helm.sh/release-name"]
     to: secrets
     namespace: '{metadata.annotations["meta.helm.sh/release-namespace"]}'

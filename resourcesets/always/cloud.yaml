@@ -12,12 +12,37 @@ spec:
               - { fields: "spec.forProvider?", why: A managed resource }
               - { fields: "spec.crossplane?", why: A composite }
               - { fields: "spec.compositionRef.name?", why: "A claim, or a composite of Crossplane 1" }
+              - { fields: "spec.compositionSelector?", why: One that has yet to choose its Composition }
+              - fields: metadata.finalizers[]=finalizer.managedresource.crossplane.io
+              - fields: metadata.finalizers[]=composite.apiextensions.crossplane.io
+              - fields: metadata.finalizers[]=finalizer.apiextensions.crossplane.io
       sort: handle
       why: &managed Crossplane manages cloud resources for it
     - match: { resources: *custom, fields: "spec.forProvider?" }
       sort: handle
       fields: ['metadata.annotations["crossplane.io/external-name"]']
       why: *managed
+    # A revision's Deployment, account and roles are skipped with it.
+    - match: { resources: ["{providerrevisions,functionrevisions,configurationrevisions,locks}.pkg.crossplane.io"] }
+      sort: source
+      why: The target's Crossplane makes its own when it installs the package
+    - match: &packaged
+        resources: [customresourcedefinitions.apiextensions.k8s.io, "*.apiextensions.crossplane.io"]
+        fields: metadata.ownerReferences[].apiVersion=pkg.crossplane.io/v1
+      sort: application
+      why: Restored objects need it before the package's revision is made anew
+    - match:
+        resources: [secrets.]
+        names: ["*-tls-{server,client}"]
+        except:
+          - fields: >-
+              metadata.ownerReferences[].apiVersion!=pkg.crossplane.io/v1,
+              metadata.ownerReferences[].apiVersion!=pkg.crossplane.io/v1beta1
+      sort: source
+      why: The target's Crossplane trusts only the certificates that it has issued
+    - match: { resources: [secrets.], names: ["crossplane-{root-ca,tls-server,tls-client}"] }
+      sort: cluster
+      why: The target's Crossplane and its packages trust each other by it
     # AKS has kinds of its own in these groups.
     - match: &azure
         resources: ["*.azure.com"]
@@ -42,6 +67,35 @@ spec:
       sort: handle
       unheld: true
       why: Its operator makes and deletes a cloud resource for it
+
+  skip:
+    - resources: ["*providerconfigusages.*.*"]
+      why: It is named after a UID of the source, and the provider makes it anew
+
+  keepExisting:
+    - { <<: *packaged, why: The package that the target runs has brought it }
+    - resources: [customresourcedefinitions.apiextensions.k8s.io]
+      except:
+        - fields: >-
+            metadata.ownerReferences[].kind!=CompositeResourceDefinition,
+            metadata.ownerReferences[].kind!=ManagedResourceDefinition
+      why: Crossplane makes it from its definition
+    - resources: [compositionrevisions.apiextensions.crossplane.io]
+      why: Its name stands for its content, and Crossplane numbers it
+
+  neverPrune:
+    - resources:
+        - "{providers,functions,configurations}.pkg.crossplane.io"
+        - "{compositeresourcedefinitions,managedresourcedefinitions}.apiextensions.crossplane.io"
+      why: Deleting it deletes kinds whose objects stand for cloud resources, or stops what manages them
+    - resources: ["*providerconfigs.*.*", "{,cluster}usages.{apiextensions,protection}.crossplane.io"]
+      why: Cloud resources cannot be managed without it, or it keeps them from being deleted
+
+  uids:
+    - match: *crossplane
+      path: spec.writeConnectionSecretToRef.name
+      keep: true
+      why: A connection Secret is often named after a UID, and keeps its name
 
   holds:
     - match: *crossplane

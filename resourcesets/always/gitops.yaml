@@ -44,8 +44,8 @@ spec:
       park: { metadata: { annotations: { argocd.argoproj.io/skip-reconcile: "true" } } }
       why: Argo CD would sync and prune the original's objects
     - match: *applications
-      remove: [metadata.finalizers, operation]
-      why: Deleting the copy would delete the original's objects, and a pending sync would write to them
+      remove: [metadata.finalizers]
+      why: Deleting the copy would delete the original's objects
 
     # These two pause only what they apply, so each is also told to delete nothing.
     - match: { resources: ["{gitrepos,helmops,bundles}.fleet.cattle.io"] }

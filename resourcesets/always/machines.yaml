@@ -34,6 +34,20 @@ spec:
     - match: &hive { resources: [clusterdeployments.hive.openshift.io] }
       sort: handle
       why: Hive manages a real cluster for it
+    - match: &managed
+        resources: [managedclusters.cluster.open-cluster-management.io]
+        except: [&hub { except: [{ labels: "local-cluster!=true", except: [{ names: [local-cluster] }] }] }]
+      sort: handle
+      why: The hub imports a real cluster for it, which takes that from any other hub
+    - match: { <<: *hub, resources: [managedclusters.cluster.open-cluster-management.io] }
+      sort: source
+      why: &hubItself It stands for the source hub itself
+    - match: { namespaces: [local-cluster], resources: ["*.open-cluster-management.io"] }
+      sort: source
+      why: *hubItself
+    - match: { namespaces: [local-cluster], resources: [secrets.], names: [local-cluster-import, auto-import-secret] }
+      sort: source
+      why: *hubItself
     - match: &kamaji { resources: [tenantcontrolplanes.kamaji.clastix.io] }
       sort: handle
       why: Kamaji keeps a cluster's data in a datastore for it
@@ -56,9 +70,17 @@ spec:
     - match: *hive
       merge: &hivePaused { metadata: { annotations: { hive.openshift.io/reconcile-pause: "true" } } }
       why: Two hubs would manage one cluster
+    - match: *managed
+      merge: { metadata: { annotations: { import.open-cluster-management.io/disable-auto-import: "" } } }
+      why: Two hubs would import one cluster
     - match: *kamaji
       merge: &kamajiPaused { metadata: { annotations: { kamaji.clastix.io/paused: "true" } } }
       why: Kamaji would make new certificates for those that are not restored yet
+
+  uids:
+    - { match: *kamaji, path: spec.dataStoreSchema, keep: true, why: &schema The cluster's data lies under this name }
+    - { match: *kamaji, path: spec.dataStoreUsername, keep: true, why: *schema }
+    - { match: *kamaji, path: status.storage.setup, keep: true, why: *schema }
 
   neverPrune:
     - resources: [nodepools.karpenter.sh]
@@ -91,5 +113,6 @@ spec:
     - match: *kamaji
       park: *kamajiPaused
       why: Kamaji would run a second control plane on the original's data
+    - { match: *managed, skip: true, why: The hub would take the cluster from the original }
     - { match: *rancher, skip: true, why: &unpaused "It cannot be paused, and would manage the original's machines" }
     - { match: *others, skip: true, why: *unpaused }

@@ -331,7 +331,6 @@ spec:
           - "{tridentnodes.trident.netapp.io,zfsnodes.zfs.openebs.io}"
           - "{servicel2statuses,servicebgpstatuses,configurationstates}.metallb.io"
           - "{frrnodestates,bgpsessionstates}.frrk8s.metallb.io"
-          - virtualmachineinstancemigrations.kubevirt.io
           - "{hostsubnets,netnamespaces,clusternetworks}.network.openshift.io"
           - cloudprivateipconfigs.cloud.network.openshift.io
           - podnetworkconnectivitychecks.controlplane.operator.openshift.io

@@ -30,6 +30,25 @@ spec:
     - match: { resources: ["{applications,applicationsets}.argoproj.io"] }
       paths: ["**.helm.valuesObject", "**.helm.parameters", "**.kustomize.patches", "**.plugin.env"]
       keys: *credentials
+    - match: { resources: [applications.argoproj.io] }
+      paths: [operation.sync.manifests, status.operationState.operation.sync.manifests]
+      why: A sync from local files carries them, Secrets included
+    - match: { resources: [configmaps.], names: [argocd-cm] }
+      paths: ['data["dex.config"]', 'data["oidc.config"]']
+      why: A client's secret can stand there in place of a reference to one
+    - match: { resources: [configmaps.], names: [argocd-notifications-cm] }
+      paths: [data]
+      keys: ^service\.
+
+    # Crossplane
+    - match: { resources: ["objects.kubernetes{,.m}.crossplane.io"], fields: spec.forProvider.manifest.kind=Secret }
+      paths: [spec.forProvider.manifest, status.atProvider.manifest]
+    - match: { resources: ["releases.helm{,.m}.crossplane.io"] }
+      paths: [spec.forProvider.values, spec.forProvider.set]
+      keys: *credentials
+    - match: { resources: [environmentconfigs.apiextensions.crossplane.io] }
+      paths: [data]
+      keys: *credentials
 
     # Rancher
     - match: { resources: ["{tokens,samltokens}.management.cattle.io"] }

@@ -16,7 +16,7 @@ spec:
           - "{volumegroupsnapshots,volumegroupsnapshotcontents}.groupsnapshot.storage.k8s.io"
           - "{objectbucketclaims,objectbuckets}.objectbucket.io"
           - "{bucketclaims,buckets}.objectstorage.k8s.io"
-          - "{volumes,snapshots,backingimages,backups,backupvolumes,backupbackingimages,systembackups}.longhorn.io"
+          - backingimages.longhorn.io
           - "*.ceph.rook.io"
           - "storageclusters.{ocs.openshift.io,core.libopenstorage.org}"
           - "{lvmvolumes,lvmsnapshots}.local.openebs.io"
@@ -30,6 +30,12 @@ spec:
       sort: handle
       unheld: true
       why: It stands for stored data, or for access to it
+    # Longhorn gives new, empty replicas to a Volume that has none, so they stay behind together.
+    - match:
+        resources: ["{replicas,engines,enginefrontends,snapshots,volumeattachments,sharemanagers}.longhorn.io"]
+      sort: source
+      why: &replicas Longhorn keeps the data on the source cluster's nodes
+    - { match: { resources: [volumes.longhorn.io] }, sort: source, disk: true, why: *replicas }
 
   # Where an operator owns its claims, the check of what goes by cascade finds them. These may delete them unasked.
   neverPrune:
@@ -50,13 +56,10 @@ spec:
 
     - match:
         resources:
-          - "{schedules,backups,restores,deletebackuprequests,backuprepositories}.velero.io"
-          - "{datauploads,datadownloads,podvolumebackups,podvolumerestores}.velero.io"
-          - "{backups,restores}.resources.cattle.io"
-          - "{schedules,backups,prunes,archives}.k8up.io"
-          - "{backups,scheduledbackups}.postgresql.cnpg.io"
+          - "schedules.{velero,k8up}.io"
+          - backups.resources.cattle.io
+          - scheduledbackups.postgresql.cnpg.io
           - "{backups,physicalbackups}.k8s.mariadb.com"
-          - "*{backups,restores}.{pxc,psmdb,ps,pgv2}.percona.com"
       skip: true
       why: &backups It would write to the original's backups, or delete them
     - match: { resources: [backupstoragelocations.velero.io] }

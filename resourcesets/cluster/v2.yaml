@@ -6,7 +6,7 @@ spec:
   version: 2
   description: Everything that people and operators put into a cluster, controllers included
   carriesControllers: true
-  borrows: [cluster-api@2, rancher-full@2, cert-manager@2, external-secrets@2, flux@2, sylva@2]
+  borrows: [cluster-api@2, rancher-full@2, cert-manager@2, external-secrets@2, flux@2, sylva@2, argo-cd@1, crossplane@1, sealed-secrets@1]
   include:
     - resources: ["*"]
       why: Every kind that the cluster stores
@@ -93,6 +93,26 @@ spec:
 
   # Unlike `exclude`, these apply to this set alone, so they may know products.
   restore:
+    controllers:
+      - resource: deployments.apps
+        namespace: "*"
+        name: "{,*-}velero"
+        manages: [{ resources: ["{schedules,backupstoragelocations}.velero.io"] }]
+        why: Two Veleros would expire backups and maintain repositories in one store
+      - resource: deployments.apps
+        namespace: cattle-resources-system
+        name: "*rancher-backup"
+        manages: [{ resources: [backups.resources.cattle.io] }]
+        why: It would back up half-restored state as soon as it saw a schedule without status, and expire a good backup
+      # Kyverno's cleanup controller must run: it serves the webhook that admits cleanup policies.
+      - resource: deployments.apps
+        namespace: "*"
+        name: "*kyverno-background-controller"
+        manages:
+          - { resources: ["{,cluster}policies.kyverno.io"], fields: "spec.rules[].generate?" }
+          - { resources: ["*generatingpolicies.policies.kyverno.io"] }
+          - { labels: generate.kyverno.io/policy-name }
+        why: It would generate objects anew that are not restored yet
     skip:
       - resources: [certificaterequests.cert-manager.io, "{orders,challenges}.acme.cert-manager.io"]
         why: Steps of one issuance; restoring them would repeat it
@@ -110,6 +130,9 @@ spec:
         namespaces: [flux-system]
         names: [flux-system]
         why: The target was bootstrapped with its own path and deploy key
+      - resources: [secrets.]
+        names: [argocd-redis]
+        why: The target's Argo CD logs in to its cache with this
       - resources: [deployments.apps]
         namespaces: [flux-system, cert-manager, external-secrets, "cap*-system"]
         why: A controller that the target runs
