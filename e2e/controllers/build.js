@@ -1,6 +1,7 @@
 // @ts-check
 // Builds the programs of the `tool` lines in go.mod, and ours in cmd/, into bin/. Go's cache spares what has not changed.
 import { spawnSync } from "node:child_process";
+import { MODULE, unpackExternalSecrets } from "./external-secrets/unpack.js";
 import { GO_MODULE } from "./support/programs.js";
 
 // Without optimisation and debugging data they compile much faster, and none of them is short of time when it runs.
@@ -14,4 +15,6 @@ function go(...args) {
   if (status !== 0) process.exit(1);
 }
 
+go("mod", "download", MODULE);
+unpackExternalSecrets();
 go("build", ...quick, "-o", "bin/", "tool", "./...");

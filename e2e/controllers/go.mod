@@ -6,28 +6,8 @@ require (
 	github.com/cert-manager/cert-manager v1.21.3
 	github.com/external-secrets/external-secrets v1.3.2
 	github.com/external-secrets/external-secrets/apis v0.0.0
-	github.com/external-secrets/external-secrets/generators/v1/acr v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/cloudsmith v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/ecr v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/fake v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/gcr v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/github v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/grafana v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/mfa v0.0.0-20260807160437-378bdb622ed9
 	github.com/external-secrets/external-secrets/generators/v1/password v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/quay v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/sshkey v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/sts v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/uuid v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/vault v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/webhook v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/aws v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/azure v0.0.0-20260807160437-378bdb622ed9
 	github.com/external-secrets/external-secrets/providers/v1/fake v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/gcp v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/kubernetes v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/vault v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/webhook v0.0.0-20260807160437-378bdb622ed9
 	github.com/external-secrets/external-secrets/runtime v0.0.0
 	k8s.io/api v0.36.4
 	k8s.io/client-go v0.36.4
@@ -522,28 +502,8 @@ replace github.com/fluxcd/pkg/artifact => github.com/fluxcd/pkg/artifact v0.18.0
 // External Secrets names its nested modules by folder, and they have no tags. This is the commit of 2.9.0.
 replace (
 	github.com/external-secrets/external-secrets/apis => github.com/external-secrets/external-secrets/apis v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/acr => github.com/external-secrets/external-secrets/generators/v1/acr v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/cloudsmith => github.com/external-secrets/external-secrets/generators/v1/cloudsmith v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/ecr => github.com/external-secrets/external-secrets/generators/v1/ecr v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/fake => github.com/external-secrets/external-secrets/generators/v1/fake v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/gcr => github.com/external-secrets/external-secrets/generators/v1/gcr v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/github => github.com/external-secrets/external-secrets/generators/v1/github v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/grafana => github.com/external-secrets/external-secrets/generators/v1/grafana v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/mfa => github.com/external-secrets/external-secrets/generators/v1/mfa v0.0.0-20260807160437-378bdb622ed9
 	github.com/external-secrets/external-secrets/generators/v1/password => github.com/external-secrets/external-secrets/generators/v1/password v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/quay => github.com/external-secrets/external-secrets/generators/v1/quay v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/sshkey => github.com/external-secrets/external-secrets/generators/v1/sshkey v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/sts => github.com/external-secrets/external-secrets/generators/v1/sts v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/uuid => github.com/external-secrets/external-secrets/generators/v1/uuid v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/vault => github.com/external-secrets/external-secrets/generators/v1/vault v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/generators/v1/webhook => github.com/external-secrets/external-secrets/generators/v1/webhook v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/aws => github.com/external-secrets/external-secrets/providers/v1/aws v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/azure => github.com/external-secrets/external-secrets/providers/v1/azure v0.0.0-20260807160437-378bdb622ed9
 	github.com/external-secrets/external-secrets/providers/v1/fake => github.com/external-secrets/external-secrets/providers/v1/fake v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/gcp => github.com/external-secrets/external-secrets/providers/v1/gcp v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/kubernetes => github.com/external-secrets/external-secrets/providers/v1/kubernetes v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/vault => github.com/external-secrets/external-secrets/providers/v1/vault v0.0.0-20260807160437-378bdb622ed9
-	github.com/external-secrets/external-secrets/providers/v1/webhook => github.com/external-secrets/external-secrets/providers/v1/webhook v0.0.0-20260807160437-378bdb622ed9
 	github.com/external-secrets/external-secrets/runtime => github.com/external-secrets/external-secrets/runtime v0.0.0-20260807160437-378bdb622ed9
 )
 
