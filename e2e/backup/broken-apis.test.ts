@@ -136,6 +136,22 @@ test("an API that is down and keeps its objects in CRDs is missed only by a set 
   expect((await backup("ippools.projectcalico.org")).code).toBe(3);
 });
 
+test("the kinds that Rancher's API last showed are not read by a set that takes what it stores", async () => {
+  await registerDeadApi("ext.cattle.io");
+  const proxy = await apiProxy(cluster, async ({ path }, forward) => {
+    if (path !== "/apis") return undefined;
+    const answer = await forward();
+    const body = JSON.parse(answer.body);
+    const [version] = body.items.find(({ metadata }) => metadata.name === "ext.cattle.io").versions;
+    const verbs = ["get", "list", "create"];
+    version.resources = [{ resource: "tokens", responseKind: { kind: "Token" }, scope: "Cluster", verbs }];
+    return { ...answer, body };
+  });
+  const backup = (...resources) => work.backup(proxy, { include: [{ resources: ["*.ext.cattle.io", ...resources] }] });
+  expect((await backup("configmaps", "secrets")).code).toBe(0);
+  expect((await backup("configmaps")).code).toBe(3);
+});
+
 test("a restore goes on past an aggregated API that is down, and a plan and a diff name it", async () => {
   const group = "away.test";
   const gadgets = Array.from({ length: 80 }, (_, index) => make(`${group}/v1`, "Gadget", "default", `g${index}`));

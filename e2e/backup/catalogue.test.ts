@@ -174,7 +174,7 @@ withSharedData.describe("the catalogue on the real CRDs and scenes", () => {
     const labels = { app: "a" };
     const pod = {
       serviceAccountName: "default",
-      imagePullSecrets: [{ name: "bootstrap-secret" }],
+      imagePullSecrets: [{ name: "sh.helm.release.v1.rancher.v1" }],
       containers: [{ name: "a", image: "a" }],
     };
     await cluster.apply([
