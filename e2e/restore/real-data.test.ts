@@ -1,14 +1,20 @@
 import { join } from "node:path";
 import {
+  admissionWebhook,
   apiProxy,
+  eventually,
   expectComplete,
   freshCluster,
   freshPair,
   isExcluded,
   loadCrds,
   loadScene,
+  make,
+  namespaceNamed,
+  ownedBy,
   readObjects,
   SERVICE_CIDRS,
+  secret,
   sharedData,
   unpack,
   withSharedData,
@@ -89,5 +95,30 @@ withSharedData.describe("other projects' CRDs and scenes", () => {
     const proxy = await apiProxy(fresh);
     expectComplete(await work.restore(proxy, archive));
     expect(writesOf(proxy)).toEqual([]);
+  });
+
+  // It changes the source, so it comes last. The webhook is a stand-in for Rancher's.
+  test("rancher-full brings back a Project and a Bundle's values, but not a cluster's kubeconfig", async () => {
+    const [work, backing] = [await workspace(), namespaceNamed("local-shop")];
+    const project = make("management.cattle.io/v3", "Project", "local", "shop", {
+      spec: { clusterName: "local", displayName: "Shop" },
+      status: { backingNamespace: "local-shop" },
+    });
+    const bundle = make("fleet.cattle.io/v1alpha1", "Bundle", "fleet-default", "shop", { spec: { valuesHash: "1" } });
+    const values = secret("fleet-default", "shop", { type: "fleet.cattle.io/bundle-values/v1alpha1" });
+    const owner = before.get("clusters.provisioning.cattle.io/fleet-default/edge-1");
+    const kubeconfig = secret("fleet-default", "edge-1-kubeconfig", ownedBy(owner));
+    await source.apply([namespaceNamed("local"), backing, project, bundle, values, kubeconfig]);
+    const archive = await work.archive(source, "rancher-full");
+    const lost = [project, backing, values, kubeconfig];
+    for (const one of lost) await source.delete(await source.pathOf(one));
+    await eventually(async () => !(await source.read(backing)));
+    const webhook = await admissionWebhook(source, async ({ operation }) =>
+      operation === "CREATE" && (await source.read(backing)) ? "the namespace exists" : undefined,
+    );
+    await webhook.install({ resources: ["projects"] });
+
+    expectComplete(await work.restore(source, archive, "--yes"));
+    expect((await Promise.all(lost.map(source.read))).map(Boolean)).toEqual([true, true, true, false]);
   });
 });

@@ -18,7 +18,8 @@ const labelled = (labels) => ({ metadata: { labels } });
 const codesOf = ({ warnings }) => warnings.map(({ code }) => code);
 const absentFrom = (cluster, ids) => ids.filter((id) => !cluster.read(id));
 const replicasOf = (cluster, path) => cluster.read(`deployments.apps/${path}`)?.spec.replicas;
-const restored = async (set, options) => space.restore((await space.backup({ set })).archive, { yes: true, ...options });
+const restored = async (set, options) =>
+  space.restore((await space.backup({ set })).archive, { yes: true, ...options });
 
 /** Version 1 selects none of these objects, and the newest version brings them all. */
 async function expectNewlyTaken(ids) {
@@ -263,7 +264,10 @@ describe("a Project", () => {
 test("Rancher comes along under sylva, where Flux would not install it again", async () => {
   const labels = { "helm.toolkit.fluxcd.io/name": "rancher", "helm.toolkit.fluxcd.io/namespace": "sylva-system" };
   const env = [{ name: "PASSWORD", valueFrom: { secretKeyRef: { name: "bootstrap-secret", key: "value" } } }];
-  const patch = { metadata: { labels }, spec: { template: { spec: { containers: [{ name: "a", image: "a", env }] } } } };
+  const patch = {
+    metadata: { labels },
+    spec: { template: { spec: { containers: [{ name: "a", image: "a", env }] } } },
+  };
   source.edit("deployments.apps/cattle-system/rancher", patch);
   const password = putSecret(source, "cattle-system/bootstrap-secret");
   put(source, "unitsoperator.sylva/SylvaUnitsRelease", "sylva-system/units");
@@ -275,7 +279,10 @@ test("Rancher comes along under sylva, where Flux would not install it again", a
 });
 
 test("the rules for a new distribution have Rancher detect its own cluster again, and no other", async () => {
-  const k3s = { spec: { k3sConfig: { kubernetesVersion: "v1.33.1+k3s1" } }, status: { driver: "k3s", provider: "k3s" } };
+  const k3s = {
+    spec: { k3sConfig: { kubernetesVersion: "v1.33.1+k3s1" } },
+    status: { driver: "k3s", provider: "k3s" },
+  };
   for (const name of ["local", "c-1"]) put(source, "management.cattle.io/Cluster", name, k3s);
   await restored("rancher-full", { rulesFiles: [packagePath("resourcesets/rancher-new-distribution.rules.yaml")] });
   const { spec, status } = target.read("clusters.management.cattle.io/local");
