@@ -62,7 +62,10 @@ spec:
         runs:
           - { resources: [statefulsets.apps], names: ["*application-controller"] }
           - { resources: [deployments.apps], names: ["*argo*application-controller"] }
-          - { resources: [&workloads "{deployments,statefulsets}.apps"], labels: app.kubernetes.io/name=argocd-application-controller }
+          - {
+              resources: [&workloads "{deployments,statefulsets}.apps"],
+              labels: app.kubernetes.io/name=argocd-application-controller,
+            }
         version: notOlder
         install: install Argo CD
         why: Nothing else syncs an Application

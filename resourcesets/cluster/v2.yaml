@@ -6,7 +6,18 @@ spec:
   version: 2
   description: Everything that people and operators put into a cluster, controllers included
   carriesControllers: true
-  borrows: [cluster-api@2, rancher-full@2, cert-manager@2, external-secrets@2, flux@2, sylva@2, argo-cd@1, crossplane@1, sealed-secrets@1]
+  borrows:
+    [
+      cluster-api@2,
+      rancher-full@2,
+      cert-manager@2,
+      external-secrets@2,
+      flux@2,
+      sylva@2,
+      argo-cd@1,
+      crossplane@1,
+      sealed-secrets@1,
+    ]
   include:
     - resources: ["*"]
       why: Every kind that the cluster stores

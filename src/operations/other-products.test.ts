@@ -1,6 +1,17 @@
 import { guessPlural } from "../model/builtin-types.js";
 import { configMap, namespace } from "../testing/objects.js";
-import { codesOf, controlledBy, custom, kind, put, replicasAtWritesOf, resultOf, useWorkspace, versionsOf, workload } from "./products.fixture.js";
+import {
+  codesOf,
+  controlledBy,
+  custom,
+  kind,
+  put,
+  replicasAtWritesOf,
+  resultOf,
+  useWorkspace,
+  versionsOf,
+  workload,
+} from "./products.fixture.js";
 
 let [space, source, target] = [];
 useWorkspace((opened) => {
@@ -8,14 +19,23 @@ useWorkspace((opened) => {
   ({ source, target } = space);
 });
 
-const restore = async (options = {}, set = "cluster") => space.restore((await space.backup({ set })).archive, { yes: true, ...options });
+const restore = async (options = {}, set = "cluster") =>
+  space.restore((await space.backup({ set })).archive, { yes: true, ...options });
 const ended = { status: { conditions: [{ type: "Succeeded", status: "True" }] } };
-const completed = { metadata: { labels: { "workflows.argoproj.io/completed": "true" } }, status: { phase: "Succeeded" } };
+const completed = {
+  metadata: { labels: { "workflows.argoproj.io/completed": "true" } },
+  status: { phase: "Succeeded" },
+};
 
 const REQUESTS = [
   ["tekton.dev", "PipelineRun", ended, "skipped"],
   ["tekton.dev", "PipelineRun", { status: { startTime: "2026-01-01T00:00:00Z" } }, "skipped"],
-  ["tekton.dev", "PipelineRun", { spec: { status: "PipelineRunPending" }, status: { conditions: [{ status: "Unknown" }] } }, "created"],
+  [
+    "tekton.dev",
+    "PipelineRun",
+    { spec: { status: "PipelineRunPending" }, status: { conditions: [{ status: "Unknown" }] } },
+    "created",
+  ],
   ["tekton.dev", "PipelineRun", {}, "created"],
   ["tekton.dev", "TaskRun", ended, "skipped"],
   ["tekton.dev", "CustomRun", ended, "skipped"],
@@ -58,20 +78,30 @@ test.each(["target", "source"])("no request that has been served is made again i
 test("a database's snapshot comes back without the Backup that owns it", async () => {
   const backup = put(source, kind("Backup", "postgresql.cnpg.io"), custom("postgresql.cnpg.io", "Backup", "db/a"));
   const group = "snapshot.storage.k8s.io";
-  const content = { volumeSnapshotRef: { namespace: "db", name: "a" }, deletionPolicy: "Retain", source: { snapshotHandle: "h" } };
+  const content = {
+    volumeSnapshotRef: { namespace: "db", name: "a" },
+    deletionPolicy: "Retain",
+    source: { snapshotHandle: "h" },
+  };
   put(
     source,
     kind("VolumeSnapshot", group),
     kind("VolumeSnapshotContent", group, { scope: "Cluster" }),
     custom(group, "VolumeSnapshotContent", "a", { spec: content }),
-    custom(group, "VolumeSnapshot", "db/a", { ...controlledBy(backup), spec: { source: { volumeSnapshotContentName: "a" } } }),
+    custom(group, "VolumeSnapshot", "db/a", {
+      ...controlledBy(backup),
+      spec: { source: { volumeSnapshotContentName: "a" } },
+    }),
   );
   expect(resultOf(await restore(), `volumesnapshots.${group}/db/a`).outcome).toBe("created");
 });
 
 test("a Longhorn volume is lacking until the target has it or its claim may start empty", async () => {
   const [volume, replica] = ["volumes", "replicas"].map((plural) => `${plural}.longhorn.io/longhorn-system/a`);
-  const objects = ["Volume", "Replica"].flatMap((name) => [kind(name, "longhorn.io"), custom("longhorn.io", name, "longhorn-system/a")]);
+  const objects = ["Volume", "Replica"].flatMap((name) => [
+    kind(name, "longhorn.io"),
+    custom("longhorn.io", name, "longhorn-system/a"),
+  ]);
   put(source, ...objects);
   const report = await restore();
   expect([report.result, codesOf(report)]).toEqual(["incomplete", ["volume-needed"]]);
@@ -83,18 +113,27 @@ test("a Longhorn volume is lacking until the target has it or its claim may star
 
 test("what Kyverno generated points at the new trigger, and arrives while nothing generates", async () => {
   const trigger = source.put(namespace("shop"));
-  const labels = { "generate.kyverno.io/policy-name": "defaults", "generate.kyverno.io/trigger-uid": trigger.metadata.uid };
+  const labels = {
+    "generate.kyverno.io/policy-name": "defaults",
+    "generate.kyverno.io/trigger-uid": trigger.metadata.uid,
+  };
   put(source, configMap("shop/defaults", {}, { metadata: { labels } }));
   put(target, workload("Deployment", "kyverno/kyverno-background-controller"));
   await restore();
   const id = "configmaps/shop/defaults";
-  expect(target.read(id).metadata.labels["generate.kyverno.io/trigger-uid"]).toBe(target.read("namespaces/shop").metadata.uid);
+  expect(target.read(id).metadata.labels["generate.kyverno.io/trigger-uid"]).toBe(
+    target.read("namespaces/shop").metadata.uid,
+  );
   expect(replicasAtWritesOf(target, id, "deployments.apps/kyverno/kyverno-background-controller")).toEqual([0]);
 });
 
 test("Kamaji's schema keeps the old UID, and no warning advises otherwise", async () => {
   const id = "tenantcontrolplanes.kamaji.clastix.io/lab/a";
-  const { uid } = put(source, kind("TenantControlPlane", "kamaji.clastix.io"), custom("kamaji.clastix.io", "TenantControlPlane", "lab/a")).metadata;
+  const { uid } = put(
+    source,
+    kind("TenantControlPlane", "kamaji.clastix.io"),
+    custom("kamaji.clastix.io", "TenantControlPlane", "lab/a"),
+  ).metadata;
   source.edit(id, { spec: { dataStoreSchema: uid, dataStoreUsername: uid } });
   expect(codesOf(await restore())).not.toContain("stale-uid");
   expect(target.read(id).spec.dataStoreSchema).toBe(uid);

@@ -1,5 +1,14 @@
 import { configMap, cronJob, secret } from "../testing/objects.js";
-import { custom, kind, put, replicasAtWritesOf, resultOf, useWorkspace, versionsOf, workload } from "./products.fixture.js";
+import {
+  custom,
+  kind,
+  put,
+  replicasAtWritesOf,
+  resultOf,
+  useWorkspace,
+  versionsOf,
+  workload,
+} from "./products.fixture.js";
 
 const GROUP = "argoproj.io";
 const SHOP = "applications.argoproj.io/cd/shop";

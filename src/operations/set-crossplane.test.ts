@@ -1,5 +1,15 @@
 import { configMap, secret } from "../testing/objects.js";
-import { codesOf, controlledBy, custom, kind, put, resultOf, useWorkspace, versionsOf, workload } from "./products.fixture.js";
+import {
+  codesOf,
+  controlledBy,
+  custom,
+  kind,
+  put,
+  resultOf,
+  useWorkspace,
+  versionsOf,
+  workload,
+} from "./products.fixture.js";
 
 const set = "crossplane";
 const [PKG, API, CLOUD, OURS] = ["pkg.crossplane.io", "apiextensions.crossplane.io", "cloud.test", "platform.test"];
@@ -66,7 +76,10 @@ function compose() {
     source,
     custom(CLOUD, "Disk", "a-1", {
       metadata: { ...controlledBy(composite).metadata, annotations: EXTERNAL },
-      spec: { forProvider: { passwordSecretRef: { namespace: "logins", name: "admin" } }, writeConnectionSecretToRef: connection },
+      spec: {
+        forProvider: { passwordSecretRef: { namespace: "logins", name: "admin" } },
+        writeConnectionSecretToRef: connection,
+      },
     }),
   );
   const resourceRefs = [{ apiVersion: "v1", kind: "ConfigMap", name: "b" }];
@@ -89,25 +102,31 @@ function reportHealth() {
   });
 }
 
-test.each([set, "cluster"])("a migration with %s moves the resources paused, and not what Crossplane makes", async (name) => {
-  reportHealth();
-  const report = await space.migrate({ set: name, yes: true });
-  expect(report.result).toBe("complete");
-  expect(codesOf(report)).not.toContain("stale-uid");
+test.each([set, "cluster"])(
+  "a migration with %s moves the resources paused, and not what Crossplane makes",
+  async (name) => {
+    reportHealth();
+    const report = await space.migrate({ set: name, yes: true });
+    expect(report.result).toBe("complete");
+    expect(codesOf(report)).not.toContain("stale-uid");
 
-  const connection = `secrets/logins/${source.read(COMPOSITE).metadata.uid}`;
-  const needed = [connection, "secrets/logins/cloud", "secrets/logins/admin", "configmaps/shop/b", COMPOSITE, DISK];
-  const firstLive = target.log.findIndex(({ id, after }) => [CLAIM, COMPOSITE, DISK, APP].includes(id) && !isPaused(after));
-  expect(target.log.slice(0, firstLive).map(({ id }) => id)).toEqual(expect.arrayContaining(needed));
-  for (const id of [CLAIM, COMPOSITE, DISK, APP]) expect([source, target].map((one) => isPaused(one.read(id)))).toEqual([true, false]);
-  expect(versionsOf(target, DISK)[0].metadata.annotations).toMatchObject(EXTERNAL);
-  expect(target.read(connection).metadata.ownerReferences[0].uid).toBe(target.read(DISK).metadata.uid);
+    const connection = `secrets/logins/${source.read(COMPOSITE).metadata.uid}`;
+    const needed = [connection, "secrets/logins/cloud", "secrets/logins/admin", "configmaps/shop/b", COMPOSITE, DISK];
+    const firstLive = target.log.findIndex(
+      ({ id, after }) => [CLAIM, COMPOSITE, DISK, APP].includes(id) && !isPaused(after),
+    );
+    expect(target.log.slice(0, firstLive).map(({ id }) => id)).toEqual(expect.arrayContaining(needed));
+    for (const id of [CLAIM, COMPOSITE, DISK, APP])
+      expect([source, target].map((one) => isPaused(one.read(id)))).toEqual([true, false]);
+    expect(versionsOf(target, DISK)[0].metadata.annotations).toMatchObject(EXTERNAL);
+    expect(target.read(connection).metadata.ownerReferences[0].uid).toBe(target.read(DISK).metadata.uid);
 
-  const made = /^providerconfigusages|^providerrevisions|cloud-1$|tls-server$/;
-  expect(target.log.map(({ id }) => id).filter((id) => made.test(id))).toEqual([]);
-  expect(target.read(`locks.${PKG}/lock`).packages).toEqual(["target"]);
-  expect(target.read("secrets/crossplane-system/crossplane-root-ca").data.key).toBe(btoa("target"));
-});
+    const made = /^providerconfigusages|^providerrevisions|cloud-1$|tls-server$/;
+    expect(target.log.map(({ id }) => id).filter((id) => made.test(id))).toEqual([]);
+    expect(target.read(`locks.${PKG}/lock`).packages).toEqual(["target"]);
+    expect(target.read("secrets/crossplane-system/crossplane-root-ca").data.key).toBe(btoa("target"));
+  },
+);
 
 test("no resource arrives until the target itself has found the package healthy", async () => {
   put(source, custom(PKG, "Provider", "broken", { status: { conditions: [{ type: "Healthy", status: "False" }] } }));
@@ -127,7 +146,9 @@ test("a CRD or revision that the target's Crossplane makes meanwhile stays as it
   const theirs = { metadata: { labels: { by: "crossplane" } } };
   const creates = (one) => (request) => request.isWrite && request.id === one && !request.options?.dryRun;
   target.before(creates(id), () => target.put(wide("XStore", OURS, theirs)));
-  target.before(creates(`compositionrevisions.${API}/small-1`), () => target.put(custom(API, "CompositionRevision", "small-1", theirs)));
+  target.before(creates(`compositionrevisions.${API}/small-1`), () =>
+    target.put(custom(API, "CompositionRevision", "small-1", theirs)),
+  );
   const report = await space.restore((await space.backup({ set })).archive, { yes: true });
   expect([report.result, resultOf(report, COMPOSITE).outcome]).toEqual(["complete", "created"]);
   expect(target.read(id).metadata.labels).toEqual(theirs.metadata.labels);
@@ -141,7 +162,11 @@ test("a backup of a claim's namespace takes its composite and managed resources"
 
 test("--prune deletes no package and no definition", async () => {
   reportHealth();
-  const extras = [custom(PKG, "Provider", "own"), custom(API, "CompositeResourceDefinition", "own"), custom(API, "Composition", "own")];
+  const extras = [
+    custom(PKG, "Provider", "own"),
+    custom(API, "CompositeResourceDefinition", "own"),
+    custom(API, "Composition", "own"),
+  ];
   put(target, ...extras);
   await space.restore((await space.backup({ set })).archive, { yes: true, prune: true });
   const ids = [`providers.${PKG}/own`, `compositeresourcedefinitions.${API}/own`, `compositions.${API}/own`];

@@ -1,5 +1,14 @@
 import { secret } from "../testing/objects.js";
-import { controlledBy, custom, kind, put, replicasAtWritesOf, resultOf, useWorkspace, workload } from "./products.fixture.js";
+import {
+  controlledBy,
+  custom,
+  kind,
+  put,
+  replicasAtWritesOf,
+  resultOf,
+  useWorkspace,
+  workload,
+} from "./products.fixture.js";
 
 const set = "sealed-secrets";
 const CONTROLLER = "deployments.apps/keys/unsealer";
