@@ -12,7 +12,7 @@ test("list names the catalogue, and what show prints is a set that does the same
   expect((await sets(undefined, "list")).report.sets.map(({ name }) => name)).toEqual(
     expect.arrayContaining(["rancher-full", "sylva", "cluster"]),
   );
-  const shown = work.file((await work.run(undefined, "sets", "show", "sylva@1")).stdout);
+  const shown = work.file((await work.run(undefined, "sets", "show", "sylva")).stdout);
   expect(await sets(undefined, "diff", "sylva", shown)).toMatchObject({ code: 0, report: { rules: [] } });
   expect(await sets(undefined, "diff", "rancher-full", "rancher-basic")).toMatchObject({
     code: 3,

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
+import { builtinSetPath } from "../../dist/resourceset/catalogue.js";
 import { loadSet } from "../../dist/resourceset/load.js";
 import { mustRun, ROOT, scratch } from "../support/index.js";
 import { CHART, render } from "./support.js";
@@ -167,10 +168,7 @@ describe("a custom set", () => {
   });
 
   test.each([
-    ...["cluster", "cluster-api", "rancher-full", "sylva"].map((name) => [
-      name,
-      read(ROOT, "resourcesets", name, "v1.yaml"),
-    ]),
+    ...["cluster", "cluster-api", "rancher-full", "sylva"].map((name) => [name, read(builtinSetPath(name))]),
     [
       "Rancher's format",
       { ...rancher, resourceSelectors: [{ apiVersion: "v1", kinds: ["secrets"], namespaces: null }] },

@@ -115,9 +115,11 @@ function opening(options: DiffOptions, archive: string): DiffOptions {
   return { ...options, archive, ...(isBesideLatest && { before: undefined, clusterId: undefined }) };
 }
 
-/** The archive's objects as they were or, with `restored`, as its own rules would restore them. */
+/** The archive's objects as they were or, with `restored`, as the rules would restore them. */
 function itemsOf({ archive, kubernetes }: Inquiry, targetTypes: readonly ResourceType[], restored: boolean): Items {
-  const rules = restored ? archive.manifest.set.restore : combineRules([]);
+  const { purpose, set } = archive.manifest;
+  const skip = purpose === "backup" ? kubernetes.always.skip : [];
+  const rules = combineRules(restored ? [{ skip }, set.restore] : []);
   const patchers = [...(restored ? kubernetes.always.patches : []), ...rules.patches]
     .filter((patch) => !hasVariables(patch))
     .map((patch) => new Patcher(patch, "a patch of the set", {}));

@@ -26,7 +26,9 @@ beforeEach(async () => {
   }
   const edge = source.put(object("provisioning.cattle.io/v1", "Cluster", "fleet-default/edge", { spec: {} }));
   source.put(secret("fleet-default/edge-kubeconfig", { value: "the source's" }, ownedBy(edge)));
-  source.edit("clusters.provisioning.cattle.io/fleet-default/edge", { status: { clientSecretName: "edge-kubeconfig" } });
+  source.edit("clusters.provisioning.cattle.io/fleet-default/edge", {
+    status: { clientSecretName: "edge-kubeconfig" },
+  });
 });
 afterEach(() => space.close());
 
@@ -40,7 +42,7 @@ async function oldArchive({ set = "rancher-full@1", lacking = [VALUES] } = {}) {
   const opening = { archive: (await space.backup({ set })).archive, identityFiles: [space.identityFile] };
   return withArchive(opening, new Journal(), async ({ manifest: { cluster }, objects, closing }) => {
     const entries = [...objects.entries.values()].filter(({ id }) => !lacking.includes(id));
-    const batch = entries.map((entry) => ({ ...entry, view: objects.read(entry), bytes: objects.bodies.get(entry.body) }));
+    const batch = entries.map((entry) => ({ ...entry, identity: entry, bytes: objects.bodies.get(entry.body) }));
     const manifest = newManifest({ purpose: "backup", cluster, set: (await loadSet(set)).set });
     const content = { manifest, batches: [batch], close: () => closing };
     const keys = { recipients: [space.key.recipient] };
@@ -55,7 +57,10 @@ test("an old archive is restored by the newest rules, and every command says so"
   target.put(deployment("cattle-fleet-system/fleet-controller", { replicas: 1 }));
   const planned = await restore(archive, { dryRun: true });
   expect(planned).toMatchObject({ result: "complete", plan: { corrections: CORRECTIONS, controllers: [FLEET] } });
-  expect(space.events).toContainEqual({ type: "note", message: expect.stringMatching(/rancher-full@2.*rancher-full@1/) });
+  expect(space.events).toContainEqual({
+    type: "note",
+    message: expect.stringMatching(/rancher-full@2.*rancher-full@1/),
+  });
 
   const restored = await restore(archive);
   expect(restored).toMatchObject({ result: "complete", corrections: CORRECTIONS });
@@ -76,7 +81,9 @@ test("what only the newer version selects or refers to is no extra", async () =>
   const newer = target.put(object("ali.cattle.io/v1", "Config", "fleet-default/new"));
   target.put(secret("fleet-default/stray", {}, { metadata: { labels: { "fleet.cattle.io/managed": "true" } } }));
   const { objects } = await diff({ ...space.options("target"), archive });
-  expect(objects.flatMap(({ id, outcome }) => (outcome === "extra" ? id : []))).toEqual(["secrets/fleet-default/stray"]);
+  expect(objects.flatMap(({ id, outcome }) => (outcome === "extra" ? id : []))).toEqual([
+    "secrets/fleet-default/stray",
+  ]);
   const { pruned } = await restore(archive, { prune: true });
   expect(pruned).toMatchObject([{ id: "secrets/fleet-default/stray", outcome: "deleted" }]);
   expect(target.read("configs.ali.cattle.io/fleet-default/new")).toEqual(newer);
@@ -150,5 +157,7 @@ test("a migration with a pinned set has the newest rules, and archives the pinne
   source.put(deployment("cattle-fleet-system/fleet-controller", { replicas: 1 }));
   const report = await space.migrate({ set: space.setFile(spec), yes: true });
   expect(report).toMatchObject({ result: "complete", corrections: CORRECTIONS, heldInSource: [FLEET] });
-  expect(await verify({ ...space.options("target"), archive: report.archive })).toMatchObject({ corrections: CORRECTIONS });
+  expect(await verify({ ...space.options("target"), archive: report.archive })).toMatchObject({
+    corrections: CORRECTIONS,
+  });
 });

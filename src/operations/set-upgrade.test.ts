@@ -42,7 +42,8 @@ describe.each([
     const { archives } = await list({ store, set });
     expect(archives.map(({ archive }) => archive)).toEqual([first, old[1]]);
     expect(archives[0].selection).not.toBe(archives[1].selection);
-    for (const options of [{}, { set }]) expect(await latest(options)).toMatchObject({ result: "complete", archive: first });
+    for (const options of [{}, { set }])
+      expect(await latest(options)).toMatchObject({ result: "complete", archive: first });
     expect((await latest({ set, before: archives[0].time })).archive).toBe(old[1]);
 
     expect((await forget({ store, set, keepLast: 1 })).counts).toMatchObject({ kept: 1, removed: 1 });
@@ -76,7 +77,10 @@ describe("a migration that began before the upgrade", () => {
     app = await install();
     ({ space } = app);
     const setWith = (parent) => space.setFile({ ...setOf(app.here), extends: [parent], product: [] });
-    [before, after] = [{ set: setWith("rancher-full@1"), yes: true }, { set: setWith("rancher-full"), yes: true }];
+    [before, after] = [
+      { set: setWith("rancher-full@1"), yes: true },
+      { set: setWith("rancher-full"), yes: true },
+    ];
   });
 
   test("is finished after a kill", async () => {

@@ -71,7 +71,7 @@ export async function findBuiltinParts(set: ResolvedSet): Promise<{ parts: Part[
       return true;
     };
     if (!runs.every((run) => spans.has(run.id) || take(run))) continue;
-    const isImplied = relation === "extends" ? isExtendedBy(parts, layer) : found.size === 0;
+    const isImplied = found.size === 0 && (relation !== "extends" || isExtendedBy(parts, layer));
     if (isImplied) continue;
     free = rest;
     for (const [id, span] of found) spans.set(id, span);

@@ -69,7 +69,7 @@ test("cluster knows the links of every other set", async () => {
 test("only sylva has gates", async () => {
   const gated = [];
   for (const pinned of PINNED) if ((await restoreOf(pinned)).stages.some(({ waitFor }) => waitFor)) gated.push(pinned);
-  expect(gated).toEqual(["sylva@1"]);
+  expect(gated).toEqual(PINNED.filter((pinned) => pinned.startsWith("sylva@")));
 });
 
 describe("links that the scenes lack", () => {

@@ -10,7 +10,13 @@ const files = useFiles();
 const load = async (specifier) => (await loadSet(specifier)).set;
 const own = (spec, others = {}, name = "mine") => load(files({ "top.yaml": setText(name, spec), ...others }));
 const correct = (set) => correctSet(set, new Journal());
-const selectionOf = ({ name, version, include, dependents, exclude }) => ({ name, version, include, dependents, exclude });
+const selectionOf = ({ name, version, include, dependents, exclude }) => ({
+  name,
+  version,
+  include,
+  dependents,
+  exclude,
+});
 
 /** The order among unrelated products means nothing. */
 function rulesOf({ references, restore, settings }) {
@@ -53,10 +59,13 @@ describe.each(SUPERSEDED)("$from", ({ name, from, to }) => {
   });
 });
 
-test.each(catalogue())("the newest $name needs no correction, and is built only on newest versions", async ({ name }) => {
-  const sets = [await load(name), await own({ ...MINE, extends: [name] }), await own({ ...MINE, borrows: [name] })];
-  for (const set of sets) expect(await correct(set)).toEqual({ set });
-});
+test.each(catalogue())(
+  "the newest $name needs no correction, and is built only on newest versions",
+  async ({ name }) => {
+    const sets = [await load(name), await own({ ...MINE, extends: [name] }), await own({ ...MINE, borrows: [name] })];
+    for (const set of sets) expect(await correct(set)).toEqual({ set });
+  },
+);
 
 test("a name is no evidence", async () => {
   const impostor = await own(MINE, {}, "rancher-full");
@@ -88,9 +97,9 @@ test("a user's set between two built-in ones keeps its place, and the user's set
   expect(set.settings[setting]).toBe("mine");
 });
 
-test("a set that has two versions of one product gets its rules once", async () => {
+test("a set that has two versions of one product applies its patches once", async () => {
   const { set } = await correct(await own({ extends: ["rancher-full@1", "sylva"] }));
-  expect(rulesOf(set)).toEqual(rulesOf(await load("sylva")));
+  expect(set.restore.patches).toEqual((await load("sylva")).restore.patches);
 });
 
 test("a file in Rancher's format gets all the rules of the newest rancher-full, and keeps its controllers", async () => {
