@@ -86,9 +86,15 @@ spec:
     - resources: [nodepools.karpenter.sh]
       why: Karpenter would delete its nodes, and their local disks with them
 
+  recreated:
+    - resources: [clusterresourcesetbindings.addons.cluster.x-k8s.io]
+      why: A ClusterResourceSet ignores a Cluster's pause, and applies its add-ons again where this is missing
+
   copies:
     - match: *cluster
       park: *paused
+      # Their controllers put them back at once. `clusterctl move` deletes paused objects that have them, too.
+      finalizers: &pausable [cluster.x-k8s.io, "*.cluster.x-k8s.io"]
       why: &machines Cluster API would manage the original's machines
     # Each has its own mark, so that it stays paused when its Cluster is deleted first.
     - match:
@@ -100,6 +106,7 @@ spec:
               - "{clusterclasses,machinedrainrules}.cluster.x-k8s.io"
               - "*.{clusterctl,operator,runtime}.cluster.x-k8s.io"
       park: { metadata: { annotations: { cluster.x-k8s.io/paused: "true" } } }
+      finalizers: *pausable
       why: *machines
     - match: *hosts
       park: *hostPaused

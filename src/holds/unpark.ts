@@ -1,6 +1,6 @@
 import type { Address, Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
-import { failureOf } from "../model/failure.js";
+import { Failure, failureOf } from "../model/failure.js";
 import { fieldManagersOf, isOwnEntry } from "../model/field-ownership.js";
 import { patchSeen, readObject, setOwnership, withSameObject } from "../model/guarded-write.js";
 import { formatId, parseId } from "../model/id.js";
@@ -19,21 +19,25 @@ export async function readParked(
   cluster: Cluster,
   ids: readonly string[],
   { hint, mayBeGone = false }: { hint: string; mayBeGone?: boolean },
-): Promise<Parked[]> {
+): Promise<{ parked: Parked[]; gone: string[] }> {
   const { types } = await cluster.discover();
   const parked = new Map<string, Parked>();
+  const gone: string[] = [];
   for (const identity of ids.map(parseId)) {
     const [type] = types.named(identity.resource);
     const address = type && { ...identity, resource: type.resource, version: type.versions[0].name };
     const object = address && (await readObject(cluster, address));
-    if (!object && mayBeGone) continue;
+    if (!object && mayBeGone) {
+      gone.push(formatId(address ?? identity));
+      continue;
+    }
     if (!address || !object || !isParked(object))
       throw new UsageError("not-parked", `${formatId(identity)} ${object ? "is not parked" : "does not exist"}`, {
         hint,
       });
     parked.set(formatId(address), { id: formatId(address), address, object });
   }
-  return [...parked.values()];
+  return { parked: [...parked.values()], gone };
 }
 
 /** Ends the parking of objects, one after another. */
@@ -51,9 +55,12 @@ export async function unpark(
 }
 
 async function resume(cluster: Cluster, address: Address, known: KubeObject): Promise<undefined> {
-  const resumed = await withSameObject(cluster, address, known, async (live) =>
-    isParked(live) ? patchSeen(cluster, address, live, unparkingPatch(live)) : live,
-  );
+  const resumed = await withSameObject(cluster, address, known, async (live) => {
+    if (!isParked(live)) return live;
+    if (live.metadata.deletionTimestamp)
+      throw new Failure("it is being deleted, and resuming it would run its finalizers; `kubestow drop` removes it");
+    return patchSeen(cluster, address, live, unparkingPatch(live));
+  });
   // With kubestow among its managers, it would count as half restored.
   if (resumed)
     await setOwnership(cluster, address, resumed, (live) => fieldManagersOf(live).filter((one) => !isOwnEntry(one)));

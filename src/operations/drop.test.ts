@@ -124,6 +124,49 @@ test("a controller that puts its finalizer back never sees the deletion", async 
   expect([(await drop()).result, existing(one)]).toEqual(["complete", []]);
 });
 
+describe("a controller that always puts its finalizer back first", () => {
+  const PAUSE = { metadata: { annotations: { "cluster.x-k8s.io/paused": "true" } } };
+  async function race(finalizer, pause) {
+    await begin();
+    source.edit(MACHINE, pause);
+    source.hooks.push((request, forward) => {
+      if (write(/delete machines.*one-a/)(request) && !source.read(MACHINE).metadata.finalizers)
+        source.edit(MACHINE, { metadata: { finalizers: [finalizer] } });
+      return forward();
+    });
+  }
+
+  test.each(["machine.cluster.x-k8s.io", "cluster.x-k8s.io/machineset"])("cannot keep it with %s", async (name) => {
+    await race(name, PAUSE);
+    expect([(await drop()).result, existing(one)]).toEqual(["complete", []]);
+  });
+
+  test.each([
+    ["is not known to heed the pause", "example.test/tear-down", PAUSE],
+    ["is not paused", "machine.cluster.x-k8s.io", {}],
+  ])("never sees the deletion if it %s", async (_, name, pause) => {
+    await race(name, pause);
+    expect([(await drop()).result, source.read(MACHINE).metadata.deletionTimestamp]).toEqual(["incomplete", undefined]);
+  });
+
+  test("is not resumed on what a killed run has begun to delete", async () => {
+    await race("machine.cluster.x-k8s.io", PAUSE);
+    const isLast = (request) => request.verb === "delete" && request.id === MACHINE && ++deletions === 4;
+    let deletions = 0;
+    await killAt(source, isLast, drop);
+    expect((await space.release({ context: "source", ids: [MACHINE] })).result).toBe("incomplete");
+    expect([(await drop()).result, existing(one)]).toEqual(["complete", []]);
+  });
+});
+
+test("a binding outlasts its Cluster, so that the set's add-ons are not applied again", async () => {
+  await begin();
+  const binding = one.at(-1);
+  let before: unknown;
+  source.before(write(/delete clusterresourcesetbindings/), () => (before = existing(one)));
+  expect([(await drop()).result, before, existing(one)]).toEqual(["complete", [binding], []]);
+});
+
 test.each([
   ["is resumed meanwhile", () => source.edit(MACHINE, { metadata: { annotations: { "kubestow/parked": null } } })],
   ["may not be written", () => Promise.reject(refusal(403, "Forbidden", "not today"))],
@@ -133,7 +176,7 @@ test.each([
   const report = await drop();
   expect(report.result).toBe("incomplete");
   expect(report.objects).toContainEqual(expect.objectContaining({ id: MACHINE, outcome: "failed" }));
-  expect(existing(one)).toEqual([ONE, "machinesets.cluster.x-k8s.io/team/one", MACHINE]);
+  expect(existing(one)).toEqual([ONE, "machinesets.cluster.x-k8s.io/team/one", MACHINE, one.at(-1)]);
 });
 
 test.each([/patch machines.*one-a/, /delete machinesets/, /delete clusters\./])(

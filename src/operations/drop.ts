@@ -61,8 +61,8 @@ async function run(cluster: Cluster, options: DropOptions, journal: Journal): Pr
   const { whole = false, signal } = options;
   const namespace = stateNamespaceOf(options);
   const undo = await UndoChain.open(cluster, ["drop", options.ids, whole], undefined, options, journal);
-  const named = await readParked(cluster, options.ids, { hint: NOT_PARKED, mayBeGone: undo.isRerun });
-  const ids = named.map(({ id }) => id);
+  const { parked, gone } = await readParked(cluster, options.ids, { hint: NOT_PARKED, mayBeGone: undo.isRerun });
+  const ids = [...parked.map(({ id }) => id), ...gone];
   const withPlan = async <T>(reader: Cluster, use: (plan: DropPlan) => Promise<T>) => {
     const record = await HoldRecord.loadIfAllowed(reader, namespace);
     return Inventory.with(reader, ids, async (all) => use(await planDrop(reader, all, record, { ids, whole })));

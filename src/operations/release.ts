@@ -37,7 +37,7 @@ export async function release(options: ReleaseOptions = {}): Promise<ReleaseRepo
   const objects = await withCluster(options, async (cluster): Promise<Released[]> => {
     if (options.ids?.length) {
       const hint = "a copy or a migration lists what it has parked; `kubestow release` without --id ends holds";
-      const named = await readParked(cluster, options.ids, { hint });
+      const { parked: named } = await readParked(cluster, options.ids, { hint });
       return unpark(cluster, await withMovedParts(cluster, named, journal), options);
     }
     const holds = [...(await HoldRecord.load(cluster, namespace)).holds.values()];

@@ -18,7 +18,7 @@ import { loadManagers, managersOf, wouldRemake } from "../resourceset/managers.j
 import type { Inventory, LiveEntry } from "./inventory.js";
 
 export interface DropPlan {
-  /** What is deleted, in rounds. The named objects go last, so a rerun finds from them all that is left. */
+  /** What is deleted, in rounds. Parts go before the named objects, so a rerun finds from those all that is left. */
   readonly rounds: readonly (readonly LiveEntry[])[];
   /** What the garbage collector deletes with those. */
   readonly collected: readonly LiveEntry[];
@@ -40,7 +40,7 @@ export async function planDrop(
     throw new KubestowError("unreadable", `cannot see what a deletion would take along: ${inventory.gap}`, {
       hint: "mend the cause and run again",
     });
-  const named = ids.flatMap((id) => inventory.byId.get(id) ?? []);
+  const named = ids.flatMap((id) => inventory.byId.get(id) ?? (whole ? inventory.outlasting(id) : []));
   const reasons = whole ? partsInUse(inventory, named) : new Map<LiveEntry, string>();
   const parked = reachable(named, (one) => (whole ? inventory.partsOf(one).filter((part) => !reasons.has(part)) : []));
   const going = new Set(parked);
@@ -68,7 +68,12 @@ export async function planDrop(
     if (!reasons.has(entry))
       reasons.set(entry, `it is ${entry.isParked ? "not named" : "not parked"}, and only loses an owner`);
   const collected = [...going].filter((one) => !isDeleted(one));
-  const rounds = childrenFirst([...going], (one) => inventory.wholesOf(one));
+  // Any sooner, the controller of an owner that stays would make it again, and act on what has moved.
+  const last = (whole ? ids.flatMap((id) => inventory.outlasting(id)) : []).filter(
+    (one) => going.has(one) && !inventory.ownersOf(one).some((owner) => going.has(owner)),
+  );
+  const first = [...going].filter((one) => !last.includes(one));
+  const rounds = [...childrenFirst(first, (one) => inventory.wholesOf(one)), last];
   return {
     rounds: rounds.map((round) => round.filter(isDeleted)),
     collected,

@@ -2,6 +2,7 @@ import pMap from "p-map";
 import { digestAt, ownersWrite } from "../archive/undo-chain.js";
 import { contentOf } from "../compare/content.js";
 import { sameJson, stringifyJson } from "../json/json.js";
+import { hasValuesOf } from "../json/merge-patch.js";
 import { listAt } from "../json/path.js";
 import type { Cluster } from "../model/cluster.js";
 import type { Journal, PruneResult } from "../model/events.js";
@@ -9,6 +10,10 @@ import { Failure, failureOf } from "../model/failure.js";
 import { patchSeen, withSameObject } from "../model/guarded-write.js";
 import type { KubeObject } from "../model/object.js";
 import { awaitGone } from "../prune/gone.js";
+import { globMatcher } from "../resourceset/glob.js";
+import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
+import type { CopyRule } from "../resourceset/restore-schema.js";
+import { rulesFor } from "../resourceset/selector.js";
 import type { EarlierValue, UndoChain } from "../undo/chain.js";
 import type { DropPlan } from "./drop-plan.js";
 import type { LiveEntry } from "./inventory.js";
@@ -18,6 +23,8 @@ const MANAGER = "kubestow-drop";
 /** These only make a deletion wait until the pods have let go of the disk. */
 const HARMLESS = new Set<unknown>(["kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"]);
 const FINALIZERS = ["metadata", "finalizers"];
+/** How often to race a controller that puts its finalizer back, where there is another way. */
+const RACES = 3;
 
 /** Carries out the plan. After a failure it begins no further round, so nothing loses the owner that pauses it. */
 export async function dropParked(
@@ -26,6 +33,7 @@ export async function dropParked(
   undo: UndoChain,
   journal: Journal,
 ): Promise<PruneResult[]> {
+  const { copies } = (await loadKubernetesRules()).always;
   const results = new Map(plan.results.map((result) => [result.id, result]));
   const deleted = plan.rounds.flat();
   const values = earlierValues(plan, [...deleted, ...plan.collected, ...plan.kept.map(({ entry }) => entry)]);
@@ -48,7 +56,7 @@ export async function dropParked(
   };
   const orphans = plan.kept.filter(({ isOrphaned }) => isOrphaned).map(({ entry }) => entry);
   await forAll(orphans, (one) => disown(cluster, one, plan.goingUids));
-  for (const round of plan.rounds) if (!failed) await forAll(round, (one) => remove(cluster, one));
+  for (const round of plan.rounds) if (!failed) await forAll(round, (one) => remove(cluster, one, copies));
   if (failed) for (const { id } of open) results.set(id, { id, outcome: "kept", reason: `${failed} failed first` });
   else for (const result of await awaitGone(cluster, [...deleted, ...open], journal)) results.set(result.id, result);
   return [...results.values()];
@@ -73,6 +81,10 @@ function harmlessOf(object: KubeObject): unknown[] | null {
   return finalizers.length > 0 ? finalizers : null;
 }
 
+function harmfulOf(object: KubeObject): string[] {
+  return listAt(object, ...FINALIZERS).flatMap((one) => (HARMLESS.has(one) ? [] : String(one)));
+}
+
 function ownersLeft({ metadata }: KubeObject, goingUids: ReadonlySet<string>) {
   return (metadata.ownerReferences ?? []).filter(({ uid }) => !goingUids.has(uid));
 }
@@ -86,17 +98,29 @@ function disown(cluster: Cluster, { address, read }: LiveEntry, goingUids: Reado
 }
 
 /** The deletion names the version that has no finalizer. If a controller puts its own back first, both steps repeat. */
-function remove(cluster: Cluster, { address, read }: LiveEntry): Promise<unknown> {
+function remove(cluster: Cluster, { address, type, read }: LiveEntry, rules: readonly CopyRule[]): Promise<unknown> {
   const known = read();
   const essence = (object: KubeObject) => contentOf({ ...object, metadata: { ...object.metadata, finalizers: [] } });
+  const strip = (live: KubeObject) =>
+    patchSeen(cluster, address, live, { metadata: { finalizers: harmlessOf(live) } }, MANAGER);
+  let attempts = 0;
   return withSameObject(cluster, address, known, async (live) => {
     if (!sameJson(essence(live), essence(known)))
       throw new Failure("it has changed since it was saved; run this again");
-    const finalizers = harmlessOf(live);
-    const isBare = listAt(live, ...FINALIZERS).length === (finalizers?.length ?? 0);
-    const bare = isBare ? live : await patchSeen(cluster, address, live, { metadata: { finalizers } }, MANAGER);
-    if (!sameJson(harmlessOf(bare) ?? [], listAt(bare, ...FINALIZERS)))
-      throw new Failure("a webhook puts its finalizers back");
+    // A controller beside the server can win every time. No finalizer can be added once the deletion has begun.
+    if (++attempts > RACES && isInert(rulesFor(rules, type, live), live)) {
+      await cluster.delete(address, live.metadata);
+      await withSameObject(cluster, address, live, strip);
+      return;
+    }
+    const bare = harmfulOf(live).length === 0 ? live : await strip(live);
+    if (harmfulOf(bare).length > 0) throw new Failure("a webhook puts its finalizers back");
     await cluster.delete(address, bare.metadata);
   });
+}
+
+/** Whether each of its finalizers is known to heed a pause that is in force. */
+function isInert(rules: readonly CopyRule[], live: KubeObject): boolean {
+  const heeds = globMatcher(rules.flatMap(({ park, finalizers = [] }) => (park && hasValuesOf(live, park) ? finalizers : [])));
+  return harmfulOf(live).every((name) => heeds(name.replace(/\/.*/, "")));
 }

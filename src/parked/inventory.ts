@@ -29,6 +29,8 @@ export interface LiveEntry {
   readonly isDying: boolean;
   /** Its owner's controller makes it again for as long as the owner exists, as with a pod. */
   readonly isRemade: boolean;
+  /** A `recreated` rule matches it. */
+  readonly isRecreated: boolean;
   /** Only for an object that is parked or has an owner. */
   read(): KubeObject;
 }
@@ -73,6 +75,11 @@ export class Inventory {
     return [...this.ownedBy(one), ...(this.#movedWith.get(one.id) ?? [])].filter((part) => part.isParked);
   }
 
+  /** What a drop deletes after the object of this ID, and so may have left behind. */
+  outlasting(id: string): LiveEntry[] {
+    return (this.#movedWith.get(id) ?? []).filter(({ isParked, isRecreated }) => isParked && isRecreated);
+  }
+
   /** The objects of which it may be a part. */
   wholesOf(one: LiveEntry): LiveEntry[] {
     const whole = this.byId.get(one.movedWith ?? "");
@@ -81,7 +88,7 @@ export class Inventory {
 
   async #take(cluster: Cluster, only: string[] | undefined): Promise<void> {
     const [snapshot, kubernetes] = await Promise.all([Snapshot.open(cluster, new Journal()), loadKubernetesRules()]);
-    const { madeByCluster } = kubernetes;
+    const { madeByCluster, always } = kubernetes;
     // Whole kinds of the cluster's own, such as events, own nothing.
     const unread = madeByCluster.filter((rule) => snapshot.types.all.some(matcherOf(rule).coversWholeType));
     const set = setOf([{}], unread);
@@ -100,6 +107,7 @@ export class Inventory {
         movedWith: annotations?.[MOVED_WITH],
         isDying: Boolean(deletionTimestamp),
         isRemade: isOwned && Boolean(kindRule(type.resource).isRevision || firstMatch(madeByCluster, type, view)),
+        isRecreated: Boolean(firstMatch(always.recreated, type, view)),
         read: () => parseObject(this.#bodies.get(body as number)),
       };
       this.byId.set(id, entry);

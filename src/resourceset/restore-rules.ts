@@ -9,6 +9,7 @@ const NO_RULES: RestoreRules = {
   preserve: [],
   neverPrune: [],
   neverReplace: [],
+  recreated: [],
   requires: [],
   inFlight: [],
   busy: [],

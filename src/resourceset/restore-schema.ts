@@ -120,6 +120,7 @@ const copy = z
   .strictObject({
     match: selector,
     park: mergePatch.optional().describe("Pauses the copy until `release --id`"),
+    finalizers: z.array(glob).min(1).optional().describe("With `park`: the domains of finalizers that heed the pause"),
     remove: paths.optional().describe("Fields that would tie the copy to something of the original's"),
     hosts: paths.optional().describe("The host names that it claims; it is skipped while it claims the original's"),
     skip: z.literal(true).optional(),
@@ -176,6 +177,7 @@ export const restoreRules = z.strictObject({
     z.strictObject({ match: selector, paths, why }),
     "The object fails if the target's has other values at these paths",
   ),
+  recreated: list(selector, "A controller that no hold stops makes a blank one wherever it is missing"),
   requires: list(requirement, "What the target must already run"),
   inFlight: list(selector, "Work that a hold would freeze; `migrate` waits for it before it holds anything"),
   busy: list(selector, "`migrate` waits while any object in the held source matches"),

@@ -93,8 +93,9 @@ export class Overwrites {
       throw new Failure(`it has come into use since the plan was made; ${ASK_AGAIN}`);
   }
 
-  #isAgreed({ action }: Step, { metadata }: KubeObject): boolean {
+  #isAgreed({ action, item }: Step, { metadata }: KubeObject): boolean {
     const { coversAll, mayChange } = this.context.consent;
+    if (action === "create" && item.isRecreated && !this.context.live.unreadable.has(item.id)) return true;
     return coversAll || (action === "update" && mayChange.has(metadata.uid));
   }
 

@@ -55,6 +55,8 @@ export interface NewItem extends Entry {
   hold?: JsonMap | undefined;
   /** Set under a filter. */
   heldOwners?: readonly HeldOwner[];
+  /** A controller may make a blank one before it is written. */
+  isRecreated?: boolean;
   /** The index of the first stage that matches it. */
   stage?: number;
   /** The controllers that must be stopped while it is written, apart from those that manage everything. */

@@ -213,6 +213,7 @@ class Preparer {
     const { type } = item;
     const keep = firstMatch(rules.keepExisting, type, object);
     if (keep) item.keepExisting = keep.why ?? "A keepExisting rule matches it";
+    if (firstMatch(rules.recreated, type, object)) item.isRecreated = true;
     const { sort, fieldRules } = sortOf(rules.sorts, type, object);
     if (sort) item.sort = sort;
     if (fieldRules.length > 0) item.fieldRules = fieldRules;
