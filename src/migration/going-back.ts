@@ -4,6 +4,7 @@ import type { Taken } from "../collector/harvest.js";
 import { learnNamespaces } from "../collector/namespaces.js";
 import { readEach } from "../collector/read-each.js";
 import { findControllers } from "../holds/controllers.js";
+import { listAt } from "../json/path.js";
 import { helmReleaseOf } from "../kinds/helm-record.js";
 import { kindRule } from "../kinds/index.js";
 import { listAll } from "../model/cluster.js";
@@ -80,7 +81,10 @@ async function reportOutdatedHolds(
   const matters: Past["matters"] = (id, type, object) => {
     const { isHistory, isRevision } = kindRule(type.resource);
     const isOld = isRevision || isHistory?.(object) || releases.has(helmReleaseOf(parseId(id)) ?? "");
-    return (held.has(id) || !isOld) && !object.metadata.deletionTimestamp && !firstMatch(ignored, type, object);
+    // The release would run the finalizers of what has been deleted since the hand-over.
+    const awaitsRelease = (held.has(id) || record.has(id)) && listAt(object, "metadata", "finalizers").length > 0;
+    const isGone = object.metadata.deletionTimestamp && !awaitsRelease;
+    return (held.has(id) || !isOld) && !isGone && !firstMatch(ignored, type, object);
   };
   const namespaces = gathering.filter?.namespaces?.map((name) => settings.namespaces.get(name) ?? name);
   const past = { record, held, namespaces, matters };
@@ -88,7 +92,7 @@ async function reportOutdatedHolds(
   // kubestow deletes none of them: their finalizers could destroy a real machine.
   const deleted = await findDeleted(migration, archive, selected);
   const next =
-    "remove its finalizers in the target, delete it there, and run this again; a skip rule keeps it, unless what is held owns it";
+    "remove its finalizers in the target, delete it there, remove any that have come back, and run this again; a skip rule keeps it, unless what is held owns it";
   for (const id of deleted)
     journal.warn("deleted-in-source", `${id} was deleted in the source since it was migrated there; ${next}`, id);
 

@@ -208,6 +208,15 @@ describe("going back", () => {
     expect(source.read(id("new"))).toBeDefined();
   });
 
+  test("does not release a replaced machine whose finalizer came back before it was deleted", async () => {
+    replaceMachine();
+    source.edit(id("old"), { metadata: { finalizers: ["example.test/tear-down"] } });
+    source.remove(id("old"));
+    expect([named(await goBack()), isPaused(source)]).toEqual([[id("old")], true]);
+    source.edit(id("old"), { metadata: { finalizers: null } });
+    expect((await goBack()).result).toBe("complete");
+  });
+
   test("with a narrower set releases nothing, and with a wider one works", async () => {
     replaceMachine();
     const report = await goBack({ include: [{ names: ["cluster", "db"] }] });

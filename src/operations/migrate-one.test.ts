@@ -76,6 +76,14 @@ test("a target's own clusters, classes and controllers are left running, and so 
   expect(written.map((ids) => outside(ids()))).toEqual([sorted(one), sorted([...one, template])]);
 });
 
+test("the blank binding that the target's ClusterResourceSet makes meanwhile is replaced unasked", async () => {
+  load(target, common());
+  const binding = clusterOf("one").at(-1);
+  const blank = { ...binding, spec: { clusterName: "one" } };
+  target.before(write(/create clusterresourcesetbindings/), () => load(target, [blank]));
+  expect([(await move()).result, target.read(one.at(-1)).spec]).toEqual(["complete", binding.spec]);
+});
+
 test("what only it uses in the source is not overwritten where the target's clusters use that too", async () => {
   source.edit(template, ownedBy(source.read(ONE)));
   source.edit("machinesets.cluster.x-k8s.io/team/two", { spec: { template: null } });

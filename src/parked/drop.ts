@@ -121,6 +121,8 @@ function remove(cluster: Cluster, { address, type, read }: LiveEntry, rules: rea
 
 /** Whether each of its finalizers is known to heed a pause that is in force. */
 function isInert(rules: readonly CopyRule[], live: KubeObject): boolean {
-  const heeds = globMatcher(rules.flatMap(({ park, finalizers = [] }) => (park && hasValuesOf(live, park) ? finalizers : [])));
+  const heeds = globMatcher(
+    rules.flatMap(({ park, finalizers = [] }) => (park && hasValuesOf(live, park) ? finalizers : [])),
+  );
   return harmfulOf(live).every((name) => heeds(name.replace(/\/.*/, "")));
 }

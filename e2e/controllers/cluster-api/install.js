@@ -1,8 +1,8 @@
 // @ts-check
 // What `clusterctl init` leaves in a management cluster, from the pinned module's own manifests.
 import { freePort } from "../../../dist/sandbox/free-port.js";
-import { crd, deployment, mustRun, namespaceNamed, tool } from "../../support/index.js";
 import { eventually } from "../../support/eventually.js";
+import { crd, deployment, mustRun, namespaceNamed, tool } from "../../support/index.js";
 import { startKubelet } from "../support/kubelet.js";
 import { moduleFile } from "../support/programs.js";
 import { webhookAddress } from "../support/webhooks.js";
@@ -20,11 +20,21 @@ export async function readProviders() {
   const kubectl = await tool("kubectl");
   const version = moduleFile(MODULE).split("@").at(-1);
   const real = FOLDERS.map(async (folder) => {
-    const args = ["label", "--local", "-k", moduleFile(MODULE, folder, "config/default"), `${INSTALLED}=`, "-o", "json"];
+    const args = [
+      "label",
+      "--local",
+      "-k",
+      moduleFile(MODULE, folder, "config/default"),
+      `${INSTALLED}=`,
+      "-o",
+      "json",
+    ];
     const { stdout } = await mustRun(kubectl, args, {});
     // Descriptions are most of the bytes, and decide nothing.
     const text = stdout.replace(/^( *"description": )".*"(,?)$/gm, '$1""$2').replace(/:main"/g, `:${version}"`);
-    return JSON.parse(`[${text.replace(/^}\n{/gm, "},{")}]`).filter((/** @type {any} */ { kind }) => !UNUSED.test(kind));
+    return JSON.parse(`[${text.replace(/^}\n{/gm, "},{")}]`).filter(
+      (/** @type {any} */ { kind }) => !UNUSED.test(kind),
+    );
   });
   return [...(await Promise.all(real)), ourProvider()];
 }
@@ -37,7 +47,11 @@ function ourProvider() {
     return { ...rest, metadata: { ...metadata, labels }, spec: { ...spec, versions } };
   });
   const pod = { containers: [{ name: "manager", image: "example.test/cloud-controller:v1.0.0" }] };
-  return [namespaceNamed("capx-system"), ...crds, deployment("capx-system", "capx-controller-manager", { labels, pod })];
+  return [
+    namespaceNamed("capx-system"),
+    ...crds,
+    deployment("capx-system", "capx-controller-manager", { labels, pod }),
+  ];
 }
 
 /**
@@ -53,7 +67,11 @@ export async function install(cluster, providers, cloud, account) {
     const { metadata, spec } = provider.find(({ kind }) => kind === "Deployment");
     images[spec.template.spec.containers[0].image.replace(/:[^/]*$/, "")] = async () => {
       const health = await freePort();
-      const args = [`--provider=${metadata.labels[PROVIDER]}`, `--webhook-port=${port}`, `--webhook-cert-dir=${certDir}`];
+      const args = [
+        `--provider=${metadata.labels[PROVIDER]}`,
+        `--webhook-port=${port}`,
+        `--webhook-cert-dir=${certDir}`,
+      ];
       args.push(`--health-port=${health}`, `--cloud-port=${cloud.port}`, `--account=${account}`);
       return { program: "cluster-api", args, readyAt: `http://127.0.0.1:${health}/readyz`, env: { GOGC: "300" } };
     };
@@ -64,6 +82,7 @@ export async function install(cluster, providers, cloud, account) {
   // For the garbage collector to know the new kinds at once.
   await cluster.restartControllers();
   const deployments = objects.filter(({ kind }) => kind === "Deployment");
-  const isReady = async () => (await Promise.all(deployments.map(cluster.read))).every((each) => each.status.readyReplicas);
+  const isReady = async () =>
+    (await Promise.all(deployments.map(cluster.read))).every((each) => each.status.readyReplicas);
   await eventually(isReady, { timeout: 240_000, interval: 500 });
 }

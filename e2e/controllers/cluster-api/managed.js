@@ -94,7 +94,10 @@ export function managed(cloud, namespace, name) {
       until(async () => {
         const all = await Promise.all([manager.get(path), ...REPORT_A_PAUSE.map((kind) => parts(manager, kind))]);
         const live = all.flat().filter((each) => !isNow(each, "Paused"));
-        assert.deepEqual(live.map(({ kind, metadata }) => `${kind}/${metadata.name}`), []);
+        assert.deepEqual(
+          live.map(({ kind, metadata }) => `${kind}/${metadata.name}`),
+          [],
+        );
       }),
   };
 }

@@ -6,7 +6,12 @@ import { configMap, make, secret, UNREACHABLE } from "../../support/index.js";
 /** @typedef {{ namespace: string, name: string }} Name */
 
 const VERSION = "v1.34.3";
-const GROUPS = { Cloud: "infrastructure.", KubeadmConfig: "bootstrap.", KubeadmControl: "controlplane.", ClusterResource: "addons." };
+const GROUPS = {
+  Cloud: "infrastructure.",
+  KubeadmConfig: "bootstrap.",
+  KubeadmControl: "controlplane.",
+  ClusterResource: "addons.",
+};
 
 /** @param {string} kind */
 export const groupOf = (kind) =>
@@ -27,7 +32,12 @@ const HEALTH = { checks: { unhealthyNodeConditions: [{ type: "Ready", status: "U
 
 // With an external etcd and a known expiry, the control plane has no reason to dial into a machine.
 const EXPIRY = { annotations: { "machine.cluster.x-k8s.io/certificates-expiry": "2100-01-01T00:00:00Z" } };
-const ETCD = { endpoints: [`https://${UNREACHABLE}`], caFile: "/etcd/ca.crt", certFile: "/etcd/tls.crt", keyFile: "/etcd/tls.key" };
+const ETCD = {
+  endpoints: [`https://${UNREACHABLE}`],
+  caFile: "/etcd/ca.crt",
+  certFile: "/etcd/tls.crt",
+  keyFile: "/etcd/tls.key",
+};
 const kubeadmConfigSpec = { clusterConfiguration: { encryptionAlgorithm: "ECDSA-P256", etcd: { external: ETCD } } };
 
 /** A user supplies these, with no label and no owner. Any key pair does. @type {(it: Name, caFile: string) => object[]} */
@@ -46,7 +56,10 @@ export function plainCluster(it, caFile) {
   const bootstrap = { configRef: reference("KubeadmConfigTemplate", it) };
   const clusterName = it.name;
   const workers = { matchLabels: { "cluster.x-k8s.io/deployment-name": it.name } };
-  const parts = { infrastructureRef: reference("CloudCluster", it), controlPlaneRef: reference("KubeadmControlPlane", it) };
+  const parts = {
+    infrastructureRef: reference("CloudCluster", it),
+    controlPlaneRef: reference("KubeadmControlPlane", it),
+  };
   return [
     ...etcdLogin(it, caFile),
     object("CloudCluster", it, {}),
@@ -63,7 +76,10 @@ export function plainCluster(it, caFile) {
       clusterName,
       replicas: 1,
       selector: workers,
-      template: { metadata: { labels: workers.matchLabels }, spec: { clusterName, version: VERSION, bootstrap, infrastructureRef } },
+      template: {
+        metadata: { labels: workers.matchLabels },
+        spec: { clusterName, version: VERSION, bootstrap, infrastructureRef },
+      },
     }),
     object("MachineHealthCheck", it, { clusterName, selector: workers, ...HEALTH }),
   ];
@@ -85,10 +101,19 @@ export function clusterClass(it) {
     object("KubeadmControlPlaneTemplate", it, { template: { spec: { kubeadmConfigSpec } } }),
     object("ClusterClass", it, {
       infrastructure: templateRef("CloudClusterTemplate", it),
-      controlPlane: { ...templateRef("KubeadmControlPlaneTemplate", it), metadata: EXPIRY, machineInfrastructure: machines },
+      controlPlane: {
+        ...templateRef("KubeadmControlPlaneTemplate", it),
+        metadata: EXPIRY,
+        machineInfrastructure: machines,
+      },
       workers: {
         machineDeployments: [
-          { class: "worker", bootstrap: templateRef("KubeadmConfigTemplate", it), infrastructure: machines, healthCheck: HEALTH },
+          {
+            class: "worker",
+            bootstrap: templateRef("KubeadmConfigTemplate", it),
+            infrastructure: machines,
+            healthCheck: HEALTH,
+          },
         ],
       },
       variables: [{ name: "size", required: true, schema: { openAPIV3Schema: { type: "string", default: "large" } } }],
