@@ -126,11 +126,12 @@ test("a controller that puts its finalizer back never sees the deletion", async 
 
 describe("a controller that always puts its finalizer back first", () => {
   const PAUSE = { metadata: { annotations: { "cluster.x-k8s.io/paused": "true" } } };
+  const isBare = (live) => live && !live.metadata.finalizers;
   async function race(finalizer, pause) {
     await begin();
     source.edit(MACHINE, pause);
     source.hooks.push((request, forward) => {
-      if (write(/delete machines.*one-a/)(request) && !source.read(MACHINE).metadata.finalizers)
+      if (write(/delete machines.*one-a/)(request) && isBare(source.read(MACHINE)))
         source.edit(MACHINE, { metadata: { finalizers: [finalizer] } });
       return forward();
     });
