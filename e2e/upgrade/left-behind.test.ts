@@ -3,14 +3,20 @@ import { CRON_JOBS, cronJob, password, runUndo, scene } from "../races/support.j
 import {
   apiProxy,
   configMap,
+  crd,
   dropLocks,
   expectComplete,
   expectFailure,
   freshPair,
   interrupt,
+  loadScene,
+  make,
+  namespaceNamed,
+  ownedInScene,
   ROOT,
   recordOf,
   scratch,
+  secret,
   sharedClusters,
   start,
   workspace,
@@ -82,6 +88,52 @@ const hasHistory = git(ROOT, "cat-file", "-t", COMMIT) === "commit";
       const live = await Promise.all(objects("").map(pair.target.read));
       expect(live.map(({ data }) => data.value)).toEqual(["target", "source"]);
     }
+  });
+
+  test.concurrent("its archives of Rancher get the newest rules, as far as they are safe, and age out", async () => {
+    const [pair, work] = await Promise.all([freshPair(), workspace()]);
+    const home = "fleet-default";
+    const edge = make("provisioning.cattle.io/v1", "Cluster", home, "edge", {
+      status: { clientSecretName: "edge-kubeconfig" },
+    });
+    const kubeconfig = secret(home, "edge-kubeconfig", { stringData: { value: "old" }, ...ownedInScene(edge) });
+    const values = secret(home, "shop", { type: "fleet.cattle.io/bundle-values/v1alpha1" });
+    await pair.source.apply([crd("provisioning.cattle.io", "Cluster"), crd("fleet.cattle.io", "Bundle")]);
+    const bundle = make("fleet.cattle.io/v1", "Bundle", home, "shop", { spec: { valuesHash: "1" } });
+    await loadScene(pair.source, [namespaceNamed(home), edge, kubeconfig, bundle, values]);
+    const backUp = (set) => ["backup", "--set", set, "-r", work.recipient, "-o", "json"];
+    const earlier = async (set) =>
+      expectComplete(
+        await start(process.execPath, [program, ...backUp(set)], { cluster: pair.source, cwd: work.cwd }).done,
+      ).report.archive;
+    const [ofOwnSet, archive] = [await earlier(work.set({ extends: ["rancher-full"] })), await earlier("rancher-full")];
+
+    const corrections = [{ from: "rancher-full@1", to: "rancher-full@2" }];
+    for (const one of [archive, ofOwnSet]) {
+      const { code, report } = await work.restore(pair.target, one, "--dry-run");
+      expect([code, report.plan.corrections]).toEqual([3, corrections]);
+      expect(report.warnings.map(({ code }) => code)).toContain("skip-unsafe");
+    }
+    await pair.target.apply([namespaceNamed(home), values]);
+    const { objects } = expectComplete(await work.restore(pair.target, archive, "--yes")).report;
+    expect(objects).toContainEqual(
+      expect.objectContaining({ id: `secrets/${home}/edge-kubeconfig`, outcome: "skipped" }),
+    );
+
+    const newer = expectComplete(await work.run(pair.source, ...backUp("rancher-full"), "--keep-last", "2")).report;
+    expect(newer.retention.map((one) => one.archive)).toEqual([newer.archive, archive]);
+    const latest = await work.run(
+      undefined,
+      "verify",
+      "latest",
+      "--set",
+      "rancher-full",
+      "-i",
+      "key.txt",
+      "-o",
+      "json",
+    );
+    expect(expectComplete(latest).report.archive).toBe(newer.archive);
   });
 
   test.concurrent("the holds of --keep-held are seen through by a backup, and released", async () => {
