@@ -6,6 +6,7 @@ spec:
   version: 2
   description: Issuers and Certificates with their keys, so that nothing is issued again; install cert-manager in the target first
   carriesControllers: false
+  product: [{ resources: [certificates.cert-manager.io] }]
   settings:
     # The controller's --cluster-resource-namespace, where a ClusterIssuer's Secrets are. No object says which it is.
     clusterResourceNamespace: cert-manager
@@ -16,9 +17,16 @@ spec:
     - resources: [bundles.trust.cert-manager.io, certificaterequestpolicies.policy.cert-manager.io]
       why: The configuration of trust-manager and approver-policy
 
+  dependents:
+    - &issued
+      resources: [certificaterequests.cert-manager.io]
+      fields: metadata.ownerReferences[].kind=Certificate,status.conditions[type=Ready].status=True
+      why: Without it, a certificate to which the authority added names is issued again
+
   exclude:
     - resources: [certificaterequests.cert-manager.io, "{orders,challenges}.acme.cert-manager.io"]
-      why: Steps of one issuance; restoring them would repeat it
+      except: [*issued]
+      why: Steps of one issuance; the target begins an unfinished one anew
 
   references:
     - from: &certificates { resources: [certificates.cert-manager.io] }
@@ -87,6 +95,38 @@ spec:
       why: Who issues its certificate
 
   restore:
+    requires:
+      - match: { resources: ["{certificates,issuers,clusterissuers}.cert-manager.io"] }
+        runs:
+          - { resources: [deployments.apps], names: ["cert-manager{,-controller}"] }
+          - {
+              resources: [deployments.apps],
+              labels: "app.kubernetes.io/name=cert-manager,app.kubernetes.io/component=controller",
+            }
+        install: install cert-manager
+    controllers:
+      - &controller
+        resource: deployments.apps
+        namespace: "*"
+        name: "cert-manager{,-controller}"
+        manages: [{ resources: ["{certificates,certificaterequests}.cert-manager.io"] }]
+        why: Nothing of its own can be paused; it signs a request that has no status yet, and would renew in both clusters
+      # Helm puts another release name first. Elsewhere, such names are also those of other products.
+      - { <<: *controller, namespace: "cert-manager*", name: "*-cert-manager{,-controller}" }
+    records:
+      - match: &requests { resources: [certificaterequests.cert-manager.io] }
+        owner: *certificates
+        current: status.revision
+        why: A Secret whose key is not that of the current request is issued again
+    sorts:
+      - match: *requests
+        sort: cluster
+        fields: [spec.username, spec.uid, spec.groups, spec.extra]
+        why: cert-manager's webhook fills in who creates the request
+    copies:
+      - { match: *requests, skip: true, why: "A copy stops no controller, so the request would be signed again" }
+    moves:
+      - { match: *requests, keep: [spec.request, status.**], why: It records what was issued under the old names }
     keepExisting:
       - resources: [customresourcedefinitions.apiextensions.k8s.io]
         names: ["*.cert-manager.io"]

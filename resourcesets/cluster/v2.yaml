@@ -126,7 +126,11 @@ spec:
         why: It would generate objects anew that are not restored yet
     skip:
       - resources: [certificaterequests.cert-manager.io, "{orders,challenges}.acme.cert-manager.io"]
-        why: Steps of one issuance; restoring them would repeat it
+        except:
+          - resources: [certificaterequests.cert-manager.io]
+            fields: metadata.ownerReferences[].kind=Certificate,status.conditions[type=Ready].status=True
+            why: Without it, a certificate to which the authority added names is issued again
+        why: Steps of one issuance; the target begins an unfinished one anew
     keepExisting:
       - resources: [secrets.]
         names:

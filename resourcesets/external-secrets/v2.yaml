@@ -6,6 +6,7 @@ spec:
   version: 2
   description: Stores, ExternalSecrets and generators with the Secrets that they read and wrote; install the operator in the target first
   carriesControllers: false
+  product: [{ resources: ["*.external-secrets.io"] }]
 
   include:
     - resources: ["*.external-secrets.io"]
@@ -108,6 +109,12 @@ spec:
       }
 
   restore:
+    requires:
+      - match: { resources: ["*.external-secrets.io"] }
+        runs:
+          - { resources: [deployments.apps], names: ["{*external-secrets,external-secrets-operator}"] }
+          - { resources: [deployments.apps], labels: app.kubernetes.io/name=external-secrets }
+        install: install External Secrets
     controllers:
       - resource: deployments.apps
         namespace: "*"
@@ -118,6 +125,14 @@ spec:
       - match: { resources: ["{external,push}secrets.external-secrets.io"] }
         path: status.syncedResourceVersion
         why: Another generation there makes the operator refresh
+    # Neither a copy nor the source of a part that has moved has its operator stopped.
+    copies:
+      - &generated
+        match: { resources: &secrets [externalsecrets.external-secrets.io], fields: spec.**.generatorRef.kind=Password }
+        park: { spec: { target: { creationPolicy: None, deletionPolicy: Retain } } }
+        why: The operator would replace the generated values in its Secret
+      - { <<: *generated, match: { resources: *secrets, fields: spec.**.generatorRef.kind=SSHKey } }
+      - { <<: *generated, match: { resources: *secrets, fields: spec.**.generatorRef.kind=UUID } }
     keepExisting:
       - resources: [customresourcedefinitions.apiextensions.k8s.io]
         names: ["*.external-secrets.io"]

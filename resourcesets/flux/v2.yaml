@@ -39,6 +39,9 @@ spec:
       why: Helm's record says that it is installed, so Flux would not install it again
 
   dependents:
+    - resources: [certificaterequests.cert-manager.io]
+      fields: metadata.ownerReferences[].kind=Certificate,status.conditions[type=Ready].status=True
+      why: Without it, a certificate to which the authority added names is issued again
     - resources: *machines
       why: A control plane that is released without its Machines initialises anew
     - { crdLabels: clusterctl.cluster.x-k8s.io, why: A provider's object that belongs to one that moves }

@@ -76,7 +76,7 @@ async function reportOutdatedHolds(
 
   const ofOneCluster = rules.sorts.filter(({ sort, fields }) => !fields && (sort === "source" || sort === "cluster"));
   const { madeByCluster } = await loadKubernetesRules();
-  const ignored = [...madeByCluster, ...ofOneCluster.map(({ match }) => match)];
+  const ignored = [...madeByCluster, ...[...ofOneCluster, ...rules.records].map(({ match }) => match)];
   const releases = new Set([...items.all].flatMap((item) => helmReleaseOf(item) ?? []));
   const matters: Past["matters"] = (id, type, object) => {
     const { isHistory, isRevision } = kindRule(type.resource);

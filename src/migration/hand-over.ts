@@ -100,7 +100,7 @@ export class HandOver {
       !selectionsOf(migration).some((one) => earlier.hasBatch(one)) &&
       steps.some((step) => step.action === "create" && !isOnRecord(step));
     const setsBack = ({ action, item, differences }: Step) => {
-      if (action === "create") return !goesOn || !expires(item.resource, items.read(item));
+      if (action === "create") return !goesOn || !(item.isRecord || expires(item.resource, items.read(item)));
       const isLeft = item.isHandedOver && differences && !item.keepExisting && existing === "update";
       return !goesOn && (action === "update" || (isLeft && !isAnother));
     };

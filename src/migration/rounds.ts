@@ -7,6 +7,7 @@ import { kindRule } from "../kinds/index.js";
 import type { Journal, ObjectResult } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
+import { rulesFor } from "../resourceset/selector.js";
 import { checkArrival } from "../restorer/check/arrival.js";
 import type { Consent, ExecutionContext } from "../restorer/execute/context.js";
 import type { Source } from "../restorer/execute/execute.js";
@@ -183,7 +184,7 @@ export class Rounds {
 /** kubestow deletes no copy by itself: its finalizers could destroy what the original stood for. */
 async function reportLeftovers(
   ids: readonly string[],
-  { cluster, discovery, journal }: ExecutionContext,
+  { cluster, discovery, rules, journal }: ExecutionContext,
 ): Promise<void> {
   const addresses = ids.map(parseId).flatMap((identity) => {
     const version = discovery.types.get(identity.resource)?.versions[0].name;
@@ -196,7 +197,10 @@ async function reportLeftovers(
       id,
     );
   const refusals = await readEach(cluster, addresses, (id, { view }) => {
-    if (!view.metadata.deletionTimestamp && !kindRule(parseId(id).resource).isHistory?.(view)) report(id);
+    const { resource } = parseId(id);
+    const type = discovery.types.get(resource);
+    const isOld = kindRule(resource).isHistory?.(view) || (type && rulesFor(rules.records, type, view).length > 0);
+    if (!view.metadata.deletionTimestamp && !isOld) report(id);
   });
   for (const id of refusals.keys()) report(id);
 }

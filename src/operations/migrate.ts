@@ -66,7 +66,9 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
   const earlierSets = await gathering.earlierVersions();
   const settings = { ...withoutMoved(withJobHolds(await readSettings({ ...options, filter }))), sourceLivesOn };
   const { copies: parkRules } = await effectiveRules(gathering.set.restore, settings, true);
-  const rules = await effectiveRules(gathering.set.restore, settings);
+  const inTarget = await effectiveRules(gathering.set.restore, settings);
+  // A source that lives on needs its controllers for what stays.
+  const rules = sourceLivesOn ? { ...inTarget, controllers: [] } : inTarget;
   gathering.rules = rules;
   const keys = await keysOf(options);
   const store = await openStore(options.store ?? ".", env, options.signal);

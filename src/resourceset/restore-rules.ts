@@ -23,6 +23,8 @@ const NO_RULES: RestoreRules = {
   stages: [],
   uids: [],
   generations: [],
+  checksums: [],
+  records: [],
   keepGeneration: [],
   tolerateDenials: [],
 };

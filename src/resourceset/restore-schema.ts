@@ -102,6 +102,27 @@ const requirement = z.strictObject({
   why,
 });
 
+const checksum = z
+  .strictObject({
+    match: selector,
+    path: path.describe("The text that contains the checksum, in hexadecimal"),
+    of: paths.describe("The strings, or maps of strings, that it covers"),
+    format: z.string().default("%v").describe("What is hashed, with Go's %v for each of those"),
+    algorithms: z.array(z.enum(["md5", "sha1", "sha256", "sha3-224"])).min(1),
+    why,
+  })
+  .refine(
+    ({ of, format }) => format.split("%v").length === of.length + 1,
+    '"format" needs one %v for each path in "of"',
+  );
+
+const record = z.strictObject({
+  match: selector.describe("The objects in which a controller records each output that it made for their owner"),
+  owner: selector,
+  current: path.describe("The field of the owner's status that says which record counts"),
+  why,
+});
+
 const sort = z.strictObject({
   match: selector,
   sort: z.enum(["application", "source", "cluster", "shared", "handle"]),
@@ -202,6 +223,8 @@ export const restoreRules = z.strictObject({
     }),
     "Objects that are changed until they have their archived generation again",
   ),
+  checksums: list(checksum, "Updated when a restore rewrites what they cover"),
+  records: list(record, "Restored only together with their owner's outputs"),
   tolerateDenials: list(
     z.strictObject({ match: selector, webhook: glob, why }),
     "A denial by this webhook is a warning, not a failure",
@@ -213,6 +236,7 @@ export type SkipRule = z.infer<typeof skip>;
 export type PatchRule = z.infer<typeof patch>;
 export type ControllerRule = z.infer<typeof controller>;
 export type Requirement = z.infer<typeof requirement>;
+export type ChecksumRule = z.infer<typeof checksum>;
 export type SortRule = z.infer<typeof sort>;
 export type CopyRule = z.infer<typeof copy>;
 export type MoveRule = z.infer<typeof move>;

@@ -8,6 +8,7 @@ export type RestoreRule = RestoreRules[keyof RestoreRules][number];
 export function selectorsOf(rule: RestoreRule): Selector[] {
   if ("resource" in rule) return [{ resources: [rule.resource], required: rule.required }, ...(rule.manages ?? [])];
   if ("name" in rule) return [...rule.match, ...(rule.needs ?? []), ...(rule.leavesHeld ?? [])];
+  if ("owner" in rule) return [rule.match, rule.owner];
   if ("runs" in rule) return [rule.match, ...(rule.runs ?? [])];
   return ["match" in rule ? rule.match : rule];
 }

@@ -11,12 +11,12 @@ import type { Plan, Step } from "./plan/step.js";
 
 /** The set of an undo. It has no patches, skips or stages: the objects go back as they were. */
 export function undoSet(restored: ResolvedSet, rules: RestoreRules, isMigration: boolean): ResolvedSet {
-  const { preserve, neverPrune, holds, controllers, generations, sensitive } = rules;
+  const { preserve, neverPrune, holds, controllers, generations, records, sensitive } = rules;
   const why = "Its finalizer could destroy what the original in the source of the migration stands for";
   const copies = isMigration ? [{ fields: "metadata.finalizers?", why }] : [];
   const sorts = rules.sorts.filter(({ sort }) => sort === "handle");
   const restore = combineRules([
-    { preserve, neverPrune, sorts, holds, controllers, generations, sensitive },
+    { preserve, neverPrune, sorts, holds, controllers, generations, records, sensitive },
     { neverPrune: copies },
   ]);
   return { ...restored, include: [], dependents: [], exclude: [], restore };

@@ -1,5 +1,6 @@
 import type { Archive } from "../../archive/archive.js";
 import { firstMatch, matcherOf } from "../../resourceset/selector.js";
+import { updateChecksums } from "../prepare/checksums.js";
 import type { Item, Items } from "../prepare/item.js";
 import { type Adaptation, wanted } from "./adaptation.js";
 import { keepReplicas } from "./autoscalers.js";
@@ -51,6 +52,7 @@ export async function adaptItems(given: Omit<Adaptation, "isWholeCluster">): Pro
   await alignHelmHistories(adaptation);
   markTakeovers(adaptation);
   nameLeftovers(adaptation);
+  updateChecksums(archive, items, given.rules.checksums);
   return destination;
 }
 

@@ -24,6 +24,6 @@ export function whyUnwanted<T extends Decision>(
 
 /** The answer for an object that is gone from the target, where that is no loss. */
 export function asOldHistory(item: Item, items: Items): Answer | undefined {
-  const isHistory = kindRule(item.resource).isHistory?.(items.read(item));
+  const isHistory = item.isRecord || kindRule(item.resource).isHistory?.(items.read(item));
   return isHistory ? { type: "left", reason: "Its controller in the target has removed it as old history" } : undefined;
 }

@@ -6,6 +6,7 @@ import type { Target } from "../adapt/target.js";
 import type { PlanInput } from "../plan/decide.js";
 import { unwantedRevisions } from "../plan/history.js";
 import { expectedAnswer, isTolerated, outcomeOf } from "../plan/outcome.js";
+import { alignRecords } from "../plan/records.js";
 import { type Decision, type Decisions, type Finding, withFindings } from "../plan/step.js";
 import { admittingOnce } from "./admit-once.js";
 import { checkAggregatedApis } from "./aggregated-apis.js";
@@ -43,6 +44,7 @@ export async function preflight(
   await revise((all) => checkCertificates(cluster, all, input, journal));
   await revise((all) => checkNamespaces(cluster, all, input));
   await revise((all) => dryRunUpdates(cluster, all, input, journal));
+  await revise(() => alignRecords(decisions, input));
   await revise((all) => checkManagedClaims(target, archive, all, input));
   await revise((all) => checkDyingClaims(target, all));
   await revise((all) => all.flatMap(withSavedPolicy));

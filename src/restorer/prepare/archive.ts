@@ -9,6 +9,7 @@ import { loadManagers } from "../../resourceset/managers.js";
 import { combineRules } from "../../resourceset/restore-rules.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
 import { type Choice, chooseFrom } from "../../selection/choose.js";
+import { updateChecksums } from "./checksums.js";
 import type { Items } from "./item.js";
 import { STORAGE_CLASSES, StorageClassMapping } from "./map-storage-class.js";
 import { Mapper, type Maps } from "./mapper.js";
@@ -27,7 +28,7 @@ export interface ArchiveSettings {
   includeDeleting?: boolean | undefined;
   /** No controller runs that could open a gate. */
   isRehearsal?: boolean;
-  /** A migration moves a part of its source, so the controllers of both clusters have others to serve. */
+  /** A migration moves a part of its source, so a controller is stopped only while what it `manages` is written. */
   sourceLivesOn?: boolean;
   /** IDs in the target that a migration's earlier rounds are done with. */
   settled?: ReadonlySet<string>;
@@ -55,7 +56,7 @@ export async function effectiveRules(
   return {
     ...rules,
     stages,
-    controllers: isCopy || sourceLivesOn ? [] : rules.controllers,
+    controllers: isCopy ? [] : rules.controllers.filter(({ manages }) => manages || !sourceLivesOn),
     copies: isCopy ? rules.copies : [],
   };
 }
@@ -91,6 +92,7 @@ export async function prepareArchive(
     settled: settings.settled,
   });
   mapper.requireMatches();
+  updateChecksums(archive, items, rules.checksums);
   settings.markHandedOver?.(items);
   const idle = own.find(({ used, isOptional }) => !used && !isOptional);
   if (!idle) return { items, mapper };

@@ -65,6 +65,8 @@ export interface NewItem extends Entry {
   controls: readonly ControllerRule[];
   /** Globs of the webhooks whose denial of it is expected. */
   tolerates?: readonly string[];
+  /** A `records` rule matches it. */
+  isRecord?: boolean;
   /** For a quota: the kinds of which its namespace already has too many. */
   exceeds?: readonly string[];
   /** Its ID in the archive, if `--map-namespace` gives it another. */

@@ -227,6 +227,7 @@ class Preparer {
     item.controls = compact(
       this.#controllers.filter(({ selector }) => matches(selector, type, object)).map(({ rule }) => rule),
     );
+    if (rulesFor(rules.records, type, object).length > 0) item.isRecord = true;
     const tolerated = rulesFor(rules.tolerateDenials, type, object);
     if (tolerated.length > 0) item.tolerates = tolerated.map(({ webhook }) => webhook);
     if (item.resource === "resourcequotas") item.exceeds = exceededKinds(object);
