@@ -88,7 +88,7 @@ spec:
         - "{providers,functions,configurations}.pkg.crossplane.io"
         - "{compositeresourcedefinitions,managedresourcedefinitions}.apiextensions.crossplane.io"
       why: Deleting it deletes kinds whose objects stand for cloud resources, or stops what manages them
-    - resources: ["*providerconfigs.*.*", "{,cluster}usages.{apiextensions,protection}.crossplane.io"]
+    - resources: ["*providerconfigs.*.*", "*usages.{apiextensions,protection}.crossplane.io"]
       why: Cloud resources cannot be managed without it, or it keeps them from being deleted
 
   uids:

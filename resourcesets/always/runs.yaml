@@ -5,7 +5,7 @@ kind: RestoreRules
 spec:
   skip:
     # Tekton's webhook refuses to pause a run that has started, and to change one that has finished.
-    - resources: ["{pipelineruns,taskruns,customruns,runs}.tekton.dev"]
+    - resources: ["{pipelineruns,taskruns,customruns}.tekton.dev"]
       except:
         - fields: status.startTime=,status.completionTime=,status.conditions[].status=
         - fields: spec.status=PipelineRunPending
@@ -38,7 +38,7 @@ spec:
     - resources: [deletebackuprequests.velero.io, prunes.k8up.io]
       why: The target would delete backups
     - resources:
-        - "{backups,backuprepositories,resticrepositories,podvolumebackups}.velero.io"
+        - "{backups,backuprepositories,podvolumebackups}.velero.io"
         - "{backups,backupvolumes,backupbackingimages,systembackups}.longhorn.io"
       why: The target reads it from the backup store, and could take this one for a request to back up
     - resources:

@@ -40,7 +40,7 @@ export class ReferenceGrants {
         return { reference, holders, isDeclared, isInherited };
       });
     // A set that names a product's kind asks for what that needs. One that takes a whole namespace does not.
-    const inherited = known(references.inherited, false, true);
+    const inherited = known(references.inherited.filter(namesItsGroup), false, true);
     const namesProduct = selected.byName.some(
       (from) =>
         !isBuiltin(from.resource) && inherited.some(({ reference, holders }) => holds(from, reference, holders)),
@@ -134,6 +134,11 @@ export class ReferenceGrants {
     const isBreakout = !grant.namespace && typeOf(grant).namespaced && from.namespace;
     this.planning.notes.add(isBreakout ? "referencedAnywhere" : "referenced", grant.resource);
   }
+}
+
+/** One that starts from any group, as Crossplane's do, would widen the roles of every set that has a custom kind. */
+function namesItsGroup({ from }: Reference): boolean {
+  return !from.resources?.some((word) => word.endsWith(".*"));
 }
 
 /** Whether an object that the grant covers could hold the reference. */

@@ -30,6 +30,7 @@ const EXCEPTIONS = {
   "management.cattle.io": "Rancher defines most of these at run time",
   "catalog.cattle.io": "Rancher defines most of these at run time",
   "argoproj.io": "only the CRDs of Argo Rollouts are at hand",
+  "pkg.crossplane.io": "ControllerConfig is a kind of Crossplane 1",
   "addons.cluster.x-k8s.io": "the Helm add-on is a project of its own",
   "gateway.networking.k8s.io": "only the routes that Linkerd ships are at hand",
 };
