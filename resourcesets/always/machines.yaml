@@ -82,6 +82,20 @@ spec:
     - { match: *kamaji, path: spec.dataStoreUsername, keep: true, why: *schema }
     - { match: *kamaji, path: status.storage.setup, keep: true, why: *schema }
 
+  identities:
+    - match: *cluster
+      by:
+        - { resource: secrets, name: "{value}-ca", path: data.* }
+        - { path: spec.controlPlaneEndpoint.* }
+      why: It is another cluster of that name, such as the target itself, and would lose its authority and its machines
+
+  boundToUid:
+    - resources: [clusters.cluster.x-k8s.io]
+      fields: spec.infrastructureRef.kind=DOCluster
+      why: >-
+        DigitalOcean's provider finds the control plane by a tag with the Cluster's UID, so put the new UID into the tags
+        of its control plane droplets and its load balancer
+
   neverPrune:
     - resources: [nodepools.karpenter.sh]
       why: Karpenter would delete its nodes, and their local disks with them

@@ -6,6 +6,7 @@ spec:
   version: 2
   description: Cluster API's clusters for any provider, all that clusterctl move takes; run clusterctl init in the target first
   carriesControllers: false
+  product: [{ resources: [clusters.cluster.x-k8s.io] }]
 
   include:
     - resources: ["*.cluster.x-k8s.io"]
@@ -14,6 +15,7 @@ spec:
           why: They record which providers are installed, and the target has its own
       why: Clusters, classes, machines, add-ons, and the objects of the providers that use these groups
     - resources: ["*.metal3.io"]
+      except: [{ resources: &ironics [ironics.ironic.metal3.io], why: The target has its own Ironic }]
       why: Bare-metal hosts and their addresses, which no Cluster owns
     - resources: &core [secrets., configmaps.]
       labels: cluster.x-k8s.io/cluster-name
@@ -239,7 +241,88 @@ spec:
       }
     - { from: *hosts, path: spec.metaData, to: secrets, namespaceFrom: namespace, optional: true, why: First-boot data }
 
+    - from: { resources: ["{ipclaims,ipaddresses}.ipam.metal3.io"] }
+      path: spec.pool
+      to: &pools ippools.ipam.metal3.io
+      namespaceFrom: namespace
+      optional: true
+      why: The address pool
+    - from: { resources: [ipclaims.ipam.metal3.io] }
+      path: status.address
+      to: ipaddresses.ipam.metal3.io
+      namespaceFrom: namespace
+      output: true
+      why: A claim that arrives before its address is given another
+
   restore:
+    requires:
+      - match: &managed { resources: ["*.cluster.x-k8s.io", "*.metal3.io"] }
+        runs:
+          - { resources: [deployments.apps], labels: &provider cluster.x-k8s.io/provider }
+          - { resources: [deployments.apps], namespaces: ["cap*-system"], names: ["cap*-controller-manager"] }
+        per: *provider
+        version: notOlder
+        install: &init run `clusterctl init` or `clusterctl upgrade` in the target, with the source's providers and versions
+      # clusterctl's record also has the providers that run outside the cluster.
+      - match: *managed
+        runs: [{ resources: [providers.clusterctl.cluster.x-k8s.io] }]
+        per: *provider
+        version: notOlder
+        versionFrom: version
+        install: *init
+      - match: *hosts
+        runs: [{ resources: [deployments.apps], names: ["*baremetal-operator{,-controller-manager}"] }]
+        version: notOlder
+        install: install the Bare Metal Operator in the target
+      - match: *hosts
+        runs: [{ resources: [deployments.apps, daemonsets.apps], names: ["{,*-}ironic{,-service}"] }]
+        install: install Ironic in the target, and let only one of the two serve DHCP
+
+    # Each rule needs a status or a deletion, so an object that no controller has seen passes.
+    inFlight:
+      - resources:
+          - "{clusters,machines,machinesets,machinedeployments,machinepools}.cluster.x-k8s.io"
+          - "*{clusters,machines,machinepools}.infrastructure.cluster.x-k8s.io"
+          - &controlPlanes "*controlplanes.controlplane.cluster.x-k8s.io"
+          - baremetalhosts.metal3.io
+        fields: metadata.deletionTimestamp?
+        why: It is being deleted, and what it stands for would be left running
+      - { <<: *cluster, fields: status.phase=Pending, why: &unprovisioned Its infrastructure is not provisioned }
+      - { <<: *cluster, fields: status.phase=Provisioning, why: *unprovisioned }
+      - { <<: *cluster, fields: status.initialization.infrastructureProvisioned=false, why: *unprovisioned }
+      - <<: *cluster
+        fields: status.initialization.controlPlaneInitialized=false
+        why: &uninitialized Its control plane is not initialized
+      - <<: *cluster
+        fields: status.conditions[type=ControlPlaneInitialized].status=False
+        why: *uninitialized
+      - <<: *cluster
+        fields: spec.controlPlaneRef?,status.initialization?,status.initialization.controlPlaneInitialized!=true
+        why: *uninitialized
+      - resources: [machines.cluster.x-k8s.io]
+        fields: status.*?,status.nodeRef.name=
+        why: It has no node yet
+      - resources: &groups ["{machinedeployments,machinepools}.cluster.x-k8s.io", *controlPlanes]
+        fields: status.**.conditions[type=RollingOut].status=True
+        why: It is replacing its machines
+      - { resources: *groups, fields: "status.**.conditions[type=ScalingUp].status=True", why: &scaling It is scaling }
+      - { resources: *groups, fields: "status.**.conditions[type=ScalingDown].status=True", why: *scaling }
+      - { <<: *hosts, fields: status.provisioning.state=provisioning, why: Its disk is being written }
+      - { <<: *hosts, fields: status.provisioning.state=deprovisioning, why: Its disk is being wiped }
+
+    sorts:
+      - match: { resources: *ironics }
+        sort: source
+        why: It cannot be paused, and would start a second DHCP server; the target needs an Ironic of its own
+      - match: &unpausedPools { resources: [*pools], fields: spec.clusterName= }
+        sort: handle
+        why: It gives out real addresses, and no pause stops that
+    controllers:
+      - resource: deployments.apps
+        namespace: "*"
+        name: "{,metal3-}ipam-controller-manager"
+        manages: [*unpausedPools]
+        why: A pool that names no Cluster ignores every pause, and would give out addresses that are in use
     holds:
       - match: *cluster
         merge: { spec: { paused: true } }

@@ -22,6 +22,7 @@ import { collect } from "./collector.js";
 import type { FollowPolicy } from "./follower.js";
 import type { Sink, Taken } from "./harvest.js";
 import type { OwnCredentials } from "./own-credentials.js";
+import { missingProduct } from "./product.js";
 import { Selection } from "./selection.js";
 import { Snapshot } from "./snapshot.js";
 
@@ -87,6 +88,8 @@ export async function gather(
   const record = await recordAt(snapshot, gathering.stateNamespace);
   const selection = new Selection(gathering.set, gathering.filter);
   await snapshot.learnNamespaces(selectorsIn(gathering.set, gathering.rules), selection.namespaces);
+  const missing = await missingProduct(cluster, snapshot.discovery, gathering.set);
+  if (missing) journal.warn("product-missing", `${missing}; check --context and --set`);
   const holds: Hold[] = [];
   const rules = { holds: [...kubernetes.always.holds, ...gathering.set.restore.holds] };
   function* noting(batch: Iterable<Taken>): Iterable<Taken> {

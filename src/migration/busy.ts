@@ -3,6 +3,7 @@ import type { Cluster } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { pollUntil } from "../model/poll.js";
+import { shellWord } from "../model/words.js";
 import { firstMatch } from "../resourceset/selector.js";
 import type { Selector } from "../resourceset/selector-schema.js";
 
@@ -29,7 +30,9 @@ export async function awaitQuiet(
     });
     if (!rule) continue;
     const reason = rule.why ?? "a busy rule matches it";
-    throw new KubestowError("source-busy", `${entry.id} is still not ready to move: ${reason}`);
+    throw new KubestowError("source-busy", `${entry.id} is still not ready to move: ${reason}`, {
+      hint: `run this again later or, if it is stuck for good, pass --waive ${shellWord(entry.id)}`,
+    });
   }
   return waiting.map(({ id }) => id);
 }

@@ -17,6 +17,8 @@ export interface Migration {
   rules: RestoreRules;
   /** The rules for copies, which say how to park an object. */
   parkRules: readonly CopyRule[];
+  /** The IDs of `--waive`. */
+  waived: ReadonlySet<string>;
   keys: ArchiveKeys;
   store: Store;
   target: Cluster;

@@ -10,6 +10,7 @@ import { runPlan } from "../restorer/run-plan.js";
 import { withArchive } from "../store/open-archive.js";
 import { awaitQuiet } from "./busy.js";
 import { HandOver } from "./hand-over.js";
+import { refuseWorkInFlight } from "./in-flight.js";
 import { findMoving } from "./moving.js";
 import { Rounds, SourceChanged, type Transfer } from "./rounds.js";
 import { refuseSplit } from "./splits.js";
@@ -82,6 +83,9 @@ async function settle(job: Transfer, archive: Archive): Promise<string[]> {
   const { holds, source, rules, settings, signal, journal } = job;
   const moving = await findMoving(archive, settings.filter);
   await refuseSplit(job, archive, moving);
+  // It may have begun between the trial and the holds.
+  refuseWorkInFlight(job, archive, moving.entries);
   const loose = await holds.cover(archive, moving.entries, signal);
-  return [...loose, ...(await awaitQuiet(source.withSignal(signal), archive, moving.entries, rules.busy, journal))];
+  const awaited = moving.entries.filter(({ id }) => !job.waived.has(id));
+  return [...loose, ...(await awaitQuiet(source.withSignal(signal), archive, awaited, rules.busy, journal))];
 }

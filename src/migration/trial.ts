@@ -10,11 +10,14 @@ import { dryRunReport, type RestoreReport } from "../restorer/report.js";
 import { newManifest } from "../store/save-archive.js";
 import { reportOutdated } from "./going-back.js";
 import { HandOver } from "./hand-over.js";
+import { refuseWorkInFlight } from "./in-flight.js";
 import type { LeftInSource, Migration } from "./migration.js";
 import { findMoving, type Moving } from "./moving.js";
 import { findDemands } from "./source-demands.js";
 import { refuseForeignHold } from "./source-holds.js";
+import { refuseWrongSource } from "./source-product.js";
 import { refuseMovedAway, refuseSplit } from "./splits.js";
+import { refuseUnreadyTarget } from "./takeover.js";
 
 /** Either what the user has agreed to, or the report of a migration that is not to start. */
 export type Verdict = { consent: Consent } | { report: RestoreReport & LeftInSource };
@@ -32,6 +35,7 @@ export async function withTrial<T>(
   // The real run repeats the trial's warnings.
   const trial = new Journal((event) => event.type !== "warning" && journal.emit(event));
   trial.phase(`checking ${target.server} against ${source.server}`);
+  await refuseWrongSource(migration);
   const { set, filter } = gathering;
   const manifest = newManifest({ purpose: "backup", cluster: facts, set, filter });
   const preview = await gatherInMemory(source, gathering, manifest, trial);
@@ -46,7 +50,7 @@ async function judge(migration: Migration, preview: Archive, trial: Journal, jou
   const { options, target, settings, undo } = migration;
   const moving = await findMoving(preview, settings.filter);
   await refuseSplit(migration, preview, moving);
-  const { toHold, held } = await surveySource(migration, preview, moving);
+  const { toHold, held, holds } = await surveySource(migration, preview, moving);
   if (held.length > 0) journal.leave({ heldInSource: held });
   const handOver = await HandOver.load(migration, undo.isRerun);
   // The trial records nothing, so with an empty record it needs no digest of each object.
@@ -55,6 +59,8 @@ async function judge(migration: Migration, preview: Archive, trial: Journal, jou
     const { plan, input } = planned;
     refuseMovedAway(migration, planned, moving);
     handOver.refuseRepeat(planned);
+    await refuseUnreadyTarget(migration, planned, holds, journal);
+    refuseWorkInFlight(migration, preview, moving.entries, held.length > 0);
     await reportOutdated(migration, preview, { ...input, plan }, trial);
     trial.leftBehind = journal.leftBehind;
     const report = dryRunReport("", planned, settings, trial);
@@ -78,5 +84,5 @@ async function surveySource({ source, rules, settings, targetUid }: Migration, p
   const record = await HoldRecord.loadIfAllowed(source, settings.stateNamespace);
   const earlier = demands.flatMap(({ id }) => record.holds.get(id) ?? []);
   for (const hold of earlier) refuseForeignHold(hold, targetUid);
-  return { toHold: demands.map(({ id }) => id), held: earlier.map(({ id }) => id) };
+  return { toHold: demands.map(({ id }) => id), held: earlier.map(({ id }) => id), holds: record.holds };
 }

@@ -6,7 +6,7 @@ import { prepareGathering, type SelectionOptions } from "../collector/gather.js"
 import { OwnCredentials } from "../collector/own-credentials.js";
 import { contextName } from "../kube/kubeconfig.js";
 import { withCluster } from "../kube/options.js";
-import { filtersOf } from "../migration/hand-over.js";
+import { filtersOf, loadRecords } from "../migration/hand-over.js";
 import { withHeldSource } from "../migration/held-source.js";
 import { withJobHolds } from "../migration/jobs.js";
 import type { LeftInSource, Migration } from "../migration/migration.js";
@@ -16,6 +16,7 @@ import { withTrial } from "../migration/trial.js";
 import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { Journal } from "../model/events.js";
+import { formatId, parseId } from "../model/id.js";
 import { direction } from "../model/words.js";
 import { correctionsOf, correctSet } from "../resourceset/corrections.js";
 import type { ConsentOptions } from "../restorer/consent.js";
@@ -40,6 +41,8 @@ export interface MigrateOptions
   /** Default: the source's kubeconfig. */
   toKubeconfig?: string | undefined;
   toContext?: string | undefined;
+  /** IDs in the source: objects to move though they are at work, and controllers that the target need not have. */
+  waive?: string[] | undefined;
 }
 
 /** If nothing was backed up, `archive` is empty and `plan` says what would happen. */
@@ -59,6 +62,7 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
     throw new UsageError("usage", "a migration takes no snapshots, so it cannot use --volumes snapshot", { hint });
   }
   checkClusterId(options.clusterId);
+  const waived = new Set(options.waive?.map((id) => formatId(parseId(id))));
   const { places, filter, sourceLivesOn } = splitFilter(options);
   const named = await prepareGathering({ ...options, ...places }, journal);
   // A pin fixes what is selected, and keeps no rule that is known to be wrong.
@@ -94,6 +98,7 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
       gathering,
       rules,
       parkRules,
+      waived,
       keys,
       store,
       target,
@@ -101,11 +106,12 @@ export async function migrate(options: MigrateOptions): Promise<MigrateReport> {
       undo,
       options: targetOptions,
     };
+    const records = loadRecords({ ...migration, settings });
+    const [forth, back] = await Promise.all([records.forth(), records.back()]);
+    const hasHandedOver = (idInSource: string, idInTarget: string) => forth.has(idInSource) || back.has(idInTarget);
+    const known = { from: facts.uid, earlierSets, contexts, waived, hasHandedOver };
     const report = await run(
-      {
-        ...migration,
-        settings: { ...settings, isRerun: undo.isRerun, migration: { from: facts.uid, earlierSets, contexts } },
-      },
+      { ...migration, settings: { ...settings, isRerun: undo.isRerun, migration: known } },
       journal,
     );
     return { ...report, ...correctionsOf(gathering) };

@@ -13,6 +13,8 @@ const NO_RULES: RestoreRules = {
   requires: [],
   inFlight: [],
   busy: [],
+  identities: [],
+  boundToUid: [],
   sorts: [],
   copies: [],
   moves: [],

@@ -98,6 +98,8 @@ const requirement = z.strictObject({
   per: z.string().min(1).optional().describe("A label on controllers and their CRDs; each value is judged by itself"),
   version: z.enum(["notOlder", "sameMinor"]).optional().describe("The target's version, against the source's"),
   versionFrom: path.optional().describe("Default: the tag of the image, or the label app.kubernetes.io/version"),
+  sameNamespace: z.boolean().optional().describe("The target's must be in the namespace that the source's is in"),
+  optional: z.boolean().optional().describe("It may be installed afterwards; one that the target has must still fit"),
   install: z.string().min(1).optional().describe("The next step, as in `run clusterctl init`"),
   why,
 });
@@ -120,6 +122,22 @@ const record = z.strictObject({
   match: selector.describe("The objects in which a controller records each output that it made for their owner"),
   owner: selector,
   current: path.describe("The field of the owner's status that says which record counts"),
+  why,
+});
+
+const mark = z.strictObject({
+  path,
+  resource: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("The field is in another object of its namespace: <plural>[.<group>]"),
+  name: expression(compileTemplate).optional().describe("That object's name, as in {value}-ca"),
+});
+
+const identity = z.strictObject({
+  match: selector,
+  by: z.array(mark).min(1).describe("Two of one name are different things if any of these differs"),
   why,
 });
 
@@ -200,8 +218,10 @@ export const restoreRules = z.strictObject({
   ),
   recreated: list(selector, "A controller that no hold stops makes a blank one wherever it is missing"),
   requires: list(requirement, "What the target must already run"),
-  inFlight: list(selector, "Work that a hold would freeze; `migrate` waits for it before it holds anything"),
+  inFlight: list(selector, "Work that a hold would freeze; `migrate` does not start while any object matches"),
   busy: list(selector, "`migrate` waits while any object in the held source matches"),
+  identities: list(identity, "How to tell that the target's object of the same name is its own"),
+  boundToUid: list(selector, "Something outside the cluster knows it by its UID, so it arrives parked"),
   sorts: list(sort, "Whose object it is; the last rule that matches decides"),
   copies: list(copy, "What --copy does to keep an object from acting on the original"),
   moves: list(move, "Where --map-namespace finds the names of namespaces, and what it cannot move"),
@@ -237,6 +257,7 @@ export type PatchRule = z.infer<typeof patch>;
 export type ControllerRule = z.infer<typeof controller>;
 export type Requirement = z.infer<typeof requirement>;
 export type ChecksumRule = z.infer<typeof checksum>;
+export type IdentityRule = z.infer<typeof identity>;
 export type SortRule = z.infer<typeof sort>;
 export type CopyRule = z.infer<typeof copy>;
 export type MoveRule = z.infer<typeof move>;

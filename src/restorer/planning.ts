@@ -40,6 +40,7 @@ import { NamespaceMap } from "./prepare/namespace-map.js";
 import { inheritFromOwners } from "./prepare/outside-filter.js";
 import { reportProvidedSkips, withSafeSkips } from "./provided-skips.js";
 import { refuseMigrationSource, refuseOtherCluster, refuseUnsafePrune, reportLastingHolds } from "./refusals.js";
+import { warnOfMissingProducts } from "./requirements.js";
 import type { RestoreSettings } from "./settings.js";
 import { survey } from "./survey/survey.js";
 import { warnOfArchive, warnOfGaps, warnOfItems } from "./warnings.js";
@@ -129,6 +130,7 @@ export async function withPlan<T>(
     warnOfDeleted(archive, settings.filter, plan, journal);
     warnOfItems(plan, journal);
     await foreseeLostAddresses(target, plan, items, settings.dryRun || settings.prune, journal);
+    warnOfMissingProducts({ input, discovery, archive }, journal);
     return await use({ plan, input, discovery, record, archive });
   } finally {
     live.close();

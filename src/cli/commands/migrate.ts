@@ -4,7 +4,7 @@ import type { MigrateReport } from "../../operations/migrate.js";
 import { restoreLines, withShownObjects } from "../render/restore.js";
 import type { Line } from "../render/terminal.js";
 import * as group from "../shared/flag-groups.js";
-import { examples, type Flags, flag, subcommand } from "../shared/flags.js";
+import { examples, type Flags, flag, repeated, subcommand } from "../shared/flags.js";
 import type { Session } from "../shared/session.js";
 
 export function defineMigrate(program: Command, session: Session): void {
@@ -15,6 +15,10 @@ export function defineMigrate(program: Command, session: Session): void {
       group.identityFlag(),
       flag("--to-context <name>", "the target's context"),
       flag("--to-kubeconfig <file>", "the target's kubeconfig"),
+      repeated(
+        "--waive <id>",
+        "go on though this object of the source is at work, or the target lacks this controller",
+      ),
     ],
     group.controlFlags(),
     group.rewriteFlags(),
@@ -45,6 +49,7 @@ export function defineMigrate(program: Command, session: Session): void {
         identityFiles: flags.identity,
         toContext: flags.toContext,
         toKubeconfig: flags.toKubeconfig,
+        waive: flags.waive,
         confirm: session.confirm,
       };
       const render = await withShownObjects(flags.showObjects, (report: MigrateReport) => migrateLines(report, flags));

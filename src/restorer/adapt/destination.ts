@@ -22,6 +22,7 @@ export interface Destination {
   readonly isUndo: boolean;
   /** `migrate` holds the source. */
   readonly isMigration: boolean;
+  readonly migration?: MigrationFacts | undefined;
   /** It is a throwaway control plane, which reaches nothing real. */
   readonly isRehearsal: boolean;
   /** The original lives on. */
@@ -43,8 +44,19 @@ export interface DestinationSettings {
   volumes: VolumeMode | undefined;
   keepHeld: boolean;
   isRehearsal?: boolean;
-  /** Set in a migration, with the UID of the source's `kube-system`, and what its set was before an upgrade. */
-  migration?: { from: string | undefined; earlierSets?: readonly ResolvedSet[]; contexts?: PlanReport["contexts"] };
+  migration?: MigrationFacts;
+}
+
+interface MigrationFacts {
+  /** The UID of the source's `kube-system`. */
+  from: string | undefined;
+  /** What its set was before an upgrade. */
+  earlierSets?: readonly ResolvedSet[];
+  contexts?: PlanReport["contexts"];
+  /** IDs in the source. */
+  waived?: ReadonlySet<string>;
+  /** Whether either cluster has this object from the other. */
+  hasHandedOver?(idInSource: string, idInTarget: string): boolean;
 }
 
 export async function findDestination(
@@ -75,7 +87,8 @@ export async function findDestination(
   // What is kept held has not been handed over.
   const volumes = isUndo || (asked === "take" && settings.keepHeld) ? "keep" : asked;
   const isBeside = isCopy && (isHome || original !== undefined);
-  return { isHome, isUndo, isMigration, isRehearsal: settings.isRehearsal === true, isCopy, isBeside, volumes };
+  const { migration, isRehearsal = false } = settings;
+  return { isHome, isUndo, isMigration, migration, isRehearsal, isCopy, isBeside, volumes };
 }
 
 async function uidOf(cluster: Cluster): Promise<string | undefined> {
