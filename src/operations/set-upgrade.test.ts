@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { setOf } from "../../e2e/control/farms.js";
 import { crd, namespace, object } from "../testing/objects.js";
 import { Workspace } from "../testing/workspace.js";
-import { install, killAt, write } from "./farms.fixture.js";
+import { install, killAt, RECORD, write } from "./farms.fixture.js";
 import { forget } from "./forget.js";
 import { verify } from "./inspect.js";
 import { list } from "./list.js";
@@ -98,4 +98,20 @@ describe("a migration that began before the upgrade", () => {
     expect(app.source.read(app.id("Host/one")).spec.rack).toBe(7);
     expect(app.source.read("configmaps/kube-system/kubestow-migrated")).toBeUndefined();
   });
+});
+
+test("a hold that only the old version places is ended by the run that finishes its work", async () => {
+  space = await Workspace.open();
+  const { source, target } = space;
+  const CHART = "helmcharts.source.toolkit.fluxcd.io/shop/web";
+  for (const one of [namespace("shop"), crd("HelmChart", "source.toolkit.fluxcd.io")]) source.put(one);
+  source.put(object("source.toolkit.fluxcd.io/v1", "HelmChart", "shop/web", { spec: { valuesFiles: ["a.yaml"] } }));
+  const { archive } = await space.backup({ set: "flux@1" });
+  // This rule stands in for that of flux@1, which no longer runs.
+  const holds = [{ match: { resources: ["helmcharts"] }, merge: { spec: { suspend: true } } }];
+  await space.restore(archive, { rulesFiles: [space.rulesFile({ holds })], keepHeld: true });
+  expect(target.read(CHART).spec.suspend).toBe(true);
+
+  expect((await space.restore(archive, { yes: true })).result).toBe("complete");
+  expect([target.read(CHART).spec.suspend, target.read(RECORD)]).toEqual([undefined, undefined]);
 });
