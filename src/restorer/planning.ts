@@ -42,6 +42,7 @@ import { reportProvidedSkips, withSafeSkips } from "./provided-skips.js";
 import { refuseMigrationSource, refuseOtherCluster, refuseUnsafePrune, reportLastingHolds } from "./refusals.js";
 import { warnOfMissingProducts } from "./requirements.js";
 import type { RestoreSettings } from "./settings.js";
+import { reportUnselectedHolds, supersededHolds } from "./superseded-holds.js";
 import { survey } from "./survey/survey.js";
 import { warnOfArchive, warnOfGaps, warnOfItems } from "./warnings.js";
 
@@ -118,6 +119,7 @@ export async function withPlan<T>(
     }
     refuseMigrationSource(plan, record.holds, settings.migration?.from);
     reportLastingHolds(plan, input.holds, settings.migration !== undefined, journal);
+    reportUnselectedHolds(plan, input.holds, journal);
     warnOfGaps(archive, settings.filter?.given, plan, journal);
     warnOfArchive(archive, plan, journal);
     // A rehearsal's control plane has no classes but the archive's.
@@ -180,6 +182,7 @@ async function buildPlan(
     releases: [
       ...(archive.closing.undo?.held ?? []).filter((id) => !filter && holds.has(id) && !holds.get(id)?.movedTo),
       ...(settings.migration ? finishedJobs(steps, lastStage, holds) : []),
+      ...(isLast ? supersededHolds(archive, settings, { steps, input, target }) : []),
     ],
   };
 }
