@@ -59,7 +59,7 @@ spec:
   restore:
     requires:
       - match: *applications
-        runs:
+        runs: &runs
           - { resources: [statefulsets.apps], names: ["*application-controller"] }
           - { resources: [deployments.apps], names: ["*argo*application-controller"] }
           - {
@@ -69,6 +69,15 @@ spec:
         version: notOlder
         install: install Argo CD
         why: Nothing else syncs an Application
+      - match:
+          {
+            resources: [appprojects.argoproj.io, configmaps.],
+            except: [{ resources: [configmaps.], except: [*settings] }],
+          }
+        runs: *runs
+        optional: true
+        sameNamespace: true
+        why: Argo CD looks for projects, settings and logins only in its own namespace
       - match: *generators
         runs:
           - { resources: [deployments.apps], names: ["*applicationset-controller"] }

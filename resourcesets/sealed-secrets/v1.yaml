@@ -28,11 +28,16 @@ spec:
   restore:
     requires:
       - match: { resources: *sealed }
-        runs:
+        runs: &runs
           - { resources: [deployments.apps], names: [&name "*sealed-secrets{,-controller}"] }
           - { resources: [deployments.apps], labels: &labels app.kubernetes.io/name=sealed-secrets }
         install: install the Sealed Secrets controller
         why: Nothing else opens a SealedSecret
+      - match: *keys
+        runs: *runs
+        optional: true
+        sameNamespace: true
+        why: The controller looks for keys only in its own namespace
     controllers:
       - &controller
         resource: deployments.apps

@@ -128,3 +128,12 @@ test("an Application for another cluster is taken over only with consent", async
   await expect(restore("applications.argoproj.io/cd/edge")).rejects.toMatchObject({ code: "confirmation-needed" });
   expect(resultOf(await restore(SHOP), SHOP).outcome).toBe("created");
 });
+
+test("a migration holds nothing while a sync is running, or while the target lacks the controller", async () => {
+  put(source, application("cd/shop", syncing));
+  await expect(space.migrate({ set, yes: true })).rejects.toMatchObject({ code: "source-busy" });
+  put(source, application("cd/shop"));
+  target.remove(CONTROLLER);
+  await expect(space.migrate({ set, yes: true })).rejects.toMatchObject({ code: "target-not-ready" });
+  expect(versionsOf(source, CONTROLLER)).toHaveLength(1);
+});

@@ -172,3 +172,11 @@ test("--prune deletes no package and no definition", async () => {
   const ids = [`providers.${PKG}/own`, `compositeresourcedefinitions.${API}/own`, `compositions.${API}/own`];
   expect(ids.map((id) => target.read(id) !== undefined)).toEqual([true, true, false]);
 });
+
+test("a migration does not pause a provider that has yet to record what it is making", async () => {
+  const annotations = { "crossplane.io/external-create-pending": "2026-01-01" };
+  put(source, custom(CLOUD, "Disk", "new", { metadata: { annotations }, spec: { forProvider: {} } }));
+  const refusal = { code: "source-busy", message: expect.stringContaining(`disks.${CLOUD}/new`) };
+  await expect(space.migrate({ set, yes: true })).rejects.toMatchObject(refusal);
+  expect(versionsOf(source, DISK).some(isPaused)).toBe(false);
+});

@@ -57,3 +57,18 @@ test("another key under the same name fails, until --id asks for it", async () =
   expect((await space.restore(archive, { yes: true })).result).toBe("complete");
   expect(target.read(CONTROLLER).spec.replicas).toBe(1);
 });
+
+test("keys must go to the namespace of the target's controller", async () => {
+  target.remove(CONTROLLER);
+  put(target, workload("Deployment", "kube-system/sealed-secrets-controller"));
+  const flag = expect.stringContaining("--map-namespace keys=kube-system");
+  await expect(space.migrate({ set, yes: true })).rejects.toMatchObject({ code: "target-not-ready", hint: flag });
+
+  const { archive } = await space.backup({ set });
+  const foreseen = await space.restore(archive, { dryRun: true });
+  expect(foreseen).toMatchObject({ result: "incomplete", warnings: [{ code: "wrong-namespace", message: flag }] });
+  const mapped = await space.restore(archive, { yes: true, mapNamespaces: { keys: "kube-system" } });
+  expect(mapped.result).toBe("complete");
+  const controller = "deployments.apps/kube-system/sealed-secrets-controller";
+  expect(replicasAtWritesOf(target, "secrets/kube-system/key-source", controller)).toEqual([0]);
+});

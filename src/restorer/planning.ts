@@ -22,6 +22,7 @@ import { adaptItems } from "./adapt/adapt.js";
 import { findDestination } from "./adapt/destination.js";
 import { Target } from "./adapt/target.js";
 import { warnOfDeleted } from "./being-deleted.js";
+import { reportOtherNamespaces } from "./controller-namespaces.js";
 import { reportMissingReferences } from "./missing-references.js";
 import { checkFilterValues, checkProtectedNames, checkRuleNames } from "./mistakes.js";
 import { joinNamespaces, requireNamespaceLabels } from "./namespaces.js";
@@ -133,6 +134,7 @@ export async function withPlan<T>(
     warnOfItems(plan, journal);
     await foreseeLostAddresses(target, plan, items, settings.dryRun || settings.prune, journal);
     warnOfMissingProducts({ input, discovery, archive }, journal);
+    await reportOtherNamespaces(cluster, { input, discovery }, journal);
     return await use({ plan, input, discovery, record, archive });
   } finally {
     live.close();

@@ -1,0 +1,37 @@
+import { findMatching } from "../collector/matching.js";
+import type { Cluster } from "../model/cluster.js";
+import { unique } from "../model/collections.js";
+import type { Journal } from "../model/events.js";
+import { parseId } from "../model/id.js";
+import { formatList } from "../model/words.js";
+import { matcherOf } from "../resourceset/selector.js";
+import type { Selector } from "../resourceset/selector-schema.js";
+import type { PlannedRestore } from "./planning.js";
+
+/** Names what a controller reads only in its own namespace, and that goes elsewhere. A migration has its own check. */
+export async function reportOtherNamespaces(
+  cluster: Cluster,
+  { input: { rules, items, destination }, discovery }: Pick<PlannedRestore, "input" | "discovery">,
+  journal: Journal,
+): Promise<void> {
+  if (destination.isMigration || destination.isUndo || destination.isCopy || destination.isHome) return;
+  const restored = (selector: Selector) => {
+    const { coversType, matches } = matcherOf(selector);
+    return [...items.all].filter((item) => !item.skip && coversType(item.type) && matches(item.type, items.read(item)));
+  };
+  for (const { match, runs = [] } of rules.requires.filter(({ sameNamespace }) => sameNamespace)) {
+    const read = restored(match);
+    const [first] = read;
+    if (!first || runs.some((selector) => restored(selector).length > 0)) continue;
+    const controllers = (await findMatching(cluster, discovery.types.all, runs)) ?? [];
+    const homes = unique(controllers.map(({ object }) => object.metadata.namespace));
+    if (homes.length === 0 || read.some(({ namespace }) => homes.includes(namespace))) continue;
+    const flag = `--map-namespace ${parseId(first.origin ?? first.id).namespace}=${homes[0]}`;
+    const [theirs, ours] = [controllers, read].map((some) => formatList(some.map(({ id }) => id)));
+    journal.warn(
+      "wrong-namespace",
+      `${theirs} looks only in its own namespace, so it misses ${ours}; pass ${flag}`,
+      first.id,
+    );
+  }
+}
