@@ -24,6 +24,13 @@ managers:
         merge: { spec: { deletionPolicy: Orphan } }
       - when: spec.deletionPolicy=WaitForTermination
         merge: { spec: { deletionPolicy: Orphan } }
+      # A HelmRelease that rendered it, as Sylva's does, would set those fields back as drift.
+      - when: metadata.managedFields[].manager=helm-controller,spec.prune=true
+        merge: &noDrift { metadata: { annotations: { helm.toolkit.fluxcd.io/driftDetection: disabled } } }
+      - when: >-
+          metadata.managedFields[].manager=helm-controller,
+          spec.deletionPolicy?,spec.deletionPolicy!=Orphan,spec.deletionPolicy!=MirrorPrune
+        merge: *noDrift
 
   # No `disarm`: deleting a HelmRelease uninstalls it, and suspending it would stop its upgrades for good.
   - resource: helmreleases.helm.toolkit.fluxcd.io
@@ -39,7 +46,7 @@ managers:
     # This stops drift correction, but not an upgrade.
     leaveAlone:
       fieldManager: helm-controller
-      merge: { metadata: { annotations: { helm.toolkit.fluxcd.io/driftDetection: disabled } } }
+      merge: *noDrift
 
   # No `disarm`: it has no switch for pruning.
   - resource: resourcesets.fluxcd.controlplane.io

@@ -20,6 +20,8 @@ export function statusFor(
   const { resource, type } = step.item;
   if (hasOwnStatus(resource)) return kindRule(resource).status?.(wanted)?.status;
   if (!isMap(wanted.status) || isEmpty(wanted.status)) return undefined;
+  // No hold keeps its controller away, so the archived status could overwrite a newer one.
+  if (rulesFor(rules.keepGeneration, type, wanted).length > 0) return undefined;
 
   const copy = { status: cloneJson(wanted.status) };
   const rebase = rebaser(wanted.metadata.generation, generation);
