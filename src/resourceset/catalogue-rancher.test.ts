@@ -1,7 +1,9 @@
+import { controllerSelector } from "../holds/hold.js";
 import { idOf } from "../model/id.js";
+import { loadKubernetesRules } from "./kubernetes-rules.js";
 import { loadSet } from "./load.js";
 import { firstMatch, matcherOf } from "./selector.js";
-import { customType } from "./sets.fixture.js";
+import { customType, objectAt } from "./sets.fixture.js";
 import { describeUpstream, realTypes, upstream } from "./upstream.fixture.js";
 
 const words = (text) => text.trim().split(/\s+/);
@@ -30,6 +32,45 @@ const LABELS = [
   { "authn.management.cattle.io/kind": "provisioning" },
 ];
 const GROUPS = words("aks eks gke elemental gitjob rke-machine rke-machine-config rancher project");
+
+// A run with version 1 gets the newest rules, so only the files show what those rules mend.
+describe("version 1 lacks, and the newest version has,", () => {
+  const inBoth = async (ask) =>
+    Promise.all(["rancher-full@1", "rancher-full"].map(async (name) => Boolean(await ask((await loadSet(name)).set))));
+
+  test.each([
+    "cattle-fleet-system/fleet-controller",
+    "cattle-system/eks-config-operator",
+    "cattle-turtles-system/rancher-turtles-controller-manager",
+  ])("a hold on %s", async (path) => {
+    const stops = ({ restore }) =>
+      firstMatch(restore.controllers.map(controllerSelector), ...objectAt(`deployments.apps/${path}`));
+    expect(await inBoth(stops)).toEqual([false, true]);
+  });
+
+  test("the order of a Project and its namespace", async () => {
+    expect(await inBoth(({ references }) => references.some((one) => one.referrerFirst))).toEqual([false, true]);
+  });
+
+  test("a place for the Rancher that Flux has installed", async () => {
+    const [type, object] = objectAt("deployments.apps/cattle-system/rancher");
+    object.metadata.labels = { "helm.toolkit.fluxcd.io/name": "rancher" };
+    expect(await inBoth(({ restore }) => !firstMatch(restore.skip, type, object))).toEqual([false, true]);
+  });
+});
+
+test("the Fleet agent of a downstream cluster is not held", async () => {
+  const { controllers } = (await loadSet("cluster")).set.restore;
+  const agent = objectAt("deployments.apps/cattle-fleet-system/fleet-agent");
+  expect(firstMatch(controllers.map(controllerSelector), ...agent)).toBeUndefined();
+});
+
+test("no restore writes Fleet's registration values, or a token of Rancher's own API", async () => {
+  const { always, madeByCluster } = await loadKubernetesRules();
+  const values = objectAt("secrets/ns/a", { type: "fleet.cattle.io/cluster-registration-values" });
+  expect(firstMatch(always.skip, ...values)).toBeDefined();
+  expect(firstMatch(madeByCluster, ...objectAt("tokens.ext.cattle.io/a"))).toBeDefined();
+});
 
 describeUpstream("the Rancher sets against Rancher's own", () => {
   const types = realTypes([
