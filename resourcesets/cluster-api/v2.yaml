@@ -323,6 +323,15 @@ spec:
         name: "{,metal3-}ipam-controller-manager"
         manages: [*unpausedPools]
         why: A pool that names no Cluster ignores every pause, and would give out addresses that are in use
+    parkWithout:
+      - match:
+          <<: *cluster
+          except:
+            - fields: spec.controlPlaneRef.kind!=KubeadmControlPlane,spec.controlPlaneRef.kind!=RKE2ControlPlane
+            - fields: status.controlPlaneReady!=true,status.initialization.controlPlaneInitialized!=true
+        kind: machines.cluster.x-k8s.io
+        labels: cluster.x-k8s.io/cluster-name={metadata.name}
+        why: Its control plane would initialise anew, beside the machines that still run
     holds:
       - match: *cluster
         merge: { spec: { paused: true } }

@@ -21,6 +21,7 @@ export const WARNINGS = {
   "reference-left-out": { exit3: true },
   "needs-missing": { exit3: true },
   "wrong-namespace": { exit3: true },
+  "parts-not-saved": { exit3: true },
   "skip-unsafe": { exit3: true },
   "skipped-but-present": { exit3: true },
   "all-being-deleted": { exit3: true },

@@ -161,3 +161,32 @@ test("a migration with a pinned set has the newest rules, and archives the pinne
     corrections: CORRECTIONS,
   });
 });
+
+test("a Cluster whose Machines the old version did not save stays paused, until a newer backup brings them", async () => {
+  const CLUSTER = "clusters.cluster.x-k8s.io/shop/lab";
+  const [group, planes] = ["cluster.x-k8s.io", "controlplane.cluster.x-k8s.io"];
+  const kinds = [crd("Cluster", group), crd("Machine", group), crd("KubeadmControlPlane", planes)];
+  for (const one of [namespace("shop"), ...kinds, crd("HelmRelease", "helm.toolkit.fluxcd.io")]) source.put(one);
+  const metadata = { labels: { "helm.toolkit.fluxcd.io/name": "lab" } };
+  const plane = source.put(object(`${planes}/v1`, "KubeadmControlPlane", "shop/lab", { metadata, spec: {} }));
+  const spec = { controlPlaneRef: { apiGroup: planes, kind: "KubeadmControlPlane", name: "lab" } };
+  source.put(object(`${group}/v1`, "Cluster", "shop/lab", { metadata, spec }));
+  source.edit(CLUSTER, { status: { initialization: { controlPlaneInitialized: true } } });
+  const owned = { ...ownedBy(plane).metadata, labels: { "cluster.x-k8s.io/cluster-name": "lab" } };
+  source.put(object(`${group}/v1`, "Machine", "shop/lab-1", { metadata: owned }));
+
+  const archive = await oldArchive({ set: "flux@1" });
+  for (const dryRun of [true, false, false]) {
+    const report = await restore(archive, { dryRun });
+    expect([report.result, codesOf(report)]).toEqual(["incomplete", expect.arrayContaining(["parts-not-saved"])]);
+  }
+  const states = target.log.flatMap(({ after }) => (after?.kind === "Cluster" ? [after.spec.paused] : []));
+  expect(new Set(states)).toEqual(new Set([true]));
+  expect(codesOf(await restore(archive, { ...space.options("source"), dryRun: true }))).not.toContain(
+    "parts-not-saved",
+  );
+
+  const whole = await restore((await space.backup({ set: "flux" })).archive);
+  expect(whole.result).toBe("complete");
+  expect(target.read(CLUSTER).spec.paused).toBeUndefined();
+});

@@ -179,7 +179,7 @@ function isExpression(value: unknown): boolean {
 }
 
 /** The text comes from an object, and could be anything. */
-function isLabelSelector(text: string | undefined): boolean {
+export function isLabelSelector(text: string | undefined): boolean {
   try {
     return Boolean(text?.trim() && labelMatcher(text));
   } catch {

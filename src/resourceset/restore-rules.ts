@@ -15,6 +15,7 @@ const NO_RULES: RestoreRules = {
   busy: [],
   identities: [],
   boundToUid: [],
+  parkWithout: [],
   sorts: [],
   copies: [],
   moves: [],

@@ -222,6 +222,15 @@ export const restoreRules = z.strictObject({
   busy: list(selector, "`migrate` waits while any object in the held source matches"),
   identities: list(identity, "How to tell that the target's object of the same name is its own"),
   boundToUid: list(selector, "Something outside the cluster knows it by its UID, so it arrives parked"),
+  parkWithout: list(
+    z.strictObject({
+      match: selector,
+      kind: z.string().min(1).describe("The kind that it needs, as <plural>[.<group>]"),
+      labels: expression(compileTemplate).describe("A template for the label selector of those in its namespace"),
+      why,
+    }),
+    "It arrives parked if the archived set did not save any of these, and the target has none",
+  ),
   sorts: list(sort, "Whose object it is; the last rule that matches decides"),
   copies: list(copy, "What --copy does to keep an object from acting on the original"),
   moves: list(move, "Where --map-namespace finds the names of namespaces, and what it cannot move"),

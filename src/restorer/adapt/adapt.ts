@@ -17,6 +17,7 @@ import { adaptMapped } from "./mapped.js";
 import { keepNamesakes } from "./namesakes.js";
 import { keepTargetsOwn } from "./own.js";
 import { skipOwned } from "./owned.js";
+import { parkWithout } from "./park-without.js";
 import { refuseReplacements } from "./replacements.js";
 import { refuseScaleDowns } from "./scale-downs.js";
 import { leaveSharedAlone } from "./shared.js";
@@ -46,6 +47,7 @@ export async function adaptItems(given: Omit<Adaptation, "isWholeCluster">): Pro
     await keepReplicas(adaptation);
     refuseReplacements(adaptation);
     parkBoundToUid(adaptation);
+    await parkWithout(adaptation);
   }
   suspendHalfDoneJobs(adaptation);
   await refuseScaleDowns(adaptation);
