@@ -61,12 +61,10 @@ withSharedData.describe("real scenes, killed while objects arrive and while they
     return { history: after, result };
   }
 
-  test("Cluster API, into a bare target", async () => {
+  test("Cluster API, into a target that has its CRDs", async () => {
     const providers = ["core", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-docker"];
-    await loadCrds(
-      source,
-      providers.map((name) => `cluster-api/${name}`),
-    );
+    const folders = providers.map((name) => `cluster-api/${name}`);
+    await Promise.all([source, target].map((cluster) => loadCrds(cluster, folders)));
     const scene = await loadScene(source, sharedData("scenes", "capi.yaml"));
     await migrateWithKills(
       "cluster-api",

@@ -158,7 +158,9 @@ async function findHandedOver(
     const message = `cannot see what the target has that the source has deleted: ${unread.message}`;
     throw new KubestowError(unread.code, message, { hint: "mend the cause and run again" });
   }
-  const owned = reachable(held, (id) => dependents.get(uids.get(id)) ?? []);
+  // What a rule has kept from moving has not gone out of date, and nor has what it owns.
+  const moved = [...held].filter((id) => !skipped.has(id) || record.has(id));
+  const owned = reachable(moved, (id) => dependents.get(uids.get(id)) ?? []);
   // A skip rule does not keep a released owner from reviving what it once handed over.
   return [...counted].filter((id) =>
     skipped.has(id) ? owned.has(id) && record.has(id) : owned.has(id) || (record.has(id) && !settings.sourceLivesOn),

@@ -19,7 +19,11 @@ const migrate = (options?) => space.migrate({ set: "cluster-api", yes: true, ...
 const backUp = (options?) => space.backup({ set: "cluster-api", ...options });
 const only = (name) => ({ filter: { ids: [clusterId(name)], whole: true } });
 const codesOf = ({ warnings }) => warnings.map(({ code }) => code);
-const moves = async (options?) => expect(await migrate(options)).toMatchObject({ result: "complete" });
+const moves = async (options?) => {
+  const { result, warnings, objects } = await migrate(options);
+  const problems = result === "complete" ? [] : [warnings, objects.filter(({ outcome }) => outcome === "failed")];
+  expect([result, ...problems]).toEqual(["complete"]);
+};
 
 /** In a dry run too, and with no write to either cluster. */
 async function expectRefusal(code, message, options = {}) {
@@ -223,6 +227,7 @@ describe("another Cluster of the same name in the target", () => {
     expect(own()).toEqual(before);
     await expect(migrate(BACK)).rejects.toMatchObject({ code: "name-taken" });
     await moves({ ...skip, ...BACK });
+    expect([source.read(ONE).spec.paused, source.read(machineId("one-new"))]).toEqual([undefined, undefined]);
     expect(atob(source.read(CA).data["tls.crt"])).toBe("certificate of old");
   });
 

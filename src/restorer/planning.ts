@@ -184,9 +184,18 @@ async function buildPlan(
     releases: [
       ...(archive.closing.undo?.held ?? []).filter((id) => !filter && holds.has(id) && !holds.get(id)?.movedTo),
       ...(settings.migration ? finishedJobs(steps, lastStage, holds) : []),
+      ...(isLast ? neverMoved(steps, holds, settings) : []),
       ...(isLast ? supersededHolds(archive, settings, { steps, input, target }) : []),
     ],
   };
+}
+
+/** What the migration that this one reverses held and did not carry, such as the old cluster's own Cluster. */
+function neverMoved(steps: Plan["steps"], holds: PlanInput["holds"], { migration }: RestoreSettings): string[] {
+  if (!migration?.from) return [];
+  return [...steps.values()]
+    .filter(({ item }) => item.skip && holds.get(item.id)?.movedTo === migration.from)
+    .flatMap(({ item: { id, origin = id } }) => (migration.hasHandedOver?.(origin, id) ? [] : id));
 }
 
 /** A migration has a hold rule only for Jobs that have not finished. */
