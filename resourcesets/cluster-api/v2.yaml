@@ -300,7 +300,7 @@ spec:
         fields: spec.controlPlaneRef?,status.initialization?,status.initialization.controlPlaneInitialized!=true
         why: *uninitialized
       - resources: [machines.cluster.x-k8s.io]
-        fields: status.*?,status.nodeRef.name=
+        fields: status.*?,status.nodeRef.name=,status.phase!=Running
         why: It has no node yet
       - resources: &groups ["{machinedeployments,machinepools}.cluster.x-k8s.io", *controlPlanes]
         fields: status.**.conditions[type=RollingOut].status=True
