@@ -61,11 +61,15 @@ withSharedData.describe("real scenes, killed while objects arrive and while they
     return { history: after, result };
   }
 
-  test("Cluster API, into a target that has its CRDs", async () => {
+  test("Cluster API, once the target has its CRDs", async () => {
     const providers = ["core", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-docker"];
     const folders = providers.map((name) => `cluster-api/${name}`);
-    await Promise.all([source, target].map((cluster) => loadCrds(cluster, folders)));
+    await loadCrds(source, folders);
     const scene = await loadScene(source, sharedData("scenes", "capi.yaml"));
+    const refused = await work.migrate(source, target, "cluster-api", "--yes");
+    expectExit(refused, 2);
+    expect(refused.stderr).toContain("does not serve");
+    await loadCrds(target, folders);
     await migrateWithKills(
       "cluster-api",
       scene,
