@@ -15,6 +15,7 @@ spec:
     - resources: ["{certificates,issuers,clusterissuers}.cert-manager.io"]
       why: What is issued, and by whom
     - resources: [bundles.trust.cert-manager.io, certificaterequestpolicies.policy.cert-manager.io]
+      required: false
       why: The configuration of trust-manager and approver-policy
 
   dependents:
@@ -123,6 +124,9 @@ spec:
         sort: cluster
         fields: [spec.username, spec.uid, spec.groups, spec.extra]
         why: cert-manager's webhook fills in who creates the request
+      - match: { resources: [secrets.], labels: cert-manager.io/next-private-key=true }
+        sort: source
+        why: The key of an unfinished issuance, which the target begins anew
     copies:
       - { match: *requests, skip: true, why: "A copy stops no controller, so the request would be signed again" }
     moves:

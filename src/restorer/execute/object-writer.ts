@@ -10,6 +10,7 @@ import { isUnfinished, OWN_MANAGER } from "../../model/field-ownership.js";
 import { patchSeen, readObject, setOwnership, withFreshCopy, withSameObject } from "../../model/guarded-write.js";
 import type { KubeObject, OwnerReference } from "../../model/object.js";
 import type { Answer } from "../plan/outcome.js";
+import { mustBeMadeAgain } from "../plan/records.js";
 import { lacksStatus } from "../plan/status.js";
 import type { Step } from "../plan/step.js";
 import type { UidLink } from "../prepare/item.js";
@@ -129,9 +130,17 @@ export class ObjectWriter {
     if (contentDifferences(item.resource, live, body).length === 0) return live;
 
     const guarded = { ...body, metadata: { ...body.metadata, resourceVersion, uid } };
-    const { object } = await this.#send(() => this.context.cluster.replace(item, guarded, AS_KUBESTOW));
-    this.changes.stored(body, object, overrides);
-    return this.#noteWrite(live, object);
+    const replaced = await this.#send(() => this.context.cluster.replace(item, guarded, AS_KUBESTOW)).catch(
+      (error: unknown) => {
+        if (!mustBeMadeAgain(item, live, error, this.context.rules)) throw error;
+      },
+    );
+    if (!replaced) {
+      await this.#send(() => this.context.cluster.delete(item, { uid, resourceVersion }));
+      return this.#noteWrite(live, await this.#create(draft));
+    }
+    this.changes.stored(body, replaced.object, overrides);
+    return this.#noteWrite(live, replaced.object);
   }
 
   #send<T>(write: () => Promise<T>): Promise<T> {

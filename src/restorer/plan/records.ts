@@ -1,10 +1,15 @@
 import { showable } from "../../compare/masking.js";
 import { sameJson } from "../../json/json.js";
-import { getAt } from "../../json/path.js";
+import { getAt, listAt } from "../../json/path.js";
 import { findAll, parsePathPattern } from "../../json/path-pattern.js";
+import { hasStatus } from "../../model/cluster.js";
 import { groupBy } from "../../model/collections.js";
-import { matcherOf, matches } from "../../resourceset/selector.js";
+import { failureOf } from "../../model/failure.js";
+import type { KubeObject } from "../../model/object.js";
+import type { RestoreRules } from "../../resourceset/restore-schema.js";
+import { firstMatch, matcherOf, matches } from "../../resourceset/selector.js";
 import { sensitiveFields } from "../../resourceset/sensitive.js";
+import type { Item } from "../prepare/item.js";
 import type { PlanInput } from "./decide.js";
 import type { Decision, Decisions, Finding } from "./step.js";
 
@@ -34,6 +39,13 @@ export function alignRecords(decisions: Decisions, input: PlanInput): Finding[] 
       .filter(({ action }) => action === "create" || action === "update" || action === "fail")
       .map(({ item }) => ({ id: item.id, action: "skip", reason }));
   });
+}
+
+/** A controller's webhook may forbid changes to its records. The controller deletes old ones itself, so a restore may too. */
+export function mustBeMadeAgain(item: Item, live: KubeObject, error: unknown, rules: RestoreRules): boolean {
+  if (!item.isRecord || !hasStatus(error) || !failureOf(error).cause.webhook?.denied) return false;
+  if (listAt(live, "metadata", "finalizers").length > 0) return false;
+  return !firstMatch([...rules.preserve, ...rules.neverPrune], item.type, live);
 }
 
 function differencesOf({ item, live }: Decision, { items, rules, live: objects }: PlanInput) {

@@ -10,6 +10,7 @@ import { type Failure, failureOf } from "../../model/failure.js";
 import { OWN_MANAGER } from "../../model/field-ownership.js";
 import type { KubeObject } from "../../model/object.js";
 import { NEW_UID, type PlanInput, plannedUid, remainingAction, sidesOf } from "../plan/decide.js";
+import { mustBeMadeAgain } from "../plan/records.js";
 import type { Decision, Finding } from "../plan/step.js";
 import { bodyOf, relink } from "../plan/wanted.js";
 import type { Item, Items } from "../prepare/item.js";
@@ -40,6 +41,8 @@ export async function dryRunUpdates(
       const action = remainingAction(item, sides, input.rules);
       return [{ id: item.id, action, reason: undefined, differences: undefined }];
     } catch (error) {
+      if (decision.action === "update" && mustBeMadeAgain(item, sides.live, error, input.rules))
+        return [{ id: item.id, reason: "It cannot be changed, so it is deleted and created again" }];
       return hasStatus(error, 404, 409) ? [] : [{ id: item.id, predictedFailure: failureOf(error) }];
     }
   };
