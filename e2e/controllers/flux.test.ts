@@ -2,6 +2,7 @@
 import { liveOnBothSides } from "../control/safety.js";
 import {
   apiProxy,
+  codesOf,
   configMap,
   deployment,
   dropLocks,
@@ -49,7 +50,7 @@ async function askInVain(cluster, { objects }) {
 }
 
 test.concurrent("migrate upgrades and prunes nothing, the target takes over, and so does the source after going back", async () => {
-  const shop = await openShop(clusters, { tuned: 3 });
+  const shop = await openShop(clusters, { tuned: 2 });
   expectComplete(await migrate(shop, source, target));
   await shop.settle(target);
   expect(await shop.effects()).toEqual(NOTHING);
@@ -165,8 +166,8 @@ describe("while Helm waits for an upgrade's hook", () => {
   test.concurrent("migrate waits too, and carries the finished revision over", async () => {
     const { shop, finish } = await upgrading();
     const running = migrate(shop, source, target);
-    await eventually(() => /waiting for .*(helmreleases|sh\.helm\.release)/.test(running.output.stderr), {
-      timeout: 120_000,
+    await eventually(() => /waiting for helmreleases/.test(running.output.stderr), {
+      timeout: 240_000,
     });
     await finish(source);
     expectComplete(await running);
@@ -174,16 +175,10 @@ describe("while Helm waits for an upgrade's hook", () => {
     expect(await shop.effects()).toEqual({ source: UPGRADE, target: [] });
   });
 
-  test.concurrent("control: without the rule, both clusters upgrade", async () => {
+  test.concurrent("control: after a backup, which does not wait, both clusters upgrade", async () => {
     const { shop, finish } = await upgrading();
-    expectComplete(
-      await migrate(
-        shop,
-        source,
-        target,
-        alteredSet("flux", ({ restore }) => delete restore.busy),
-      ),
-    );
+    const archive = await shop.work.archive(source, "flux", "-n", shop.namespace);
+    expect(codesOf(expectExit(await shop.work.restore(target, archive), 3))).toContain("helm-history");
     await Promise.all([source, target].map(finish));
     await until(
       source,

@@ -225,9 +225,6 @@ spec:
       - <<: *releases
         fields: status.conditions[type=Reconciling].reason=Progressing,status.conditions[type=Ready].reason=UpgradeFailed
         why: Helm is still rolling it back
-      - resources: [secrets.]
-        labels: owner=helm,status in (pending-install, pending-upgrade, pending-rollback)
-        why: Helm has not finished this revision, so Flux in the target would fail it and upgrade again
       - <<: *kustomizations
         fields: >-
           status.conditions[type=Reconciling].status=True,

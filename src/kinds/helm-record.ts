@@ -1,7 +1,6 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { isMap, type JsonMap, parseJson, stringifyJson } from "../json/json.js";
 import { listAt, setAt, textAt } from "../json/path.js";
-import { groupBy } from "../model/collections.js";
 import type { Identity } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import { YamlDocument } from "../resourceset/yaml-document.js";
@@ -32,14 +31,6 @@ export function isHelmRecord(resource: string, object: KubeObject): boolean {
 export function helmReleaseOf({ namespace, name }: Identity): string | undefined {
   const release = /^sh\.helm\.release\.v1\.(.+)\.v\d+$/.exec(name)?.[1];
   return release && `${namespace}/${release}`;
-}
-
-/** The IDs of the Helm records among these that a later revision of their release has replaced. */
-export function earlierRevisions(objects: readonly (Identity & { id: string })[]): Set<string> {
-  const revisionOf = ({ name }: Identity) => Number(name.slice(name.lastIndexOf(".v") + 2));
-  const releases = groupBy(objects.filter(helmReleaseOf), helmReleaseOf).values();
-  const earlier = [...releases].flatMap((records) => records.sort((a, b) => revisionOf(b) - revisionOf(a)).slice(1));
-  return new Set(earlier.map(({ id }) => id));
 }
 
 /** The objects of the manifest and the hooks, with namespaces as written. Throws `UnreadableHelmRecord`. */

@@ -1,5 +1,4 @@
 import type { Archive, Entry } from "../archive/archive.js";
-import { earlierRevisions } from "../kinds/helm-record.js";
 import type { Cluster } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
@@ -18,9 +17,7 @@ export async function awaitQuiet(
   busy: readonly Selector[],
   journal: Journal,
 ): Promise<string[]> {
-  // A rollback leaves the revision that it gave up pending for good.
-  const history = earlierRevisions([...objects.entries.values()]);
-  const entries = busy.length > 0 ? moving.filter(({ id }) => !history.has(id)) : [];
+  const entries = busy.length > 0 ? moving : [];
   const waiting = entries.filter((entry) => firstMatch(busy, entry.type, objects.read(entry)));
   const deadline = source.now() + TIMEOUT_MS;
   for (const entry of waiting) {

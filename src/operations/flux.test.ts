@@ -77,14 +77,11 @@ describe("migrate waits for Flux", () => {
       ],
     },
   });
-  const record = (revision, status) =>
-    source.put(
-      secret(
-        `lab/sh.helm.release.v1.db.v${revision}`,
-        {},
-        { metadata: { labels: { owner: "helm", name: "db", status } } },
-      ),
-    );
+  const RECORD = "secrets/lab/sh.helm.release.v1.db.v1";
+  function record(status) {
+    const labels = { owner: "helm", name: "db", version: "1", status };
+    source.put(secret("lab/sh.helm.release.v1.db.v1", {}, { type: "helm.sh/release.v1", metadata: { labels } }));
+  }
 
   test.each([
     ["HelmRelease", at("Unknown", "Progressing")],
@@ -102,12 +99,18 @@ describe("migrate waits for Flux", () => {
     await moves();
   });
 
-  test("while the newest revision is pending, and not for an older one", async () => {
-    put("HelmRelease", "lab/db");
-    record(9, "pending-upgrade");
-    await expect(migrate()).rejects.toMatchObject({ code: "source-busy", message: expect.stringContaining("db.v9") });
-    record(10, "deployed");
-    await moves();
+  test("to finish a pending revision, and refuses one that nothing works on", async () => {
+    const id = put("HelmRelease", "lab/db");
+    record("pending-upgrade");
+    expect((await migrate()).warnings).toContainEqual(expect.objectContaining({ code: "helm-history" }));
+    source.edit(id, at("Unknown", "Progressing"));
+    const finish = ({ type, message }) => {
+      if (type !== "note" || !message.startsWith("waiting for")) return;
+      source.edit(RECORD, { metadata: { labels: { status: "deployed" } } });
+      source.edit(id, { status: { conditions: [READY] } });
+    };
+    await moves({ onEvent: finish });
+    expect(target.read(RECORD).metadata.labels.status).toBe("deployed");
   });
 });
 

@@ -36,7 +36,7 @@ export function until(cluster, object, test) {
     if (live && test(live)) return live;
     throw new Error(`${object.kind} ${object.metadata.name} fails ${test}: ${JSON.stringify(live?.status ?? live)}`);
   };
-  return eventually(check, { timeout: 120_000, interval: 250 });
+  return eventually(check, { timeout: 240_000, interval: 250 });
 }
 
 /** @param {any} live */

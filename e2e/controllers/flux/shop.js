@@ -57,7 +57,11 @@ export async function openShop({ source, target }, { tuned } = {}) {
     const spec = { chart: "db", sourceRef, interval, ...(tuned && { valuesFiles: ["values.yaml", "large.yaml"] }) };
     return helmRelease(namespace, "db", { chart: { spec }, values });
   };
-  const postBuild = { substituteFrom: [{ kind: "ConfigMap", name: "site", optional: true }] };
+  // With no variable at all, Flux would not substitute.
+  const postBuild = {
+    substituteFrom: [{ kind: "ConfigMap", name: "site", optional: true }],
+    substitute: { UNUSED: "" },
+  };
   const objects = {
     git: gitSource(namespace, "git", { url: git.url }),
     apps: kustomization(namespace, "apps", { postBuild }),

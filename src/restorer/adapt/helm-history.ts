@@ -7,8 +7,9 @@ import { parseId } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import { TypeIndex } from "../../model/resource-type.js";
 import { formatList, shellWord } from "../../model/words.js";
+import { firstMatch } from "../../resourceset/selector.js";
 import { bareItem, type Item } from "../prepare/item.js";
-import { type Adaptation, isWritten } from "./adaptation.js";
+import { type Adaptation, isWritten, wanted } from "./adaptation.js";
 import {
   changedObjects,
   currentOf,
@@ -37,6 +38,14 @@ export async function alignHelmHistories(adaptation: Adaptation): Promise<void> 
   for (const history of await readHistories(adaptation, entries)) {
     await new Alignment(adaptation, history, entries, types).run();
   }
+}
+
+/** A migration waits while anything is busy, and then plans again with a new backup. */
+function willBeAwaited(adaptation: Adaptation): boolean {
+  const { items, rules, destination } = adaptation;
+  const isAwaited = (item: Item) =>
+    !destination.migration?.waived?.has(item.origin ?? item.id) && firstMatch(rules.busy, item.type, items.read(item));
+  return destination.isMigration && wanted(adaptation).some(isAwaited);
 }
 
 class Alignment {
@@ -257,7 +266,7 @@ class Alignment {
 
   #checkStatus(): void {
     const { status = "", id } = this.#head;
-    if (!/^(?:pending-|uninstalling)/.test(status)) return;
+    if (!/^(?:pending-|uninstalling)/.test(status) || willBeAwaited(this.adaptation)) return;
     const [namespace = "", name = ""] = this.history.release.split("/");
     const place = `${shellWord(name)} -n ${shellWord(namespace)}`;
     const next = `Helm upgrades it only after \`helm rollback ${place}\` or \`helm uninstall ${place}\``;
