@@ -84,6 +84,7 @@ describe("a whole management cluster", () => {
   test("moves without harm, though the migration is killed three times", async () => {
     team = await build("team", { ofClass: true });
     network = await removeAddOn("team");
+    await Promise.all([team.plain, team.classy].map((each) => each.isManagedBy(source)));
     await team.killMigration("source", write(/PATCH .*\/clusters\//));
     await team.killMigration("target", write(/POST .*\/machines$/));
     await team.killMigration("target", write(/PATCH .*\/clusters\/plain$/, /"paused":null/));
@@ -139,13 +140,13 @@ describe("a whole management cluster", () => {
 });
 
 describe("in a namespace of its own", () => {
-  test.concurrent("one Cluster of two moves, and is dropped; control: deleting destroys machines", async () => {
+  test.concurrent("one Cluster of two moves, and is dropped; controls: by hand, add-ons come back, keys are new, machines go", async () => {
     // The target's own class and ClusterResourceSet keep running.
     await target.apply([namespaceNamed("part"), ...standard("part")]);
-    const { plain, classy, work, seen } = await build("part", { ofClass: true });
+    const { plain, classy, work, seen, only } = await build("part", { ofClass: true });
     const network = await removeAddOn("part");
     const whole = ["--id", classy.id, "--whole"];
-    expectComplete(await work.migrate(source, target, SET, ...whole));
+    expectComplete(await work.migrate(source, target, SET, ...only, ...whole));
     await classy.isPausedIn(source);
 
     // From afar, kubestow loses every race for a finalizer.
@@ -166,10 +167,15 @@ describe("in a namespace of its own", () => {
       ["worker made by source"],
     ]);
 
-    // Controls, on the neighbour: a binding that goes before its Cluster, and a plain deletion.
+    // Controls, on the neighbour: its binding goes first; it is moved by applying its definition; it is deleted.
     await source.delete(`${collection("ClusterResourceSetBinding", "part")}/plain`);
     await source.patch(plain.path, { metadata: { labels: { touched: "yes" } } });
     await until(network.isBack);
+
+    await target.apply(plainCluster(plain, source.caFile));
+    await until(async () => expect(await sinceBuilt(plain)).toContain("first control plane made by target"));
+    expect(await seen.keys()).toMatchObject({ "plain-ca": 2, "plain-kubeconfig": 2, "classy-ca": 1 });
+
     await source.delete(plain.path);
     await until(async () => expect(await plain.ledger()).toContain("worker made by source, destroyed by source"));
   });
@@ -197,14 +203,6 @@ describe("in a namespace of its own", () => {
     await killMigration("target", write(/POST .*\/machines$/), { before: true }, ...only);
     expectExit(await work.release(target, "--force"), 0);
     await until(async () => expect(await sinceBuilt(plain)).toContain("control plane made by target"));
-  });
-
-  test.concurrent("control: the definition alone, applied to the target, gets new keys and runs kubeadm init", async () => {
-    const { plain, seen } = await build("applied");
-    await target.apply([namespaceNamed("applied"), ...plainCluster(plain, source.caFile)]);
-    await until(async () => expect(await sinceBuilt(plain)).toEqual(["first control plane made by target"]));
-    expect(Object.values(await seen.keys())).toEqual([2, 2, 2, 2]);
-    expect((await seen.machines()).seen).toBeGreaterThan(2);
   });
 
   /** Leaves one worker booting, and another being destroyed. Returns the names of their Machines. */

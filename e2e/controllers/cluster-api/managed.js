@@ -39,17 +39,32 @@ export function managed(cloud, namespace, name) {
     await manager.patch(`${collection(kind, namespace)}/${metadata.name}`, { spec });
   }
 
-  /** Sets `replicas` or `metadata`, where a Cluster of this sort has them. @type {(manager: any, workers: any, controlPlane?: object) => Promise<void>} */
-  async function edit(manager, { replicas, metadata }, controlPlane) {
+  /** @type {(manager: any, replicas: number) => Promise<void>} */
+  async function setWorkers(manager, replicas) {
+    const { topology } = (await manager.get(path)).spec;
+    if (!topology) return setSpec(manager, "MachineDeployment", { replicas });
+    const machineDeployments = [{ ...topology.workers.machineDeployments[0], replicas }];
+    await manager.patch(path, { spec: { topology: { workers: { machineDeployments } } } });
+  }
+
+  let canary = CANARY;
+
+  /** Gives all Machines a new label in place of the last. @param {any} manager */
+  async function relabel(manager) {
+    const last = canary;
+    canary = unique(CANARY);
+    const labels = { [canary]: "yes" };
+    const metadata = { labels: { ...labels, [last]: null } };
     const { topology } = (await manager.get(path)).spec;
     if (topology) {
-      const [old] = topology.workers.machineDeployments;
-      const workers = { machineDeployments: [{ ...old, ...(metadata ? { metadata } : { replicas }) }] };
-      await manager.patch(path, { spec: { topology: { workers, controlPlane } } });
-      return;
+      const machineDeployments = [{ ...topology.workers.machineDeployments[0], metadata: { labels } }];
+      await manager.patch(path, {
+        spec: { topology: { workers: { machineDeployments }, controlPlane: { metadata } } },
+      });
+    } else {
+      await setSpec(manager, "MachineDeployment", { template: { metadata } });
+      await setSpec(manager, "KubeadmControlPlane", { machineTemplate: { metadata } });
     }
-    await setSpec(manager, "MachineDeployment", { replicas, template: { metadata } });
-    if (controlPlane) await setSpec(manager, "KubeadmControlPlane", { machineTemplate: controlPlane });
   }
 
   /** Waits until each of `count` Machines has a Node, and is Ready. @type {(manager: any, count: number) => Promise<void>} */
@@ -70,21 +85,21 @@ export function managed(cloud, namespace, name) {
     machines: () => cloud.machines(inCloud),
     /** @param {boolean} stalled */
     stall: (stalled) => cloud.stall(inCloud, stalled),
-    /** @type {(manager: any, replicas: number) => Promise<void>} */
-    setWorkers: (manager, replicas) => edit(manager, { replicas }),
+    setWorkers,
 
     /**
      * Sends a new label through the control plane, the MachineDeployment, its set and each Machine to the Nodes. A
      * restored status could pass for the controllers' own, but this cannot, and it needs keys that the cluster accepts.
+     * The last label goes only if the controllers still own the fields that they had applied.
      * @param {any} manager
      */
     async isManagedBy(manager) {
-      const metadata = { labels: { [CANARY]: unique("c") } };
-      await edit(manager, { metadata }, { metadata });
+      await relabel(manager);
       await until(async () => {
         const alive = (await cloud.machines(inCloud)).filter(({ destroyedBy }) => !destroyedBy);
-        const labels = (await nodes()).map((/** @type {any} */ node) => node.metadata.labels[CANARY]);
-        assert.deepEqual(labels, Array(alive.length).fill(metadata.labels[CANARY]));
+        const labels = (await nodes()).flatMap((/** @type {any} */ node) => Object.keys(node.metadata.labels));
+        const canaries = labels.filter((/** @type {string} */ each) => each.startsWith(CANARY));
+        assert.deepEqual(canaries, Array(alive.length).fill(canary));
         assert.equal((await parts(manager, "Machine")).length, alive.length);
       });
     },
