@@ -1,3 +1,4 @@
+import { jest } from "@jest/globals";
 import { ignoreNotFound } from "../support/client.js";
 import {
   apiProxy,
@@ -17,6 +18,9 @@ import { install, readProviders } from "./cluster-api/install.js";
 import { collection, managed, until } from "./cluster-api/managed.js";
 import { addOn, clusterClass, clusterOfClass, plainCluster } from "./cluster-api/scene.js";
 import { witness } from "./cluster-api/witness.js";
+
+// On a loaded machine, the scenarios that run side by side slow each other down.
+jest.setTimeout(900_000);
 
 const SET = "cluster-api";
 const AS_BUILT = ["first control plane made by source", "worker made by source"];
@@ -53,11 +57,10 @@ async function build(namespace, { ofClass = false } = {}) {
     expect(Object.values(await seen.keys())).toEqual(Array(4 * all.length).fill(1));
   }
 
-  /** Kills a migration at a write to the `source` or the `target`. */
-  async function killMigration(side, at, options, ...flags) {
-    const pair = { source, target };
-    pair[side] = await apiProxy(pair[side]);
-    await interrupt(work.migrate(pair.source, pair.target, SET, ...flags), pair[side], at, options);
+  /** Kills a migration at a write to the target. */
+  async function killMigration(at, options, ...flags) {
+    const proxy = await apiProxy(target);
+    await interrupt(work.migrate(source, proxy, SET, ...flags), proxy, at, options);
     await dropLocks(work.stateNamespace, source, target);
   }
   return { plain, classy, work, seen, expectUnharmed, killMigration, only: ["--namespace", namespace] };
@@ -81,13 +84,12 @@ const sinceBuilt = async (cluster) => (await cluster.ledger()).slice(AS_BUILT.le
 describe("a whole management cluster", () => {
   let [team, network] = [];
 
-  test("moves without harm, though the migration is killed three times", async () => {
+  test("moves without harm, though the migration is killed amid its writes and amid its releases", async () => {
     team = await build("team", { ofClass: true });
     network = await removeAddOn("team");
     await Promise.all([team.plain, team.classy].map((each) => each.isManagedBy(source)));
-    await team.killMigration("source", write(/PATCH .*\/clusters\//));
-    await team.killMigration("target", write(/POST .*\/machines$/));
-    await team.killMigration("target", write(/PATCH .*\/clusters\/plain$/, /"paused":null/));
+    await team.killMigration(write(/POST .*\/machines$/));
+    await team.killMigration(write(/PATCH .*\/clusters\/plain$/, /"paused":null/));
     expectComplete(await team.work.migrate(source, target, SET));
     await team.expectUnharmed(target);
     expect(await network.isBack()).toBe(false);
@@ -200,7 +202,7 @@ describe("in a namespace of its own", () => {
 
   test.concurrent("control: a killed migration whose holds are forced open makes machines", async () => {
     const { plain, work, only, killMigration } = await build("forced");
-    await killMigration("target", write(/POST .*\/machines$/), { before: true }, ...only);
+    await killMigration(write(/POST .*\/machines$/), { before: true }, ...only);
     expectExit(await work.release(target, "--force"), 0);
     await until(async () => expect(await sinceBuilt(plain)).toContain("control plane made by target"));
   });

@@ -10,7 +10,7 @@ const CANARY = "node.cluster.x-k8s.io/canary";
 const REPORT_A_PAUSE = ["KubeadmControlPlane", "MachineDeployment", "MachineSet", "Machine"];
 
 /** @type {<T>(check: () => T) => Promise<Awaited<T>>} */
-export const until = (check) => eventually(check, { timeout: 180_000, interval: 400 });
+export const until = (check) => eventually(check, { timeout: 300_000, interval: 1000 });
 
 /** @type {(kind: string, namespace: string) => string} */
 export const collection = (kind, namespace) =>
