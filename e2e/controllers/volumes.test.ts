@@ -10,7 +10,9 @@ import {
   expectComplete,
   expectExit,
   interrupt,
+  scope,
   warned,
+  workload,
   write,
 } from "../support/index.js";
 import { claimIn, contentsOf, deleteNamespace, openScene, remove, schedule, untilReady } from "./volumes/scene.js";
@@ -77,6 +79,40 @@ describe("disks", () => {
     await copyPlainly(app);
     await abandon(source, app);
     expect([await read(target, app.claim), app.snapshots()]).toEqual(["deleted", []]);
+  });
+
+  test.concurrent("a StatefulSet arrives after its claim; the control, written first, makes a new disk", async () => {
+    const [work, app] = [await open(), scope("app")];
+    const claim = claimIn(app.namespace, "data-db-0");
+    const set = workload("StatefulSet", app.namespace, "db");
+    set.spec.volumeClaimTemplates = [{ metadata: { name: "data" }, spec: claim.spec }];
+    await source.apply([app.home, set]);
+    (await storage.diskOf(source, claim)).write("monday");
+    expectComplete(await work.migrate(source, target, app.select("statefulsets", "persistentvolumeclaims")));
+    await until(async () => Boolean(await target.read(app.make("v1", "Pod", "db-0"))));
+    expect([await read(target, claim), storage.log(app.namespace)]).toEqual(["monday", MADE]);
+
+    const plain = scope("app");
+    await target.apply([plain.home, { ...set, metadata: { name: "db", namespace: plain.namespace } }]);
+    expect(await read(target, claimIn(plain.namespace, "data-db-0"))).toBe("empty");
+    expect(storage.log(plain.namespace)).toEqual(["target create disk"]);
+  });
+
+  test.concurrent("a VolumeSnapshot that was saved while a volume was made from it can be deleted in the target", async () => {
+    const [work, app] = [await open(), await withData()];
+    app.disk.write("", "busy");
+    const snapshot = await withSnapshot(app);
+    const dataSource = { apiGroup: "snapshot.storage.k8s.io", kind: "VolumeSnapshot", name: "mine" };
+    await source.apply([claimIn(app.namespace, "second", { dataSource })]);
+    await until(async () =>
+      (await source.read(snapshot)).metadata.finalizers.some((one) => one.startsWith("provisioner.")),
+    );
+    const archive = await work.archive(source, app.select("volumesnapshots.snapshot.storage.k8s.io"));
+    expectComplete(await work.restore(target, archive, "--yes"));
+    await untilReady(target, snapshot);
+    await remove(target, snapshot);
+    await until(async () => !(await target.read(snapshot)));
+    expect(app.log()).toEqual(CUT);
   });
 
   test.concurrent("a restore in another cluster makes no disk, and can delete it only after --volumes take", async () => {

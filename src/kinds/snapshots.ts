@@ -4,6 +4,7 @@ import type { KubeObject } from "../model/object.js";
 import { CONTENTS, SNAPSHOT_CLASSES, SNAPSHOTS } from "../model/own-snapshots.js";
 import { isDefaultClass } from "./classes.js";
 import { annotation, type KindRule, keptFromTarget, leftToTarget, retained } from "./rule.js";
+import { withoutTaskFinalizers } from "./volumes.js";
 
 export { CONTENTS, SNAPSHOTS };
 
@@ -79,8 +80,10 @@ export class ErrorWatch {
 export const volumeSnapshot: KindRule = {
   resources: [SNAPSHOTS],
   overrides(snapshot, live) {
-    if (live) return keptFromTarget(live, "the target has bound it", [SOURCE]);
-    return [{ path: SOURCE, value: { volumeSnapshotContentName: contentNameOf(snapshot) }, why: OLD_SNAPSHOT }];
+    const always = withoutTaskFinalizers(snapshot, live);
+    if (live) return [...always, ...keptFromTarget(live, "the target has bound it", [SOURCE])];
+    const value = { volumeSnapshotContentName: contentNameOf(snapshot) };
+    return [...always, { path: SOURCE, value, why: OLD_SNAPSHOT }];
   },
 };
 

@@ -154,14 +154,21 @@ export function claimFromSnapshot(claim: KubeObject, name: string, restoreSize: 
   ];
 }
 
-/** The snapshot controller removes it when it finishes a snapshot, so a claim that came with it could never be deleted. */
-function withoutSnapshotFinalizer(claim: KubeObject, live: KubeObject | undefined): Override[] {
+/** A controller sets each for one task, and removes it when that ends. In the target, no such task would end. */
+const TASK_FINALIZERS = new Set<unknown>([
+  "snapshot.storage.kubernetes.io/pvc-as-source-protection",
+  "provisioner.storage.kubernetes.io/cloning-protection",
+  "provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection",
+]);
+
+/** For a claim or a VolumeSnapshot that was saved while a snapshot or a volume was being made from it. */
+export function withoutTaskFinalizers(object: KubeObject, live: KubeObject | undefined): Override[] {
   const path = ["metadata", "finalizers"];
-  const archived = listAt(claim, ...path);
-  const kept = archived.filter((one) => one !== "snapshot.storage.kubernetes.io/pvc-as-source-protection");
+  const archived = listAt(object, ...path);
+  const kept = archived.filter((one) => !TASK_FINALIZERS.has(one));
   if (kept.length === archived.length) return [];
   const value = [...new Set([...listAt(live, ...path), ...kept])];
-  return [{ path, value: value.length > 0 ? value : undefined, why: "one was for a snapshot that was being taken" }];
+  return [{ path, value: value.length > 0 ? value : undefined, why: "one was for a copy that was being made of it" }];
 }
 
 export const persistentVolumeClaim: KindRule = {
@@ -175,7 +182,7 @@ export const persistentVolumeClaim: KindRule = {
       ...leftToTarget(live, "it names a node of the source", [annotation("volume.kubernetes.io/selected-node")]),
       ...leftToTarget(live, "the target's claim has grown, and cannot shrink", hasGrown ? [SIZE] : []),
       ...filledByTarget(claim, live, [["spec", "storageClassName"], ...OF_ITS_VOLUME]),
-      ...withoutSnapshotFinalizer(claim, live),
+      ...withoutTaskFinalizers(claim, live),
     ];
   },
 };

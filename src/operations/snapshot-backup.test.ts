@@ -1,11 +1,11 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { jest } from "@jest/globals";
-import { CONTENTS, SNAPSHOT_CLASSES, SNAPSHOTS, snapshotClass, storageClass } from "../../e2e/support/csi-driver.js";
 import { KubestowError } from "../model/errors.js";
 import { crdId, idOf } from "../model/id.js";
 import { claim, object, ownedBy, podWith, volume } from "../testing/objects.js";
 import { deniedBy, refusal, unreachable } from "../testing/refusals.js";
+import { CONTENTS, SNAPSHOT_CLASSES, SNAPSHOTS, snapshotClass, storageClass } from "./csi-driver.fixture.js";
 import { diff } from "./diff.js";
 import { write } from "./farms.fixture.js";
 import { inspect } from "./inspect.js";
@@ -243,6 +243,18 @@ describe("retention", () => {
     const newest = await scene.backup({ keepLast: 1 });
     expect([newest.result, driver.snapshots(), files().length]).toEqual(["complete", [handleOf(newest)], 2]);
     expect(ownObjects(source)).toHaveLength(2);
+  });
+
+  test.each([
+    ["complete", 65_000, 2],
+    ["incomplete", Infinity, 3],
+  ])("waits while snapshots keep going: it is %s if the second goes after %d ms", async (result, after, left) => {
+    await scene.addClaim("logs");
+    for (const _ of [1, 2]) await scene.backup();
+    const { clock } = scene.space;
+    const due = clock.now + after;
+    driver.mayDelete = () => driver.snapshots().length === 4 || clock.now > due;
+    expect([(await scene.forget()).result, driver.snapshots().length]).toEqual([result, left]);
   });
 
   test("a dry run writes nothing", async () => {

@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
-import { CONTENTS, SNAPSHOT_CLASSES, SNAPSHOTS, storageClass } from "../../e2e/support/csi-driver.js";
 import { crdId } from "../model/id.js";
-import { CLAIMS, CLASSES, claim, statefulSet, VOLUMES, volume } from "../testing/objects.js";
+import { CLAIMS, CLASSES, claim, object, statefulSet, VOLUMES, volume } from "../testing/objects.js";
 import { deniedBy } from "../testing/refusals.js";
+import { CONTENTS, SNAPSHOT_CLASSES, SNAPSHOTS, storageClass } from "./csi-driver.fixture.js";
 import { killAt, write } from "./farms.fixture.js";
 import { all, DATA, openWithSnapshots, ownObjects, resultOf, warned } from "./snapshots.fixture.js";
 
@@ -176,8 +176,27 @@ test("a restore that does not use the snapshots says that they exist", async () 
   expect(resultOf(lost, DATA)).toMatchObject(failure("--volumes snapshot"));
 });
 
-test("a claim that was saved during a snapshot comes without the finalizer that nothing would remove", async () => {
-  const finalizers = ["example.test/mine", "snapshot.storage.kubernetes.io/pvc-as-source-protection"];
+test("a VolumeSnapshot that was saved while a volume was made from it can be deleted in the target", async () => {
+  const id = `${SNAPSHOTS}/shop/mine`;
+  const spec = { source: { persistentVolumeClaimName: "data" }, volumeSnapshotClassName: "folders" };
+  source.put(object("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "shop/mine", { spec }));
+  await scene.settle();
+  const reading = "provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection";
+  source.edit(id, { metadata: { finalizers: [...source.read(id).metadata.finalizers, reading] } });
+  const archive = await backUp({ snapshotVolumes: false });
+  for (const outcome of ["created", "unchanged"])
+    expect(resultOf(await scene.restore(archive, { volumes: "keep", yes: true }), id).outcome).toBe(outcome);
+  target.remove(id);
+  await scene.settle(target);
+  expect([target.read(id), driver.snapshots().length]).toEqual([undefined, 1]);
+});
+
+test("a claim that was saved during a snapshot or a clone comes without their finalizers", async () => {
+  const finalizers = [
+    "example.test/mine",
+    "snapshot.storage.kubernetes.io/pvc-as-source-protection",
+    "provisioner.storage.kubernetes.io/cloning-protection",
+  ];
   source.edit(DATA, { metadata: { finalizers } });
   const archive = await backUp();
   for (const outcome of ["created", "unchanged"]) {

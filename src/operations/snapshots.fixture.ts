@@ -1,10 +1,10 @@
 // Two clusters in memory with the snapshot API, on one storage system whose disks are folders.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CONTENTS, FolderDriver, GROUP, SNAPSHOTS, snapshotClass, storageClass } from "../../e2e/support/csi-driver.js";
 import { idOf } from "../model/id.js";
 import { claim, crd, namespace } from "../testing/objects.js";
 import { Workspace } from "../testing/workspace.js";
+import { CONTENTS, FolderDriver, GROUP, SNAPSHOTS, snapshotClass, storageClass } from "./csi-driver.fixture.js";
 import { forget } from "./forget.js";
 
 export const DATA = "persistentvolumeclaims/shop/data";

@@ -94,7 +94,7 @@ export class BackupSnapshots {
 
   async #discard(attempts: readonly Attempt[], cluster = this.#uninterrupted): Promise<void> {
     const ids = attempts.flatMap(({ id }) => id ?? []);
-    const cause = await removeSnapshots(cluster, ids, DISCARD_MS);
+    const cause = await removeSnapshots(cluster, ids, DISCARD_MS, { isLimit: true });
     const next = "a later backup with --snapshot-volumes into this store tries again";
     if (cause) this.journal.warn("snapshots-remain", `snapshots that no archive names remain: ${cause}; ${next}`);
   }

@@ -16,12 +16,14 @@ const BEING_DELETED = "snapshot.storage.kubernetes.io/volumesnapshot-being-delet
 
 /**
  * Deletes VolumeSnapshots by their IDs, with their contents and the data in the storage system, and waits until they are
- * gone. Returns why they are not.
+ * gone. Returns why they are not. The controllers make only a few requests a second, so the wait starts again as long as
+ * some go, unless `isLimit` is set.
  */
 export async function removeSnapshots(
   cluster: Cluster,
   ids: readonly string[],
   waitMs: number,
+  { isLimit = false } = {},
 ): Promise<string | undefined> {
   if (ids.length === 0) return undefined;
   let refusal: string | undefined;
@@ -47,7 +49,8 @@ export async function removeSnapshots(
     return ++round > 1 && left.length === 0;
   };
   try {
-    await pollUntil(cluster, waitMs, isSettled);
+    let before = ids.length;
+    while (!(await pollUntil(cluster, waitMs, isSettled)) && !isLimit && left.length < before) before = left.length;
   } catch (error) {
     if (!(error instanceof KubestowError) || error.code === "interrupted") throw error;
     return error.message;

@@ -60,7 +60,8 @@ export class Storage {
       "folder-driver": [`--socket=${socket}`, `--store=${this.folder}`, `--cluster=${name}`],
       "snapshot-controller": common,
       "csi-snapshotter": sidecar,
-      "csi-provisioner": sidecar,
+      // Its sweep would hide a finalizer that a restore should not have written.
+      "csi-provisioner": [...sidecar, "--snapshot-orphan-sweep-interval=0"],
     });
     await startKubelet(
       cluster,

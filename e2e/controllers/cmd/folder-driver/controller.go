@@ -31,6 +31,7 @@ func (controller) ControllerGetCapabilities(context.Context, *csi.ControllerGetC
 	return response, nil
 }
 
+// A file `busy` in a snapshot keeps volumes that are made from it from being finished.
 func (c controller) CreateVolume(_ context.Context, request *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
 	handle := request.Parameters["csi.storage.k8s.io/pvc/namespace"] + "." + request.Name
 	from := ""
@@ -38,6 +39,9 @@ func (c controller) CreateVolume(_ context.Context, request *csi.CreateVolumeReq
 		from = "snapshots/" + snapshot.SnapshotId
 		if !c.store.has(from) {
 			return nil, status.Error(codes.NotFound, "no such snapshot")
+		}
+		if c.store.has(from + "/busy") {
+			return nil, status.Error(codes.Aborted, "the snapshot is still being copied")
 		}
 	}
 	volume := &csi.Volume{VolumeId: handle, CapacityBytes: size, ContentSource: request.VolumeContentSource}

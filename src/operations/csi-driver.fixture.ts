@@ -1,5 +1,5 @@
-// Stands in for the snapshot controller, a CSI driver and its two sidecars. Disks and snapshots are folders. It follows
-// external-snapshotter and external-provisioner, with their finalizers, and shares no code with the product.
+// Stands in for the snapshot controller, a CSI driver and its two sidecars, on clusters in memory. Disks and snapshots are
+// folders. It shares no code with the product, and follows the real ones, which run in e2e/controllers/volumes.test.ts.
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 
@@ -9,8 +9,13 @@ export const [SNAPSHOTS, CONTENTS, SNAPSHOT_CLASSES] = ["s", "contents", "classe
   (ending) => `volumesnapshot${ending}.${GROUP}`,
 );
 const [CLAIMS, VOLUMES, CLASSES] = ["persistentvolumeclaims", "persistentvolumes", "storageclasses.storage.k8s.io"];
-const PROTECTION = "snapshot.storage.kubernetes.io/bound-protection";
-const BEING_DELETED = "snapshot.storage.kubernetes.io/volumesnapshot-being-deleted";
+const [AS_SOURCE, BOUND, BEING_CREATED, BEING_DELETED] = [
+  "as-source-protection",
+  "bound-protection",
+  "being-created",
+  "being-deleted",
+].map((ending) => `snapshot.storage.kubernetes.io/volumesnapshot-${ending}`);
+const CONTENT_BOUND = "snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection";
 
 export const storageClass = (name = "folders", fields = {}) => ({
   ...{ apiVersion: "storage.k8s.io/v1", kind: "StorageClass", metadata: { name } },
@@ -27,11 +32,21 @@ const named = (objects, name, namespace) =>
   objects.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
 const referenceTo = ({ metadata: { namespace, name, uid } }) => ({ namespace, name, uid });
 
+const finalizersOf = ({ metadata }) => metadata.finalizers ?? [];
+const lacks = (object, ...names) => names.some((name) => !finalizersOf(object).includes(name));
+// A controller touches only its own finalizers.
+const adding = (object, ...names) => ({ metadata: { finalizers: [...new Set([...finalizersOf(object), ...names])] } });
+const without = (object, ...names) => ({
+  metadata: { finalizers: finalizersOf(object).filter((one) => !names.includes(one)) },
+});
+
 /** One storage system, which several clusters may share. */
 export class FolderDriver {
   /** By a claim's name: the error with which its snapshots fail, or `null` for one that is cut and never ready. */
   faults = new Map();
   restoreSize = "1Gi";
+  /** Asked before each content goes. The real sidecar takes most of a second for one. */
+  mayDelete = () => true;
 
   constructor(folder) {
     this.folder = folder;
@@ -71,12 +86,19 @@ export class FolderDriver {
     const ref = found?.spec.volumeSnapshotRef;
     const isForIt = ref?.name === metadata.name && ref.namespace === metadata.namespace;
     const content = isForIt && (ref.uid ?? metadata.uid) === metadata.uid ? found : undefined;
+    const deletes = content?.spec.deletionPolicy === "Delete";
     if (metadata.deletionTimestamp) {
+      const waitsForIt = (claim) =>
+        claim.metadata.namespace === metadata.namespace &&
+        claim.spec.dataSource?.name === metadata.name &&
+        !claim.spec.volumeName;
+      if (content && seen.claims.some(waitsForIt)) return undefined;
       if (content) await api.patch(CONTENTS, content, { metadata: { annotations: { [BEING_DELETED]: "yes" } } });
-      if (content?.spec.deletionPolicy === "Delete") return api.delete(CONTENTS, content);
-      return api.patch(SNAPSHOTS, snapshot, { metadata: { finalizers: null } });
+      if (deletes) await api.delete(CONTENTS, content);
+      return api.patch(SNAPSHOTS, snapshot, without(snapshot, AS_SOURCE, ...(deletes ? [] : [BOUND])));
     }
-    if (!metadata.finalizers) return api.patch(SNAPSHOTS, snapshot, { metadata: { finalizers: [PROTECTION] } });
+    const finalizers = [AS_SOURCE, ...(deletes && status?.boundVolumeSnapshotContentName ? [BOUND] : [])];
+    if (lacks(snapshot, ...finalizers)) await api.patch(SNAPSHOTS, snapshot, adding(snapshot, ...finalizers));
     if (!content && spec.source.persistentVolumeClaimName) return this.#createContent(api, snapshot, name, seen);
     if (!content) return api.setStatus(SNAPSHOTS, snapshot, { error: { message: "its content is missing or taken" } });
     if (!ref.uid) return api.patch(CONTENTS, content, { spec: { volumeSnapshotRef: { uid: metadata.uid } } });
@@ -93,22 +115,24 @@ export class FolderDriver {
     if (!claim || !driver || status?.readyToUse) return undefined;
     const source = { volumeHandle: claim.spec.volumeName };
     return api.create(CONTENTS, {
-      ...{ apiVersion: `${GROUP}/v1`, kind: "VolumeSnapshotContent", metadata: { name, finalizers: [PROTECTION] } },
+      ...{ apiVersion: `${GROUP}/v1`, kind: "VolumeSnapshotContent", metadata: { name } },
       spec: { deletionPolicy, driver, source, volumeSnapshotRef: referenceTo(snapshot) },
     });
   }
 
-  #syncContent(api, content, { claims }) {
+  async #syncContent(api, content, { claims }) {
     const { metadata, spec, status } = content;
     const snapshotHandle = spec.source.snapshotHandle ?? `snap-${metadata.uid}`;
     const folder = this.snapshot(snapshotHandle);
     if (metadata.deletionTimestamp) {
-      if (!metadata.annotations?.[BEING_DELETED]) return undefined;
-      if (spec.deletionPolicy === "Delete") rmSync(folder, { recursive: true, force: true });
-      return api.patch(CONTENTS, content, { metadata: { finalizers: null } });
+      const { [BEING_DELETED]: isDue, [BEING_CREATED]: isUnanswered } = metadata.annotations ?? {};
+      const wasNeverBound = spec.source.snapshotHandle && !spec.volumeSnapshotRef.uid;
+      if (!(wasNeverBound || (isDue && !isUnanswered)) || !this.mayDelete()) return undefined;
+      if (spec.deletionPolicy === "Delete" && status?.snapshotHandle) rmSync(folder, { recursive: true, force: true });
+      return api.patch(CONTENTS, content, without(content, CONTENT_BOUND));
     }
-    if (spec.volumeSnapshotRef.uid && !metadata.finalizers)
-      return api.patch(CONTENTS, content, { metadata: { finalizers: [PROTECTION] } });
+    if (spec.volumeSnapshotRef.uid && lacks(content, CONTENT_BOUND))
+      await api.patch(CONTENTS, content, adding(content, CONTENT_BOUND));
     if (status?.readyToUse) return undefined;
 
     const { volumeHandle } = spec.source;
@@ -148,32 +172,5 @@ export class FolderDriver {
         csi: { driver: DRIVER, volumeHandle: name },
       },
     });
-  }
-
-  /** Serves a real control plane until the returned function is called. */
-  serve(cluster) {
-    const pathOf = (resource, { namespace, name } = {}) => {
-      const [plural, ...group] = resource.split(".");
-      const root = group.length > 0 ? `/apis/${group.join(".")}/v1` : "/api/v1";
-      return [root, namespace && `namespaces/${namespace}`, plural, name].filter(Boolean).join("/");
-    };
-    const api = {
-      list: (resource) => cluster.list(pathOf(resource)),
-      create: (resource, object) => cluster.create(pathOf(resource), object),
-      patch: (resource, { metadata }, patch) => cluster.patch(pathOf(resource, metadata), patch),
-      setStatus: (resource, { metadata }, status) => cluster.patch(`${pathOf(resource, metadata)}/status`, { status }),
-      delete: (resource, { metadata }) => cluster.delete(pathOf(resource, metadata)),
-    };
-    let isServing = true;
-    const serving = (async () => {
-      while (isServing) {
-        await this.sync(api).catch((error) => [404, 409].includes(error.status) || Promise.reject(error));
-        await new Promise((resolve) => setTimeout(resolve, 50));
-      }
-    })();
-    return () => {
-      isServing = false;
-      return serving;
-    };
   }
 }
