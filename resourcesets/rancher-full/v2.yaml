@@ -446,6 +446,13 @@ spec:
         namespace: "{cattle,rancher}-turtles-system"
         name: rancher-turtles-controller-manager
         why: Turtles would import clusters a second time, and install its own agent in them
+    requires:
+      - match: { resources: ["*.{management,provisioning,rke}.cattle.io"] }
+        runs: [{ resources: [deployments.apps], namespaces: [cattle-system], names: [rancher] }]
+        optional: true
+        version: sameMinor
+        install: use a target without Rancher, or install the source's version of it there
+        why: Rancher converts its objects as it is upgraded, so they fit only the version that wrote them
     inFlight:
       - resources: [rkecontrolplanes.rke.cattle.io]
         fields: >-

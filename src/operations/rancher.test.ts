@@ -233,6 +233,53 @@ describe("the API ext.cattle.io, which stops with Rancher", () => {
   });
 });
 
+describe("before it holds anything, migrate", () => {
+  const runs = (cluster, version) => {
+    const containers = [{ name: "rancher", image: `registry.example.test/rancher:${version}` }];
+    installRancher(cluster);
+    cluster.edit("deployments.apps/cattle-system/rancher", { spec: { template: { spec: { containers } } } });
+  };
+  const migrate = () => space.migrate({ set: "rancher-full", yes: true });
+  const expectRefusal = async (code) => {
+    const writes = source.log.length;
+    await expect(migrate()).rejects.toMatchObject({ code });
+    expect(source.log).toHaveLength(writes);
+  };
+
+  test("refuses a target with another minor version of Rancher", async () => {
+    runs(source, "v2.15.0");
+    runs(target, "v2.14.4");
+    await expectRefusal("target-not-ready");
+    runs(target, "v2.15.0");
+    expect((await migrate()).result).toBe("complete");
+  });
+
+  test("refuses a source without Rancher", async () => {
+    const swapped = space.migrate({ set: "rancher-full", context: "target", toContext: "source" });
+    await expect(swapped).rejects.toMatchObject({ code: "product-missing" });
+  });
+
+  test("does not ask the target for Cluster API, which Rancher installs", async () => {
+    const labels = { "cluster.x-k8s.io/provider": "cluster-api" };
+    putIn(source, deployment("cattle-capi-system/capi-controller-manager", {}, labelled(labels)));
+    put(source, "cluster.x-k8s.io/Cluster", "fleet-default/edge");
+    expect((await migrate()).result).toBe("complete");
+  });
+
+  test.each([
+    ["etcdSnapshotRestorePhase", "Shutdown", "Finished"],
+    ["rotateEncryptionKeysPhase", "Rotate", "Done"],
+  ])("refuses a cluster whose %s is %s", async (key, during, after) => {
+    // Rancher pauses the Cluster for such work.
+    const cluster = put(source, "cluster.x-k8s.io/Cluster", "fleet-default/edge", { spec: { paused: true } });
+    const plane = (phase) => ({ ...ownedBy(cluster), status: { [key]: phase } });
+    put(source, "rke.cattle.io/RKEControlPlane", "fleet-default/edge", plane(during));
+    await expectRefusal("source-busy");
+    put(source, "rke.cattle.io/RKEControlPlane", "fleet-default/edge", plane(after));
+    expect((await migrate()).result).toBe("complete");
+  });
+});
+
 describe("a Project", () => {
   const PROJECT = "projects.management.cattle.io/local/shop";
   const ALL = [PROJECT, "namespaces/local-shop", "projectroletemplatebindings.management.cattle.io/local-shop/owner"];
