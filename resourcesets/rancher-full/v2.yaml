@@ -453,18 +453,21 @@ spec:
         version: sameMinor
         install: use a target without Rancher, or install the source's version of it there
         why: Rancher converts its objects as it is upgraded, so they fit only the version that wrote them
+    # Rancher itself pauses the Cluster for these.
     inFlight:
       - resources: [rkecontrolplanes.rke.cattle.io]
         fields: >-
           status.etcdSnapshotRestorePhase!=,
           status.etcdSnapshotRestorePhase!=Finished,
           status.etcdSnapshotRestorePhase!=Failed
+        evenIfPaused: true
         why: Rancher is restoring its etcd, and the cluster stays down while Rancher is stopped
       - resources: [rkecontrolplanes.rke.cattle.io]
         fields: >-
           status.rotateEncryptionKeysPhase!=,
           status.rotateEncryptionKeysPhase!=Done,
           status.rotateEncryptionKeysPhase!=Failed
+        evenIfPaused: true
         why: Rancher is rotating its encryption keys
     skip:
       - resources: [deployments.apps]

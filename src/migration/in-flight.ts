@@ -36,7 +36,7 @@ export function refuseWorkInFlight(
     const lineage = [...reachable([entry], ownersOf)];
     if (lineage.some(({ id }) => waived.has(id))) return [];
     // What is paused moves as it is, and goes on when it is resumed. A deletion does not move.
-    if (!object.metadata.deletionTimestamp && lineage.some(isPausedOnPurpose)) return [];
+    if (!rule.evenIfPaused && !object.metadata.deletionTimestamp && lineage.some(isPausedOnPurpose)) return [];
     return { id: entry.id, why: rule.why ?? "an inFlight rule matches it" };
   });
   const [first] = working;

@@ -92,6 +92,11 @@ const uid = field.extend({
 
 const paths = z.array(path).min(1);
 
+const inFlight = z.strictObject({
+  ...selectorShape,
+  evenIfPaused: z.boolean().optional().describe("The work goes on while the object or an owner is paused"),
+});
+
 const requirement = z.strictObject({
   match: selector.describe("The objects that need it; the target must serve their kinds"),
   runs: z.array(selector).min(1).optional().describe("Their controller; if the source has one, the target needs one"),
@@ -218,7 +223,7 @@ export const restoreRules = z.strictObject({
   ),
   recreated: list(selector, "A controller that no hold stops makes a blank one wherever it is missing"),
   requires: list(requirement, "What the target must already run"),
-  inFlight: list(selector, "Work that a hold would freeze; `migrate` does not start while any object matches"),
+  inFlight: list(inFlight, "Work that a hold would freeze; `migrate` does not start while any object matches"),
   busy: list(selector, "`migrate` waits while any object in the held source matches"),
   identities: list(identity, "How to tell that the target's object of the same name is its own"),
   boundToUid: list(selector, "Something outside the cluster knows it by its UID, so it arrives parked"),
