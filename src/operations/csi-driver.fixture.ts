@@ -92,6 +92,8 @@ export class FolderDriver {
         claim.metadata.namespace === metadata.namespace &&
         claim.spec.dataSource?.name === metadata.name &&
         !claim.spec.volumeName;
+      // It only waits for its content to go.
+      if (deletes && content.metadata.deletionTimestamp && lacks(snapshot, AS_SOURCE)) return undefined;
       if (content && seen.claims.some(waitsForIt)) return undefined;
       if (content) await api.patch(CONTENTS, content, { metadata: { annotations: { [BEING_DELETED]: "yes" } } });
       if (deletes) await api.delete(CONTENTS, content);
