@@ -181,6 +181,7 @@ spec:
             }
         version: notOlder
         install: &install run `flux install` there, with the source's version and components
+        why: No source would be fetched
       - match: *kustomizations
         runs:
           - { resources: [deployments.apps], names: [kustomize-controller] }
@@ -190,6 +191,7 @@ spec:
             }
         version: notOlder
         install: *install
+        why: Nothing would be applied
       - match: *releases
         runs:
           - { resources: [deployments.apps], names: [helm-controller] }
@@ -199,24 +201,30 @@ spec:
             }
         version: notOlder
         install: *install
+        why: No release would be upgraded
       - match: { resources: ["*.notification.toolkit.fluxcd.io"] }
         runs: [{ resources: [deployments.apps], names: [notification-controller] }]
         install: *install
+        why: No alert would be sent, and no webhook received
       - match: { resources: ["{imagerepositories,imagepolicies}.image.toolkit.fluxcd.io"] }
         runs: [{ resources: [deployments.apps], names: [image-reflector-controller] }]
         install: *install
+        why: No registry would be scanned
       - match: { resources: [imageupdateautomations.image.toolkit.fluxcd.io] }
         runs: [{ resources: [deployments.apps], names: [image-automation-controller] }]
         install: *install
+        why: No new image would reach Git
       - match: { resources: [*generators] }
         runs: [{ resources: [deployments.apps], names: [source-watcher] }]
         install: *install
+        why: No artifact would be built
       - match:
           &operated { resources: ["{fluxinstances,resourcesets,resourcesetinputproviders}.fluxcd.controlplane.io"] }
         runs:
           - { resources: [deployments.apps], names: [flux-operator] }
           - { resources: [deployments.apps], labels: app.kubernetes.io/name=flux-operator }
         install: install the Flux Operator
+        why: Nothing would keep Flux, or what a ResourceSet made, up to date
     # Suspending stops no work that has begun. What only waits or retries stays `Reconciling`, and is not `Ready`.
     busy:
       - <<: *releases
