@@ -7,7 +7,8 @@
 # commands, CoreDNS and hostAliases, so this looks everywhere. Only whole addresses change: 192.0.2.100 stays.
 #
 # Read the plan first. Flux reverts a change that is not also made in Git, and a changed machine template
-# replaces nodes.
+# replaces nodes. A Secret of External Secrets keeps its generated values, and has the new address until its next
+# refresh, so change the address in the store too.
 apiVersion: kubestow/v1
 kind: RestoreRules
 metadata:
