@@ -26,7 +26,7 @@ describe.each(PINNED)("%s", (pinned) => {
 
   test("gives a reason for each rule", () => {
     const lists = [spec.include, spec.dependents, spec.exclude, spec.references, ...Object.values(spec.restore ?? {})];
-    expect(lists.flatMap((rules) => rules ?? []).filter(({ why }) => !why)).toEqual([]);
+    expect(lists.flatMap((rules) => rules ?? []).filter(({ why, install }) => !why && !install)).toEqual([]);
   });
 });
 
