@@ -115,3 +115,24 @@ test("a hold that only the old version places is ended by the run that finishes 
   expect((await space.restore(archive, { yes: true })).result).toBe("complete");
   expect([target.read(CHART).spec.suspend, target.read(RECORD)]).toEqual([undefined, undefined]);
 });
+
+test("a migration is not finished by a version that would leave a part of it held", async () => {
+  space = await Workspace.open();
+  const { source, target } = space;
+  const IRONIC = "ironics.ironic.metal3.io/shop/one";
+  for (const cluster of [source, target]) cluster.put(crd("Ironic", "ironic.metal3.io"));
+  for (const one of [namespace("shop"), object("ironic.metal3.io/v1", "Ironic", "shop/one")]) source.put(one);
+  // Only cluster-api@1 selects this kind.
+  const match = { resources: ["ironics"] };
+  const restore = { holds: [{ match, merge: { spec: { paused: true } } }], sorts: [{ match, sort: "application" }] };
+  const include = [{ resources: ["namespaces"], names: ["shop"] }];
+  const migrate = (parent) =>
+    space.migrate({ set: space.setFile({ extends: [parent], product: [], include, restore }), yes: true });
+  await killAt(target, write(/ironics/), () => migrate("cluster-api@1"));
+  expect(await migrate("cluster-api")).toMatchObject({
+    result: "incomplete",
+    warnings: expect.arrayContaining([{ code: "not-released", message: expect.stringContaining(IRONIC) }]),
+  });
+  expect((await migrate("cluster-api@1")).result).toBe("complete");
+  expect(target.read(RECORD)).toBeUndefined();
+});

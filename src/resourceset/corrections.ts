@@ -1,4 +1,6 @@
+import { readFileSync } from "node:fs";
 import type { Journal } from "../model/events.js";
+import { packagePath } from "../model/package.js";
 import type { Correction } from "../model/report.js";
 import { findBuiltinParts, type Lists, layerOf, listsOf, type Part, type Span } from "./builtin-parts.js";
 import { builtinSpecifiers, catalogue } from "./catalogue.js";
@@ -23,9 +25,9 @@ export interface Superseded {
  * What it selects stays, and so do the user's own rules.
  */
 export async function correctSet(set: ResolvedSet, journal: Journal): Promise<Corrected> {
-  // Every built-in set has references.
-  if (set.references.length === 0) return { set };
-  const newer = await ((await isBuiltin(set)) ? correctWhole(set) : correctParts(set));
+  // Every built-in set has references, and each gives its reason.
+  if (!set.references.some(({ why }) => why)) return { set };
+  const newer = await (isBuiltin(set) ? correctWhole(set) : correctParts(set));
   if (!newer) return { set };
   const { rules, corrections } = newer;
   const [from, to] = [corrections.map((one) => one.from), corrections.map((one) => one.to)];
@@ -58,9 +60,10 @@ function correctionOf(builtin: ResolvedSet): Correction[] {
   return version === builtin.version ? [] : [{ from: specifierOf(builtin), to: `${builtin.name}@${version}` }];
 }
 
-async function isBuiltin(set: ResolvedSet): Promise<boolean> {
-  const specifier = specifierOf(set);
-  return builtinSpecifiers().includes(specifier) && digestOf((await loadSet(specifier)).set) === digestOf(set);
+function isBuiltin(set: ResolvedSet): boolean {
+  if (!builtinSpecifiers().includes(specifierOf(set))) return false;
+  const digests = JSON.parse(readFileSync(packagePath("resourcesets/digests.json"), "utf8"));
+  return digests[specifierOf(set)] === digestOf(set);
 }
 
 async function correctWhole(set: ResolvedSet): Promise<Newer | undefined> {
