@@ -105,6 +105,7 @@ spec:
               labels: "app.kubernetes.io/name=cert-manager,app.kubernetes.io/component=controller",
             }
         install: install cert-manager
+        why: Nothing else renews the certificates
     controllers:
       - &controller
         resource: deployments.apps

@@ -115,6 +115,7 @@ spec:
           - { resources: [deployments.apps], names: ["{*external-secrets,external-secrets-operator}"] }
           - { resources: [deployments.apps], labels: app.kubernetes.io/name=external-secrets }
         install: install External Secrets
+        why: Nothing else refreshes the Secrets
     controllers:
       - resource: deployments.apps
         namespace: "*"
