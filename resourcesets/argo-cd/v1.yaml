@@ -113,7 +113,7 @@ spec:
         name: "*argocd-image-updater{,-controller}"
         manages: [*applications]
         why: It would push to Git from both clusters at once
-    # A migration of some Applications stops no controller.
+    # A migration of some Applications stops no controller in the source.
     holds:
       - match:
           <<: *applications

@@ -41,7 +41,7 @@ test("a rule rebases a generation that starts a text", () => {
 
 test("an awaited object does not bring its Ready condition", () => {
   const conditions = [{ type: "Ready" }, { type: "Other" }];
-  expect(restored({ conditions }, 1, { awaited: true })).toEqual({ conditions: [{ type: "Other" }] });
+  expect(restored({ conditions }, 1, { awaited: "Ready" })).toEqual({ conditions: [{ type: "Other" }] });
 });
 
 test("a built-in workload's status is left to Kubernetes", () => {
