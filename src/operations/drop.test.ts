@@ -168,6 +168,16 @@ test("a binding outlasts its Cluster, so that the set's add-ons are not applied 
   expect([(await drop()).result, before, existing(one)]).toEqual(["complete", [binding], []]);
 });
 
+test("a blank binding that a last pass of its controller makes is no failure", async () => {
+  await begin();
+  const { apiVersion, kind, metadata, spec } = source.read(one.at(-1));
+  source.before(write(/delete clusters\./), () => {
+    source.remove(one.at(-1));
+    source.put({ apiVersion, kind, metadata: { namespace: metadata.namespace, name: metadata.name }, spec });
+  });
+  expect((await drop()).result).toBe("complete");
+});
+
 test.each([
   ["is resumed meanwhile", () => source.edit(MACHINE, { metadata: { annotations: { "kubestow/parked": null } } })],
   ["may not be written", () => Promise.reject(refusal(403, "Forbidden", "not today"))],

@@ -104,7 +104,7 @@ async function obtainConsent({ results, goingUids }: DropPlan, { yes, confirm }:
 }
 
 function refuseUnshown(plan: DropPlan, agreed: DropPlan): void {
-  const going = [...plan.rounds.flat(), ...plan.collected];
+  const going = [...plan.rounds.flat(), ...plan.last, ...plan.collected];
   const unshown = going.find(({ uid, isRemade }) => !isRemade && !agreed.goingUids.has(uid));
   if (unshown)
     throw new KubestowError("confirmation-needed", `${unshown.id} would go too, which the plan did not show`, {

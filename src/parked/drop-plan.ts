@@ -20,6 +20,8 @@ import type { Inventory, LiveEntry } from "./inventory.js";
 export interface DropPlan {
   /** What is deleted, in rounds. Parts go before the named objects, so a rerun finds from those all that is left. */
   readonly rounds: readonly (readonly LiveEntry[])[];
+  /** What goes after those. Any sooner, a controller would make it again, and act on what has moved. */
+  readonly last: readonly LiveEntry[];
   /** What the garbage collector deletes with those. */
   readonly collected: readonly LiveEntry[];
   /** What stays and loses an owner. Where it has no other, its links must go first, or it would be collected too. */
@@ -68,14 +70,14 @@ export async function planDrop(
     if (!reasons.has(entry))
       reasons.set(entry, `it is ${entry.isParked ? "not named" : "not parked"}, and only loses an owner`);
   const collected = [...going].filter((one) => !isDeleted(one));
-  // Any sooner, the controller of an owner that stays would make it again, and act on what has moved.
   const last = (whole ? ids.flatMap((id) => inventory.outlasting(id)) : []).filter(
     (one) => going.has(one) && !inventory.ownersOf(one).some((owner) => going.has(owner)),
   );
   const first = [...going].filter((one) => !last.includes(one));
-  const rounds = [...childrenFirst(first, (one) => inventory.wholesOf(one)), last];
+  const rounds = childrenFirst(first, (one) => inventory.wholesOf(one));
   return {
     rounds: rounds.map((round) => round.filter(isDeleted)),
+    last,
     collected,
     kept,
     goingUids: new Set([...going].map(({ uid }) => uid)),

@@ -7,8 +7,9 @@ import { listAt } from "../json/path.js";
 import type { Cluster } from "../model/cluster.js";
 import type { Journal, PruneResult } from "../model/events.js";
 import { Failure, failureOf } from "../model/failure.js";
-import { patchSeen, withSameObject } from "../model/guarded-write.js";
+import { patchSeen, readObject, withSameObject } from "../model/guarded-write.js";
 import type { KubeObject } from "../model/object.js";
+import { pollUntil } from "../model/poll.js";
 import { awaitGone } from "../prune/gone.js";
 import { globMatcher } from "../resourceset/glob.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
@@ -25,6 +26,7 @@ const HARMLESS = new Set<unknown>(["kubernetes.io/pvc-protection", "kubernetes.i
 const FINALIZERS = ["metadata", "finalizers"];
 /** How often to race a controller that puts its finalizer back, where there is another way. */
 const RACES = 3;
+const SETTLE_MS = 2000;
 
 /** Carries out the plan. After a failure it begins no further round, so nothing loses the owner that pauses it. */
 export async function dropParked(
@@ -35,7 +37,7 @@ export async function dropParked(
 ): Promise<PruneResult[]> {
   const { copies } = (await loadKubernetesRules()).always;
   const results = new Map(plan.results.map((result) => [result.id, result]));
-  const deleted = plan.rounds.flat();
+  const deleted = [...plan.rounds.flat(), ...plan.last];
   const values = earlierValues(plan, [...deleted, ...plan.collected, ...plan.kept.map(({ entry }) => entry)]);
   if (values.length > 0) await undo.save({ values });
   // Each is put back only where it differs, so it does no harm to count one that the run never reaches.
@@ -57,8 +59,16 @@ export async function dropParked(
   const orphans = plan.kept.filter(({ isOrphaned }) => isOrphaned).map(({ entry }) => entry);
   await forAll(orphans, (one) => disown(cluster, one, plan.goingUids));
   for (const round of plan.rounds) if (!failed) await forAll(round, (one) => remove(cluster, one, copies));
+  if (!failed)
+    await forAll(plan.last, async (one) => {
+      // Its controller may be amid a pass that began while the rest was there, and usually deletes it afterwards.
+      const isGone = async () => (await readObject(cluster, one.address))?.metadata.uid !== one.uid;
+      if (!(await pollUntil(cluster, SETTLE_MS, isGone))) await remove(cluster, one, copies);
+    });
   if (failed) for (const { id } of open) results.set(id, { id, outcome: "kept", reason: `${failed} failed first` });
-  else for (const result of await awaitGone(cluster, [...deleted, ...open], journal)) results.set(result.id, result);
+  else
+    for (const result of await awaitGone(cluster, [...plan.rounds.flat(), ...open], journal))
+      results.set(result.id, result);
   return [...results.values()];
 }
 
