@@ -14,7 +14,7 @@ backup:
     resources: [customresourcedefinitions]
     verbs: [get, list]
   - apiGroups: [cert-manager.io]
-    resources: [certificates, clusterissuers, issuers]
+    resources: [certificaterequests, certificates, clusterissuers, issuers]
     verbs: [get]
   - apiGroups: [cert-manager.io]
     resources: ["*"]

@@ -1,0 +1,16 @@
+# Written by deploy/update-roles.js.
+backup:
+  - apiGroups: [""]
+    resources: [configmaps, namespaces, secrets]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [applications.argoproj.io, applicationsets.argoproj.io, appprojects.argoproj.io]
+    verbs: [get, list]
+  - apiGroups: [argoproj.io]
+    resources: [applications, applicationsets, appprojects]
+    verbs: [get, list]
+preserve: []
