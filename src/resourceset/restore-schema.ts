@@ -124,8 +124,9 @@ const checksum = z
   );
 
 const record = z.strictObject({
-  match: selector.describe("The objects in which a controller records each output that it made for their owner"),
+  // A rule's paths are looked up in the kinds of its first selector.
   owner: selector,
+  match: selector.describe("The objects in which a controller records each output that it made for their owner"),
   current: path.describe("The field of the owner's status that says which record counts"),
   why,
 });
