@@ -1,5 +1,5 @@
 export const shared = {
-  testEnvironment: "node",
+  testEnvironment: "<rootDir>/e2e/support/jest-environment.js",
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { parser: { syntax: "typescript" }, target: "es2022" } }] },
   // Sources import each other by the names they have once compiled.

@@ -66,10 +66,10 @@ test("cluster knows the links of every other set", async () => {
   }
 });
 
-test("only sylva has gates", async () => {
+test("only sylva and crossplane have gates", async () => {
   const gated = [];
   for (const pinned of PINNED) if ((await restoreOf(pinned)).stages.some(({ waitFor }) => waitFor)) gated.push(pinned);
-  expect(gated).toEqual(PINNED.filter((pinned) => pinned.startsWith("sylva@")));
+  expect(gated).toEqual(PINNED.filter((pinned) => /^(sylva|crossplane)@/.test(pinned)));
 });
 
 describe("links that the scenes lack", () => {
