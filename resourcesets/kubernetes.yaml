@@ -448,10 +448,6 @@ makes:
 madeByTarget:
   - { resources: [serviceaccounts.], names: [default] }
   - { resources: [clusterroles.rbac.authorization.k8s.io], names: [cluster-admin, admin, edit, view] }
-  - resources: [secrets.]
-    namespaces: [cattle-system]
-    names: [bootstrap-secret]
-    why: Rancher's chart makes it
   - resources: [podsecurityadmissionconfigurationtemplates.management.cattle.io]
     names: ["rancher-{privileged,restricted}"]
     why: Rancher makes its built-in templates

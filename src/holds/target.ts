@@ -30,7 +30,7 @@ export async function controllersAt(
     .map(({ rule }) => rule);
   return findControllers(cluster, discovery, rules).catch((error: unknown) => {
     throw new KubestowError("hold-failed", `cannot look for the controllers to stop: ${failureOf(error).message}`, {
-      hint: "mend the cause; a user who is confined to some namespaces can restore just those, with --namespace and no --whole",
+      hint: "mend the cause; a user who is confined to some namespaces can restore just those, with --namespace",
     });
   });
 }

@@ -5,6 +5,7 @@ import { FolderStore } from "../store/folder-store.js";
 import { withArchive } from "../store/open-archive.js";
 import { newManifest, saveArchive } from "../store/save-archive.js";
 import { crd, deployment, namespace, object, ownedBy, secret } from "../testing/objects.js";
+import { deniedBy, refusal } from "../testing/refusals.js";
 import { Workspace } from "../testing/workspace.js";
 import { diff } from "./diff.js";
 import { codesOf } from "./farms.fixture.js";
@@ -189,4 +190,58 @@ test("a Cluster whose Machines the old version did not save stays paused, until 
   const whole = await restore((await space.backup({ set: "flux" })).archive);
   expect(whole.result).toBe("complete");
   expect(target.read(CLUSTER).spec.paused).toBeUndefined();
+});
+
+test("Rancher's Deployment is not restored in silence without the Secret that sylva@1 left out", async () => {
+  const SECRET = "secrets/cattle-system/bootstrap-secret";
+  const env = [{ name: "PASSWORD", valueFrom: { secretKeyRef: { name: "bootstrap-secret", key: "value" } } }];
+  const metadata = { labels: { "helm.toolkit.fluxcd.io/name": "rancher" } };
+  for (const one of [namespace("cattle-system"), secret("cattle-system/bootstrap-secret")]) source.put(one);
+  source.put(deployment("cattle-system/rancher", {}, { metadata }));
+  source.edit("deployments.apps/cattle-system/rancher", {
+    spec: { template: { spec: { containers: [{ name: "a", image: "a", env }] } } },
+  });
+  const archive = await oldArchive({ set: "sylva@1" });
+  expect(await restore(archive, { dryRun: true })).toMatchObject({
+    result: "incomplete",
+    warnings: expect.arrayContaining([expect.objectContaining({ code: "reference-left-out", id: SECRET })]),
+  });
+  target.put(namespace("cattle-system"));
+  target.put(secret("cattle-system/bootstrap-secret"));
+  expect((await restore(archive, { dryRun: true })).result).toBe("complete");
+});
+
+test("a new backup ends the holds that the restore of an old one has left", async () => {
+  target.put(deployment("cattle-fleet-system/fleet-controller", { replicas: 1 }));
+  target.hooks.push((request, forward) =>
+    request.isWrite && request.id?.endsWith("/edge") ? Promise.reject(deniedBy("policy")) : forward(),
+  );
+  expect(await restore(await oldArchive())).toMatchObject({ result: "incomplete", held: [FLEET] });
+  target.hooks.pop();
+  const { result } = await restore((await space.backup({ set: "rancher-full" })).archive);
+  expect([result, target.read(FLEET).spec.replicas]).toEqual(["complete", 1]);
+});
+
+test("a user who is confined to a namespace restores it, and is asked before a controller's object is written", async () => {
+  for (const cluster of [source, target])
+    for (const one of [namespace("shop"), crd("Certificate", "cert-manager.io")]) cluster.put(one);
+  source.put(secret("shop/db"));
+  source.put(object("cert-manager.io/v1", "Certificate", "shop/web", { spec: {} }));
+  const { archive } = await space.backup({ set: "cluster@1" });
+  target.hooks.push((request, forward) =>
+    request.resource?.endsWith(".apps") && request.namespace !== "shop"
+      ? Promise.reject(refusal(403, "Forbidden", "confined"))
+      : forward(),
+  );
+  await expect(restore(archive)).rejects.toMatchObject({ code: "hold-failed" });
+  const filter = { namespaces: ["shop"] };
+  const plain = await space.restore(archive, { filter: { ...filter, resources: ["secrets"] } });
+  expect([plain.result, codesOf(plain)]).toEqual(["complete", []]);
+  await expect(space.restore(archive, { filter })).rejects.toMatchObject({
+    code: "confirmation-needed",
+    message: expect.stringContaining("certificates.cert-manager.io/shop/web"),
+  });
+  const agreed = await restore(archive, { filter });
+  expect([agreed.result, codesOf(agreed)]).toEqual(["complete", ["check-forbidden"]]);
+  expect((await restore(agreed.undo.archive, { prune: true })).result).toBe("complete");
 });

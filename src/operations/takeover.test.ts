@@ -1,4 +1,4 @@
-import { crd, deployment, namespace, object, ownedBy } from "../testing/objects.js";
+import { crd, deployment, namespace, object, ownedBy, secret } from "../testing/objects.js";
 import { Workspace } from "../testing/workspace.js";
 import { addCluster, CORE, clusterId, installKinds, installProvider, machineId } from "./cluster-api.fixture.js";
 
@@ -229,6 +229,53 @@ describe("another Cluster of the same name in the target", () => {
     await moves({ ...skip, ...BACK });
     expect([source.read(ONE).spec.paused, source.read(machineId("one-new"))]).toEqual([undefined, undefined]);
     expect(atob(source.read(CA).data["tls.crt"])).toBe("certificate of old");
+  });
+
+  describe("that Flux defines", () => {
+    const [RELEASE, UNIT] = ["helmreleases.helm", "kustomizations.kustomize"].map(
+      (one) => `${one}.toolkit.fluxcd.io/lab`,
+    );
+    const renderedBy = (name) => ({ metadata: { labels: { "helm.toolkit.fluxcd.io/name": name } } });
+    const definition = () =>
+      [`${RELEASE}/units`, `${UNIT}/cluster`, `${UNIT}/dns`, "secrets/lab/values"].map((id) => target.read(id));
+    const options = (...skip) => ({
+      set: "flux",
+      rulesFiles: [space.rulesFile({ skip: [{ resources: ["clusters"], names: ["one"] }, ...skip] })],
+    });
+    beforeEach(() => {
+      for (const cluster of [source, target]) {
+        const spec = { path: cluster.name };
+        cluster.put(crd("HelmRelease", "helm.toolkit.fluxcd.io"));
+        cluster.put(crd("Kustomization", "kustomize.toolkit.fluxcd.io"));
+        cluster.put(secret("lab/values", { address: cluster.name }));
+        const valuesFrom = [{ kind: "Secret", name: "values" }];
+        cluster.put(object("helm.toolkit.fluxcd.io/v1", "HelmRelease", "lab/units", { spec: { ...spec, valuesFrom } }));
+        for (const name of cluster === source ? ["cluster", "dns", "shop"] : ["cluster", "dns"])
+          cluster.put(
+            object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", `lab/${name}`, { ...renderedBy("units"), spec }),
+          );
+        cluster.edit(ONE, { metadata: { labels: { "kustomize.toolkit.fluxcd.io/name": "cluster" } } });
+      }
+      const metadata = { labels: { owner: "helm", name: "units" } };
+      source.put(secret("lab/sh.helm.release.v1.units.v9", {}, { metadata, type: "helm.sh/release.v1" }));
+    });
+
+    test("keeps its definition too, on either side", async () => {
+      const before = definition();
+      await moves(options());
+      expect(definition()).toEqual(before);
+      expect(target.read("secrets/lab/sh.helm.release.v1.units.v9")).toBeUndefined();
+      expect(target.read(`${UNIT}/shop`).spec).toEqual({ path: source.name });
+      await moves({ ...options(), ...BACK });
+      for (const id of [`${UNIT}/cluster`, `${UNIT}/dns`]) expect(source.read(id).spec).toEqual({ path: source.name });
+      expect(source.read("configmaps/kube-system/kubestow-holds")).toBeUndefined();
+    });
+
+    test("does not get the source's where it has none", async () => {
+      target.remove(`${UNIT}/cluster`);
+      await expectRefusal("name-taken", /kustomizations.*lab\/cluster would overwrite/, options());
+      await moves(options({ resources: ["kustomizations"], names: ["cluster"] }));
+    });
   });
 
   test("does not keep a cluster from getting its own authority back", async () => {

@@ -40,6 +40,11 @@ export async function correctSet(set: ResolvedSet, journal: Journal): Promise<Co
   };
 }
 
+/** The earlier versions of a whole built-in set. A backup with the newest does the work of a backup with any of them. */
+export async function earlierVersionsOf(set: ResolvedSet): Promise<ResolvedSet[]> {
+  return isBuiltin(set) && correctionOf(set).length === 0 ? (await loadSet(set.name)).earlierVersions() : [];
+}
+
 /** For a report. */
 export function correctionsOf({ superseded }: { superseded?: Superseded | undefined }): { corrections?: Correction[] } {
   return superseded ? { corrections: superseded.corrections } : {};

@@ -40,7 +40,8 @@ export async function obtainConsent(
     mayTakeOver: new Set([...agreed.mayTakeOver, ...takeovers]),
     mayHold: new Set([...agreed.mayHold, ...holds.map(({ uid }) => uid)]),
   });
-  if (changed.length + deleted.length + paused.length + takeovers.length === 0) return consentTo(pauses);
+  const { unguarded } = plan;
+  if ([changed, deleted, paused, takeovers, unguarded].every(({ length }) => length === 0)) return consentTo(pauses);
 
   if (changed.length + deleted.length > 0) undo.destination.requireOwnKey();
   const shown = showPlan(plan);
@@ -50,6 +51,7 @@ export async function obtainConsent(
   const acts = [
     changed.length > 0 && `change ${count(changed.length, "existing object")}`,
     paused.length > 0 && `stop or pause ${formatList(paused)} for a while`,
+    unguarded.length > 0 && `write ${formatList(unguarded)} without stopping their controllers`,
     takeovers.length > 0 && `take over the disks, machines or cloud resources of ${formatList(takeovers)}`,
     deleted.length > 0 && `delete ${count(deleted.length, "object")}`,
   ];

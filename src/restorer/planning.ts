@@ -14,7 +14,7 @@ import { describeFilter } from "../model/filter-flags.js";
 import { age } from "../model/words.js";
 import { pruneTest } from "../prune/extras.js";
 import { expectedPruning, type PlannedWrites, planPrune } from "../prune/plan.js";
-import { correctionsOf } from "../resourceset/corrections.js";
+import { correctionsOf, earlierVersionsOf } from "../resourceset/corrections.js";
 import { LAST_STAGE } from "../resourceset/restore-rules.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
 import type { ResolvedSet } from "../resourceset/schema.js";
@@ -45,6 +45,7 @@ import { warnOfMissingProducts } from "./requirements.js";
 import type { RestoreSettings } from "./settings.js";
 import { reportUnselectedHolds, supersededHolds } from "./superseded-holds.js";
 import { survey } from "./survey/survey.js";
+import { withoutUnseenControllers } from "./unseen-controllers.js";
 import { warnOfArchive, warnOfGaps, warnOfItems } from "./warnings.js";
 
 /** A plan, and what it was made from. */
@@ -167,16 +168,24 @@ async function buildPlan(
   const scope = { archive, rules, filter, stateNamespace };
   const pruning = settings.prune && isLast ? await planPrune(cluster, scope, plannedWrites(steps), journal) : undefined;
   const prunes = Boolean(pruning?.deletions.length);
-  const schedule = scheduleHolds([...steps.values()], ownershipOf(steps), rules, { recorded: holds, prunes });
+  const whole = scheduleHolds([...steps.values()], ownershipOf(steps), rules, { recorded: holds, prunes });
+  const isNarrowed = (filter && !filter.onlyExcludes) || archive.manifest.filter || input.destination.isUndo;
+  const { schedule, unguarded } =
+    isNarrowed && !settings.migration
+      ? await withoutUnseenControllers(target, whole, journal)
+      : { schedule: whole, unguarded: [] };
   const running = await controllersAt(cluster, discovery, schedule, [...stages.keys()].slice(0, lastStage + 1), false);
   const pauses = foreseePauses({ steps, stages, lastStage, schedule }, running, input);
   await refuseDyingClaims(
     cluster,
     running.filter(({ id }) => pauses.some((pause) => pause.id === id)),
   );
+  // Only a hold on record can be from an earlier version.
+  const earlierSets =
+    settings.migration?.earlierSets ?? (holds.size > 0 ? await earlierVersionsOf(archive.manifest.set) : []);
   return {
-    ...{ steps, stages, lastStage, schedule, pruning, pauses },
-    coverage: coverageOf(archive, settings),
+    ...{ steps, stages, lastStage, schedule, pruning, pauses, unguarded },
+    coverage: coverageOf(archive, settings, earlierSets),
     ...correctionsOf(archive),
     contexts: settings.migration?.contexts,
     takeovers: takeoversOf(steps, lastStage, input),
@@ -185,7 +194,7 @@ async function buildPlan(
       ...(archive.closing.undo?.held ?? []).filter((id) => !filter && holds.has(id) && !holds.get(id)?.movedTo),
       ...(settings.migration ? finishedJobs(steps, lastStage, holds) : []),
       ...(isLast ? neverMoved(steps, holds, settings) : []),
-      ...(isLast ? supersededHolds(archive, settings, { steps, input, target }) : []),
+      ...(isLast ? supersededHolds(archive, settings, { steps, input, target, earlierSets }) : []),
     ],
   };
 }
@@ -207,7 +216,11 @@ function finishedJobs(steps: Plan["steps"], lastStage: number, holds: PlanInput[
 }
 
 /** Any complete backup of one selection in one cluster can finish what another began. */
-function coverageOf(archive: Archive, { filter, namespaces, prune, migration }: RestoreSettings): Coverage {
+function coverageOf(
+  archive: Archive,
+  { filter, namespaces, prune, migration }: RestoreSettings,
+  earlierSets: readonly ResolvedSet[],
+): Coverage {
   const { manifest, closing, format, objects } = archive;
   const undone = closing.undo?.restore;
   // Without --prune, what the undone restore has half written stays.
@@ -221,7 +234,7 @@ function coverageOf(archive: Archive, { filter, namespaces, prune, migration }: 
     scopeOf([selectionOf(set), [...namespaces]], manifest.filter?.namespaces, ...narrowing, part);
   return {
     scope: scopeWith(manifest.set),
-    earlierScopes: migration?.earlierSets?.map(scopeWith),
+    earlierScopes: earlierSets.map(scopeWith),
     // A migration that goes back has checked that it brings all that was handed over.
     isFiltered: !migration && (Boolean(filter) || narrowing.length > 0),
     undoes,

@@ -7,19 +7,27 @@ import { formatList } from "../model/words.js";
 import { candidateOf } from "../resourceset/filter.js";
 import { combineRules } from "../resourceset/restore-rules.js";
 import type { ControllerRule } from "../resourceset/restore-schema.js";
+import type { ResolvedSet } from "../resourceset/schema.js";
 import { matcherOf } from "../resourceset/selector.js";
 import type { Target } from "./adapt/target.js";
 import type { PlanInput } from "./plan/decide.js";
 import type { Plan } from "./plan/step.js";
 import type { RestoreSettings } from "./settings.js";
 
+interface Planned {
+  steps: Plan["steps"];
+  input: PlanInput;
+  target: Target;
+  earlierSets: readonly ResolvedSet[];
+}
+
 /** The IDs of the holds that only an earlier version's rules explain. No rule of this run would end them. */
 export function supersededHolds(
   { superseded }: Archive,
   { migration, sourceLivesOn }: RestoreSettings,
-  { steps, input, target }: { steps: Plan["steps"]; input: PlanInput; target: Target },
+  { steps, input, target, earlierSets }: Planned,
 ): string[] {
-  const sets = [...(superseded ? [superseded.set] : []), ...(migration?.earlierSets ?? [])];
+  const sets = [...(superseded ? [superseded.set] : []), ...earlierSets];
   const earlier = combineRules(sets.map(({ restore }) => restore));
   const names = (rules: readonly ControllerRule[], id: string) => {
     const workload = candidateOf(id, target.discovery.types);
@@ -38,7 +46,7 @@ export function supersededHolds(
   });
 }
 
-/** An unfinished migration may have written what the newest version does not select. */
+/** An unfinished run may have written what the newest version does not select. */
 export function reportUnselectedHolds(plan: Plan, holds: PlanInput["holds"], journal: Journal): void {
   const { scope, earlierScopes = [] } = plan.coverage;
   const left = [...holds.values()].filter(
@@ -48,9 +56,9 @@ export function reportUnselectedHolds(plan: Plan, holds: PlanInput["holds"], jou
       runsOf(hold).some((run) => run.scope !== scope && earlierScopes.includes(run.scope)),
   );
   if (left.length === 0) return;
-  const cause = "this migration began with an earlier version of the set, and the present one does not select that";
+  const cause = "a run with an earlier version of the set left that, and the present one does not bring it";
   journal.warn(
     "not-released",
-    `${formatList(left.map(({ id }) => id))} would stay held: ${cause}; finish it with that version, as in NAME@1`,
+    `${formatList(left.map(({ id }) => id))} would stay held: ${cause}; finish that run with its archive or, for a migration, with its version, as in NAME@1`,
   );
 }

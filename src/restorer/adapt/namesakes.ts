@@ -12,6 +12,7 @@ import { matcherOf, rulesFor } from "../../resourceset/selector.js";
 import { compileTemplate } from "../../resourceset/template.js";
 import { chooseFrom } from "../../selection/choose.js";
 import { type Adaptation, isWritten } from "./adaptation.js";
+import { keepDefinition } from "./namesake-definition.js";
 
 /** Fails if such an object would be written. If it is left out, so is all that belongs to it. */
 export async function keepNamesakes(adaptation: Adaptation): Promise<void> {
@@ -54,6 +55,7 @@ export async function keepNamesakes(adaptation: Adaptation): Promise<void> {
       const reason = `It belongs to ${entry.id}, and the target has its own of that name`;
       items.revise(item, role === "shared" ? { keepExisting: reason } : { skip: reason });
     }
+    await keepDefinition(adaptation, entry);
   }
 }
 

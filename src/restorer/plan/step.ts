@@ -104,6 +104,8 @@ export interface Plan {
   readonly takeovers: readonly string[];
   /** The holds on objects that the target has. */
   readonly pauses: readonly Pause[];
+  /** The IDs of what is written while its controller may run, since the user may not look for that. */
+  readonly unguarded: readonly string[];
   /** The IDs of further holds to end: those of an undone restore, and those on Jobs that have finished elsewhere. */
   readonly releases: readonly string[];
   readonly pruning: PrunePlan | undefined;
