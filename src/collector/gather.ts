@@ -8,6 +8,7 @@ import type { Address, Cluster } from "../model/cluster.js";
 import { KubestowError, UsageError } from "../model/errors.js";
 import type { Journal } from "../model/events.js";
 import { describeFilter } from "../model/filter-flags.js";
+import { CRDS } from "../model/id.js";
 import type { Superseded } from "../resourceset/corrections.js";
 import { checkGlobs, checkRelease } from "../resourceset/filter.js";
 import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
@@ -92,6 +93,7 @@ export async function gather(
   if (missing) journal.warn("product-missing", `${missing}; check --context and --set`);
   const holds: Hold[] = [];
   const rules = { holds: [...kubernetes.always.holds, ...gathering.set.restore.holds] };
+  let hasObjects = false;
   function* noting(batch: Iterable<Taken>): Iterable<Taken> {
     for (const taken of batch) {
       const { id, type, view } = taken;
@@ -99,6 +101,7 @@ export async function gather(
       if (hold && belongsTo(hold, view)) holds.push(holdSchema.parse(hold));
       else if (looksHeld(rules, type, view)) reportUnknownHold(id, gathering.stateNamespace, journal);
       claims.notice(taken);
+      hasObjects ||= type.resource !== CRDS;
       yield taken;
     }
   }
@@ -108,6 +111,9 @@ export async function gather(
   const collector = { snapshot, selection, journal, sink: (batch: Iterable<Taken>) => sink(noting(kept(batch))) };
   const { leftOut, dangling, optional, taken, unlisted, shared } = await collect(collector, kubernetes, gathering);
   if (taken.size === 0) judgeEmptiness(gathering, journal);
+  // CRDs outlast an uninstall, and come before a restore.
+  else if (!hasObjects && gathering.set.product?.length)
+    journal.warn("nothing-selected", `the set ${gathering.set.name} takes nothing but CRDs from this cluster`);
   const snapshots = await claims.saveData(gathering.takeSnapshots, journal);
   const { result, warnings } = journal;
   return {

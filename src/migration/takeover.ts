@@ -104,8 +104,11 @@ function lackOf(need: Need, ours: Matching, inTarget: readonly Matching[], compa
   const lack = (message: string, next = rule.install) => ({ id: ours.id, message, next });
   const peers = inTarget.filter((theirs) => isPeer(rule, ours.object, theirs.object));
   if (peers.length === 0) {
-    // A set that takes a product's CRDs and not its controller has another way to install that.
-    const comesLater = need.bringsProduct && !firstMatch(migration.gathering.set.include, ours.type, ours.object);
+    // A set that takes a product's CRDs and not its controller has another way to install that. One that carries
+    // controllers has none, unless an operator made this one.
+    const { include, carriesControllers } = migration.gathering.set;
+    const hasInstaller = !carriesControllers || Boolean(ours.object.metadata.ownerReferences?.length);
+    const comesLater = need.bringsProduct && hasInstaller && !firstMatch(include, ours.type, ours.object);
     return rule.optional || comesLater ? undefined : lack(`it has nothing like the source's ${ours.id}`);
   }
 

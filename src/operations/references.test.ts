@@ -125,7 +125,7 @@ describe("a backup", () => {
   test("may lack what a glob, a rule that is not required or a built-in set names", async () => {
     put(widget("shop/a"));
     const optional = { resources: ["dials"], namespaces: ["absent"], required: false };
-    const spec = { extends: ["sylva"], include: [WIDGETS, optional, { resources: ["*.absent.test"] }] };
+    const spec = { extends: ["sylva"], product: [], include: [WIDGETS, optional, { resources: ["*.absent.test"] }] };
     expect(said(await backup(spec))).toEqual(["complete", "glob-unmatched"]);
     const narrowed = (...namespaces) => backup({ include: [WIDGETS] }, { namespaces }).then(said);
     expect(await narrowed("shop", "absent-*")).toEqual(["complete", "glob-unmatched"]);

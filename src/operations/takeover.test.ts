@@ -97,6 +97,14 @@ describe("the target", () => {
     await moves({ set: "cluster" });
   });
 
+  test("needs a controller that such a set does not take, unless an operator installs that", async () => {
+    installProvider(source, AVAILABLE);
+    const owner = source.put(secret("capi-system/sylva-units-values"));
+    await expectRefusal("target-not-ready", /nothing like/, { set: "sylva" });
+    source.edit(CORE, ownedBy(owner));
+    await moves({ set: "sylva", dryRun: true });
+  });
+
   test("may lack an optional controller, but one that it has must fit", async () => {
     const runs = [{ resources: ["deployments.apps"] }];
     const requires = [
@@ -135,6 +143,12 @@ describe("the source", () => {
     ])
       results.push(codesOf(await backUp({ context: "target", set: space.setFile({ ...spec, include }) })));
     expect(results).toEqual([["product-missing"], [], []]);
+  });
+
+  test("of a backup has more of the product than its CRDs", async () => {
+    target.put(crd("Setting", "management.cattle.io"));
+    const report = await backUp({ context: "target", set: "rancher-full" });
+    expect([report.result, codesOf(report)]).toEqual(["incomplete", ["nothing-selected"]]);
   });
 
   test("is not one that has the product and none of its objects, while the target has some", async () => {
