@@ -40,7 +40,11 @@ spec:
       park: *suspended
       why: It would push to the original's Git repository
 
-    - match: &applications { resources: [applications.argoproj.io] }
+    - match:
+        &generated { resources: [applications.argoproj.io], fields: "metadata.ownerReferences[].kind=ApplicationSet" }
+      skip: true
+      why: Its ApplicationSet removes any pause, and it would sync and prune the original's objects
+    - match: &applications { resources: [applications.argoproj.io], except: [*generated] }
       park: { metadata: { annotations: { argocd.argoproj.io/skip-reconcile: "true" } } }
       why: Argo CD would sync and prune the original's objects
     - match: *applications

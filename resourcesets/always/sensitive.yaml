@@ -125,6 +125,9 @@ spec:
       keys: *credentials
 
     # Secret managers and certificates
+    - match: { resources: [secrets.] }
+      paths: ['metadata.annotations["reconcile.external-secrets.io/data-hash"]']
+      why: It is an unsalted hash of the values, against which guesses can be tried
     - match: { resources: ["{secretstores,clustersecretstores}.external-secrets.io"] }
       paths: ["spec.provider.**.value", "spec.provider.fake.data[].valueMap"]
       why: Some providers take a credential in place of a reference to one

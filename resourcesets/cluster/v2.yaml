@@ -145,6 +145,8 @@ spec:
         namespaces: [flux-system]
         names: [flux-system]
         why: The target was bootstrapped with its own path and deploy key
+      - resources: [fluxinstances.fluxcd.controlplane.io]
+        why: It says which Flux the target runs, and from which path
       - resources: [secrets.]
         names: [argocd-redis]
         why: The target's Argo CD logs in to its cache with this

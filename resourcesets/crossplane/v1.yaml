@@ -34,6 +34,8 @@ spec:
   exclude:
     - resources: ["*providerconfigusages.*.*"]
       why: Each is named after a UID of the source, and the provider makes it anew
+    - resources: ["*.ext.cattle.io"]
+      why: None of these is Crossplane's, and their API is down while Rancher is held
 
   references:
     # A claim or composite that misses these makes them anew, and new cloud resources with them.

@@ -25,6 +25,11 @@ spec:
         &providers [{ resources: ["*.{clusterctl,operator}.cluster.x-k8s.io"], why: They only install a provider }]
       why: &anew Applied again without its Machines and keys, a cluster is built anew
     - { resources: *machines, labels: resourceset.fluxcd.controlplane.io/name, except: *providers, why: *anew }
+    - resources: &issuing ["{certificates,issuers,clusterissuers}.cert-manager.io", &fetching "*.external-secrets.io"]
+      labels: kustomize.toolkit.fluxcd.io/name
+      required: false
+      why: &again Applied again without its status and Secret, it gets a new key or password
+    - { resources: *issuing, labels: resourceset.fluxcd.controlplane.io/name, required: false, why: *again }
     - labels: helm.toolkit.fluxcd.io/name
       except:
         - resources:
@@ -36,12 +41,14 @@ spec:
               "*.acme.cert-manager.io",
             ]
           why: Their controllers make them, and copy the label
+        - { resources: ["*.ext.cattle.io"], why: "No chart renders these, and their API is down while Rancher is held" }
       why: Helm's record says that it is installed, so Flux would not install it again
 
   dependents:
     - resources: [certificaterequests.cert-manager.io]
       fields: metadata.ownerReferences[].kind=Certificate,status.conditions[type=Ready].status=True
       why: Without it, a certificate to which the authority added names is issued again
+    - { resources: [*fetching], why: "What a ClusterExternalSecret made, and the state of generators" }
     - resources: *machines
       why: A control plane that is released without its Machines initialises anew
     - { crdLabels: clusterctl.cluster.x-k8s.io, why: A provider's object that belongs to one that moves }

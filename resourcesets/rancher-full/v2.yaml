@@ -429,7 +429,8 @@ spec:
           - resources: ["*.{fleet,management,provisioning}.cattle.io"]
           - namespaces: *fleet
         why: Fleet would replace the agents of downstream clusters, and deploy half-restored Bundles
-      - resource: deployments.apps
+      # Some versions of Fleet run it as a StatefulSet.
+      - resource: "{deployments,statefulsets}.apps"
         namespace: cattle-fleet-local-system
         name: fleet-agent
         manages: *fleetState

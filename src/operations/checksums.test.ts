@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { crd, deployment, namespace, object, secret } from "../testing/objects.js";
 import { Workspace } from "../testing/workspace.js";
+import { inspect } from "./inspect.js";
 
 const HASH = "reconcile.external-secrets.io/data-hash";
 const KIND = "externalsecrets.external-secrets.io";
@@ -61,6 +62,14 @@ test("another namespace updates the checksums of data and of annotations", async
   await restore(hash(dataText("db.shop.svc")), { mapNamespaces: { shop: "new" } });
   expect(checksumIn("new")).toBe(hash(dataText("db.new.svc")));
   expect(space.target.read(`${KIND}/new/db`).status.syncedResourceVersion).toBe(`1-${hash(metadataText("new"))}`);
+});
+
+test("inspect hides the hash of a Secret's values", async () => {
+  const archive = await restore(hash(dataText("db.shop.svc")), {});
+  const shown = [];
+  const filter = { ids: ["secrets/shop/db"] };
+  await inspect({ archive, identityFiles: [space.identityFile], filter, onObject: (one) => void shown.push(one) });
+  expect(shown.map(({ metadata }) => metadata.annotations[HASH])).toEqual(["(hidden)"]);
 });
 
 test("a checksum that was wrong stays wrong", async () => {

@@ -26,6 +26,7 @@ import { firstMatch } from "../resourceset/selector.js";
 import { sensitiveFields } from "../resourceset/sensitive.js";
 import { clusterSide } from "../restorer/check/arrival.js";
 import { common, itemDifferences, type ObjectComparison, type Side } from "../restorer/check/comparison.js";
+import { skipLeftOut } from "../restorer/left-out.js";
 import { joinNamespaces } from "../restorer/namespaces.js";
 import type { Item, Items } from "../restorer/prepare/item.js";
 import { NamespaceMap } from "../restorer/prepare/namespace-map.js";
@@ -119,7 +120,7 @@ function opening(options: DiffOptions, archive: string): DiffOptions {
 function itemsOf({ archive, kubernetes }: Inquiry, targetTypes: readonly ResourceType[], restored: boolean): Items {
   const { purpose, set } = archive.manifest;
   const skip = purpose === "backup" ? kubernetes.always.skip : [];
-  const rules = combineRules(restored ? [{ skip }, set.restore] : []);
+  const rules = combineRules(restored ? [{ skip, sorts: kubernetes.always.sorts }, set.restore] : []);
   const patchers = [...(restored ? kubernetes.always.patches : []), ...rules.patches]
     .filter((patch) => !hasVariables(patch))
     .map((patch) => new Patcher(patch, "a patch of the set", {}));
@@ -178,6 +179,7 @@ async function againstCluster(inquiry: Inquiry, cluster: Cluster, stateNamespace
   const live = await survey(cluster, snapshot.discovery, chosen);
   try {
     const side = clusterSide(live, holds);
+    await skipLeftOut(archive, restored, { cluster, discovery: snapshot.discovery, live });
     const isUnreadable = (item: Item) => live.unreadable.has(item.id) || isUnavailable(snapshot.discovery, item);
     for (const { id } of chosen.filter(isUnreadable))
       journal.warn("unreadable", `${id} cannot be read in the cluster`, id);

@@ -52,6 +52,32 @@ describe("a Cluster that Flux made", () => {
   });
 });
 
+test.each([GROUPS.Kustomization, "resourceset.fluxcd.controlplane.io"])(
+  "what %s applied keeps its certificate and its password",
+  async (group) => {
+    const metadata = { labels: madeBy(group, "apps") };
+    const status = { conditions: [READY] };
+    for (const cluster of [source, target]) {
+      cluster.put(crd("Certificate", "cert-manager.io"));
+      for (const kind of ["ExternalSecret", "ClusterExternalSecret"]) cluster.put(crd(kind, "external-secrets.io"));
+    }
+    put("Kustomization", "lab/apps");
+    const web = { metadata, spec: { secretName: "web" }, status };
+    source.put(object("cert-manager.io/v1", "Certificate", "lab/web", web));
+    source.put(object("external-secrets.io/v1", "ExternalSecret", "lab/db", { metadata, spec: {}, status }));
+    const all = source.put(object("external-secrets.io/v1", "ClusterExternalSecret", "lab/all", { metadata }));
+    source.put(object("external-secrets.io/v1", "ExternalSecret", "lab/made", { ...ownedBy(all), spec: {}, status }));
+    for (const name of ["web", "db", "made", "other"]) source.put(secret(`lab/${name}`));
+    await moves();
+    expect(["web", "db", "made", "other"].filter((name) => target.read(`secrets/lab/${name}`))).toEqual([
+      "web",
+      "db",
+      "made",
+    ]);
+    expect(target.read("externalsecrets.external-secrets.io/lab/db").status).toEqual(status);
+  },
+);
+
 test("the Flux Operator's objects and ImagePolicies are held, and the target keeps its FluxInstance", async () => {
   const [set, instance, policy] = ["ResourceSet", "FluxInstance", "ImagePolicy"].map((kind) => put(kind, "lab/flux"));
   target.put(object(`${GROUPS.FluxInstance}/v1`, "FluxInstance", "lab/flux", { spec: { sync: { path: "new" } } }));
@@ -65,6 +91,13 @@ test("the Flux Operator's objects and ImagePolicies are held, and the target kee
   await space.release();
   expect(holdsIn(target)).toEqual([undefined, undefined, undefined]);
   expect(target.read(instance).spec).toEqual({ sync: { path: "new" } });
+});
+
+test("the target keeps its FluxInstance under the set cluster, too", async () => {
+  const id = put("FluxInstance", "lab/flux");
+  target.put(object(`${GROUPS.FluxInstance}/v1`, "FluxInstance", "lab/flux", { spec: { sync: { path: "new" } } }));
+  await moves({ set: "cluster" });
+  expect(target.read(id).spec).toEqual({ sync: { path: "new" } });
 });
 
 describe("migrate waits for Flux", () => {
@@ -219,7 +252,13 @@ describe("sylva", () => {
     source.edit(unit("cluster-machines-ready"), { status: { conditions: [] } });
     const { archive } = await space.backup({ set: "sylva" });
     const { warnings } = await space.restore(archive, { yes: true });
-    expect(warnings).toContainEqual(expect.objectContaining({ code: "gate-timeout", id: unit("flux-system") }));
+    expect(warnings).toContainEqual(
+      expect.objectContaining({
+        code: "gate-timeout",
+        id: unit("flux-system"),
+        message: expect.stringContaining("--keep-held"),
+      }),
+    );
     expect(await space.restore(archive, { yes: true, keepHeld: true })).toMatchObject({ result: "complete" });
     await space.release();
     for (const name of ["cluster", "cluster-machines-ready"])

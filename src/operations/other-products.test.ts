@@ -1,5 +1,6 @@
 import { guessPlural } from "../model/builtin-types.js";
 import { configMap, namespace } from "../testing/objects.js";
+import { diff } from "./diff.js";
 import {
   codesOf,
   controlledBy,
@@ -73,6 +74,24 @@ test.each(["target", "source"])("no request that has been served is made again i
   expect(ids.map((id) => [id, resultOf(report, id).outcome])).toEqual(ids.map((id, index) => [id, REQUESTS[index][3]]));
   const finished = ids[REQUESTS.findIndex(([, , extra]) => extra === completed)];
   expect(versionsOf(space[context], finished).filter((one) => one && !one.status)).toEqual([]);
+});
+
+test("diff misses what a restore leaves out with a run or a revision only in the source", async () => {
+  const run = put(source, kind("PipelineRun", "tekton.dev"), custom("tekton.dev", "PipelineRun", "ci/a", ended));
+  const revision = put(
+    source,
+    kind("ProviderRevision", "pkg.crossplane.io", { scope: "Cluster" }),
+    custom("pkg.crossplane.io", "ProviderRevision", "aws-1"),
+  );
+  put(source, configMap("ci/result", {}, controlledBy(run)), configMap("ci/aws", {}, controlledBy(revision)));
+  const { archive } = await space.backup({ set: "cluster" });
+  await space.restore(archive, { yes: true });
+  const missingIn = async (context) =>
+    (await diff({ ...space.options(context), archive })).objects.flatMap(({ id, outcome }) =>
+      outcome === "missing" ? id : [],
+    );
+  source.remove("configmaps/ci/result");
+  expect([await missingIn("target"), await missingIn("source")]).toEqual([[], ["configmaps/ci/result"]]);
 });
 
 test("a database's snapshot comes back without the Backup that owns it", async () => {

@@ -181,6 +181,12 @@ describe("the controllers that act on downstream clusters", () => {
     expect([running(source), running(target), [...inBoth]]).toEqual([ALL, [], []]);
   });
 
+  test("include a local agent that is a StatefulSet", async () => {
+    putIn(source, { ...deployment("cattle-fleet-local-system/fleet-agent", { replicas: 1 }), kind: "StatefulSet" });
+    await space.migrate({ set: "rancher-full" });
+    expect(source.read("statefulsets.apps/cattle-fleet-local-system/fleet-agent").spec.replicas).toBe(0);
+  });
+
   test("are stopped in the target while Fleet's objects are written", async () => {
     for (const path of ALL) putIn(target, deployment(path, { replicas: 2 }));
     let seen;
@@ -212,6 +218,15 @@ describe("the API ext.cattle.io, which stops with Rancher", () => {
     const report = await space.migrate({ set: typeof set === "string" ? set : space.setFile(set) });
     expect([report.result, [...source.unavailableGroups]]).toEqual(["complete", ["ext.cattle.io"]]);
     expect(absentFrom(target, BACKING)).toEqual([]);
+  });
+
+  test.each([
+    ["flux", "kustomize.toolkit.fluxcd.io/Kustomization"],
+    ["crossplane", "apiextensions.crossplane.io/Usage"],
+  ])("is no gap in a backup with %s", async (set, kind) => {
+    put(source, kind, "sylva-system/one");
+    source.edit("deployments.apps/cattle-system/rancher", { spec: { replicas: 0 } });
+    expect(await space.backup({ set })).toMatchObject({ result: "complete" });
   });
 
   test.each([

@@ -1,5 +1,6 @@
 import { configMap, cronJob, secret } from "../testing/objects.js";
 import {
+  controlledBy,
   custom,
   kind,
   put,
@@ -136,4 +137,15 @@ test("a migration holds nothing while a sync is running, or while the target lac
   target.remove(CONTROLLER);
   await expect(space.migrate({ set, yes: true })).rejects.toMatchObject({ code: "target-not-ready" });
   expect(versionsOf(source, CONTROLLER)).toHaveLength(1);
+});
+
+test("an Application that an ApplicationSet would unpause neither moves as a part nor is copied", async () => {
+  const EDGE = "applications.argoproj.io/cd/edge";
+  const owner = put(source, custom(GROUP, "ApplicationSet", "cd/fleet"));
+  put(source, application("cd/edge", controlledBy(owner), "https://edge.example.test"));
+  const filter = { ids: ["applicationsets.argoproj.io/cd/fleet"], whole: true };
+  await expect(space.migrate({ set, filter, yes: true })).rejects.toMatchObject({ code: "cannot-park" });
+  await space.restore((await space.backup({ set })).archive, { copy: true, filter: { ids: [EDGE] }, yes: true });
+  expect(target.read(EDGE)).toBeUndefined();
+  expect((await space.migrate({ set, yes: true })).result).toBe("complete");
 });

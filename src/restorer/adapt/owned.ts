@@ -6,7 +6,7 @@ import type { Item, UidLink } from "../prepare/item.js";
 import { type Adaptation, wanted } from "./adaptation.js";
 
 /** Skips what only skipped objects own. Without its owner, such an object would never be cleaned up, or stand in the way. */
-export async function skipOwned(adaptation: Adaptation): Promise<void> {
+export async function skipOwned(adaptation: Pick<Adaptation, "items" | "target" | "archive">): Promise<void> {
   const { items, target, archive } = adaptation;
   const { madeByCluster } = await loadKubernetesRules();
   const neverArchived = target.discovery.types.all.filter(

@@ -184,8 +184,12 @@ export class Execution {
     if (awaited.length > 0)
       journal.note(`stage ${name}: waiting up to ${timeout} for ${formatList(awaited.map(({ id }) => id))}`);
     const unready = await awaitReady(cluster, awaited, durationMs(timeout), rule?.waitFor);
+    // What it waits for may be held for a later stage, and then no rerun would help.
+    const next = rule?.leavesHeld?.length
+      ? "; if it waits for something that is still held, run this again with --keep-held, and then `kubestow release`"
+      : "";
     for (const [{ id }, reason] of unready)
-      journal.warn("gate-timeout", `stage ${name}: ${id} is not ready after ${timeout}: ${reason}`, id);
+      journal.warn("gate-timeout", `stage ${name}: ${id} is not ready after ${timeout}: ${reason}${next}`, id);
     this.#hasPassedGate = true;
     return unready.size > 0 ? `the stage ${name} did not become ready` : undefined;
   }
