@@ -105,7 +105,17 @@ withSharedData.describe("the catalogue on the real CRDs and scenes", () => {
   });
 
   test.each([
-    ["flux", ["sh.helm.release.v1.sylva-units.v1", "sylva-core-git-auth", "sylva-units-secrets"], 11],
+    [
+      "flux",
+      [
+        "registry-admin",
+        "sh.helm.release.v1.sylva-units.v1",
+        "sylva-core-git-auth",
+        "sylva-units-secrets",
+        "vault-tls",
+      ],
+      20,
+    ],
     ["cert-manager", ["vault-tls"], 4],
     ["external-secrets", ["registry-admin", "vault-tls"], 8],
   ])("%s takes its own objects and just the Secrets that they need", async (name, secrets, total) => {
