@@ -280,6 +280,19 @@ withSharedData.describe("on the real scenes", () => {
     cluster = await freshCluster({ controllers: false });
     await loadKinds(cluster);
     for (const scene of ["rancher", "capi", "sylva"]) await loadScene(cluster, sharedData("scenes", `${scene}.yaml`));
+    // Stand-ins for the products that have no scene.
+    await cluster.apply([
+      core("Namespace", "tools"),
+      crd("argoproj.io", "Application"),
+      object("argoproj.io/v1", "Application", "tools/shop"),
+      crd("apiextensions.crossplane.io", "Composition", { scope: "Cluster" }),
+      object("apiextensions.crossplane.io/v1", "Composition", "bucket"),
+      crd("bitnami.com", "SealedSecret"),
+      object("bitnami.com/v1", "SealedSecret", "tools/login"),
+      core("Secret", "tools/key", {
+        metadata: { labels: { "sealedsecrets.bitnami.com/sealed-secrets-key": "active" } },
+      }),
+    ]);
   });
 
   test.each(catalogue().map(({ name }) => name))("%s", expectRolesToServe);

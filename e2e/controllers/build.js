@@ -11,10 +11,12 @@ const quick = ["-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-buildvcs=f
 function go(...args) {
   const env = { ...process.env, CGO_ENABLED: "0" };
   const { status, error } = spawnSync("go", args, { cwd: GO_MODULE, env, stdio: "inherit" });
-  if (error) console.error(`these tests need Go 1.26 or newer on PATH: ${error.message}`);
+  if (error) console.error(`these tests need Go 1.26.5 or newer on PATH: ${error.message}`);
   if (status !== 0) process.exit(1);
 }
 
 go("mod", "download", MODULE);
 unpackExternalSecrets();
 go("build", ...quick, "-o", "bin/", "tool", "./...");
+// With the same flags, it compiles nothing again.
+if (process.argv.includes("--vet")) go("vet", ...quick, "./...");

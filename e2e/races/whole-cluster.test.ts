@@ -220,7 +220,8 @@ describe("without --yes", () => {
     await other.apply(password(namespace, "db", "a"));
 
     const [from, to] = await Promise.all([apiProxy(other), apiProxy(cluster)]);
-    const run = await work.migrate(from, to, "rancher-full", "-n", namespace);
+    expectFailure(await work.migrate(from, to, "rancher-full", "-n", namespace, "--yes"), 2, "product-missing");
+    const run = await work.migrate(from, to, { extends: ["rancher-full"], product: [] }, "-n", namespace);
     expectFailure(run, 2, "confirmation-needed", "deployments.apps/cattle-system/rancher");
     expect([from, to].flatMap(writesOf)).toEqual([]);
     expect(await cluster.read(rancher)).toMatchObject({ metadata: { generation: 1 }, spec: { replicas: 3 } });
