@@ -121,7 +121,7 @@ test.concurrent("the token of a default account survives a target that is slow t
     annotations: { "kubernetes.io/service-account.name": "default" },
   });
   await source.apply([namespaceNamed(namespace), make("v1", "ServiceAccount", namespace, "default"), token]);
-  const archive = await work.archive(source, "rancher-full", "-n", namespace);
+  const archive = await work.archive(source, { extends: ["rancher-full"], product: [] }, "-n", namespace);
 
   // As among hundreds of new Namespaces: the controller's turn comes only after the restore has ended.
   // Unlike kubestow, it names no field manager.
