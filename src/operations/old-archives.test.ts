@@ -1,3 +1,4 @@
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Journal } from "../model/events.js";
 import { loadSet } from "../resourceset/load.js";
@@ -10,6 +11,7 @@ import { Workspace } from "../testing/workspace.js";
 import { diff } from "./diff.js";
 import { codesOf } from "./farms.fixture.js";
 import { verify } from "./inspect.js";
+import { preserve } from "./preserve.js";
 
 const KUBECONFIG = "secrets/fleet-default/edge-kubeconfig";
 const VALUES = "secrets/fleet-default/shop";
@@ -161,6 +163,19 @@ test("a migration with a pinned set has the newest rules, and archives the pinne
   expect(await verify({ ...space.options("target"), archive: report.archive })).toMatchObject({
     corrections: CORRECTIONS,
   });
+});
+
+test("a pinned set has the newest rules for another tool's archive, and in preserve", async () => {
+  const folder = join(space.folder, "export");
+  mkdirSync(folder);
+  writeFileSync(join(folder, "Secret_fleet-default_shop.yaml"), JSON.stringify(values()));
+  target.put(deployment("cattle-fleet-system/fleet-controller", { replicas: 1 }));
+  const controllersWith = async (set) => (await restore(folder, { set, dryRun: true })).plan.controllers;
+  expect([await controllersWith(undefined), await controllersWith("rancher-full@1")]).toEqual([[], [FLEET]]);
+
+  const { context, connect } = space.options("target");
+  const { corrections } = await preserve({ context, connect, set: "sylva@1", dryRun: true });
+  expect(corrections).toContainEqual({ from: "sylva@1", to: "sylva@2" });
 });
 
 test("a Cluster whose Machines the old version did not save stays paused, until a newer backup brings them", async () => {
