@@ -57,5 +57,11 @@ export function globMatcher(globs: readonly string[]): (text: string) => boolean
   const alternatives = globs.flatMap(alternativesOf);
   const literals = new Set(alternatives.filter(isLiteral));
   const patterns = alternatives.filter((glob) => !isLiteral(glob)).map((glob) => new Minimatch(glob, OPTIONS));
-  return (text) => literals.has(text) || patterns.some((pattern) => pattern.match(text));
+  if (patterns.length === 0) return (text) => literals.has(text);
+  // Objects come namespace by namespace, so the same text is often asked many times in a row.
+  let last: { text: string; isMatch: boolean } | undefined;
+  return (text) => {
+    if (last?.text !== text) last = { text, isMatch: literals.has(text) || patterns.some((one) => one.match(text)) };
+    return last.isMatch;
+  };
 }

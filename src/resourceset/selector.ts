@@ -1,4 +1,4 @@
-import { type Identity, identityOf } from "../model/id.js";
+import type { Identity } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
 import { isNamed, type ResourceType } from "../model/resource-type.js";
 import { fieldMatcher } from "./field-selector.js";
@@ -32,6 +32,16 @@ export function firstMatch<S extends AnySelector>(
   object: KubeObject,
 ): S | undefined {
   return covering(selectors, type, (selector) => selector).find((selector) => matches(selector, type, object));
+}
+
+/** Calls `read` only where the ID does not decide. */
+export function matchesUnread(
+  selector: AnySelector,
+  entry: Identity & { type: ResourceType },
+  read: () => KubeObject,
+): boolean {
+  const matcher = matcherOf(selector);
+  return matcher.matchesId(entry.type, entry) ?? matcher.matches(entry.type, read());
 }
 
 /** The rules whose `match` takes the object. */
@@ -111,8 +121,9 @@ function nativeMatcher(selector: Selector): Matcher {
     matches(type, object) {
       const isMatch =
         coversType(type) &&
-        coversId(type, identityOf(type.resource, object)) &&
         hasLabels(object.metadata.labels) &&
+        coversNamespace(object.metadata.namespace ?? "", type) &&
+        isName(object.metadata.name) &&
         hasFields(object) &&
         !exceptions.some((exception) => exception.matches(type, object));
       if (isMatch && !isLabelled(object.metadata.namespace, type))

@@ -4,7 +4,7 @@ import { unique } from "../model/collections.js";
 import type { Journal } from "../model/events.js";
 import { parseId } from "../model/id.js";
 import { formatList } from "../model/words.js";
-import { matcherOf } from "../resourceset/selector.js";
+import { matchesUnread } from "../resourceset/selector.js";
 import type { Selector } from "../resourceset/selector-schema.js";
 import type { PlannedRestore } from "./planning.js";
 
@@ -15,10 +15,8 @@ export async function reportOtherNamespaces(
   journal: Journal,
 ): Promise<void> {
   if (destination.isMigration || destination.isUndo || destination.isCopy || destination.isHome) return;
-  const restored = (selector: Selector) => {
-    const { coversType, matches } = matcherOf(selector);
-    return [...items.all].filter((item) => !item.skip && coversType(item.type) && matches(item.type, items.read(item)));
-  };
+  const restored = (selector: Selector) =>
+    [...items.all].filter((item) => !item.skip && matchesUnread(selector, item, () => items.read(item)));
   for (const { match, runs = [] } of rules.requires.filter(({ sameNamespace }) => sameNamespace)) {
     const read = restored(match);
     const [first] = read;

@@ -3,7 +3,7 @@ import type { Journal } from "../model/events.js";
 import { crdId } from "../model/id.js";
 import { formatList } from "../model/words.js";
 import type { Requirement } from "../resourceset/restore-schema.js";
-import { firstMatch, matcherOf } from "../resourceset/selector.js";
+import { firstMatch, matchesUnread } from "../resourceset/selector.js";
 import type { PlannedRestore } from "./planning.js";
 
 type Planned = Pick<PlannedRestore, "input" | "discovery" | "archive">;
@@ -27,10 +27,9 @@ export function needsOf({ input: { rules, items }, discovery, archive }: Planned
     return crd !== undefined && firstMatch(manifest.set.include, crd.type, objects.read(crd)) !== undefined;
   };
   return rules.requires.flatMap((rule) => {
-    const { coversType, matches } = matcherOf(rule.match);
     const found = new Set<string>();
     for (const item of items.all)
-      if (!item.skip && !found.has(item.resource) && coversType(item.type) && matches(item.type, items.read(item)))
+      if (!item.skip && !found.has(item.resource) && matchesUnread(rule.match, item, () => items.read(item)))
         found.add(item.resource);
     const kinds = [...found];
     if (kinds.length === 0) return [];

@@ -114,7 +114,7 @@ class Preparer {
     this.#uids = new UidLinkFinder(archive.objects, types, rules, namespaces, journal);
     this.#mover = new Mover(given);
     this.#holds = new Map(archive.closing.holds.map((hold) => [hold.id, hold]));
-    this.#controllers = rules.controllers.map((rule) => ({ rule, selector: controllerSelector(rule) }));
+    this.#controllers = rules.controllers.map((rule) => ({ rule, match: controllerSelector(rule) }));
   }
 
   /** What merely comes along is not patched. It is mapped, since a volume must have the class of its claim. */
@@ -224,9 +224,7 @@ class Preparer {
     const stage = rules.stages.findIndex(({ match }) => firstMatch(match, type, object));
     if (stage >= 0) item.stage = stage;
     item.managedBy = compact(rules.controllers.filter(({ manages }) => manages && firstMatch(manages, type, object)));
-    item.controls = compact(
-      this.#controllers.filter(({ selector }) => matches(selector, type, object)).map(({ rule }) => rule),
-    );
+    item.controls = compact(rulesFor(this.#controllers, type, object).map(({ rule }) => rule));
     if (rulesFor(rules.records, type, object).length > 0) item.isRecord = true;
     const tolerated = rulesFor(rules.tolerateDenials, type, object);
     if (tolerated.length > 0) item.tolerates = tolerated.map(({ webhook }) => webhook);
@@ -252,7 +250,7 @@ class Preparer {
       : undefined;
     const isController =
       owner &&
-      this.#controllers.some(({ selector }) => matches(selector, owner.type, this.given.archive.objects.read(owner)));
+      this.#controllers.some(({ match }) => matches(match, owner.type, this.given.archive.objects.read(owner)));
     if (!isController || getAt(object, ["spec", "replicas"]) === 0) return [];
     setAt(object, ["spec", "replicas"], 0);
     return [{ path: "spec.replicas", why: "its Deployment scales it up once the controller may run" }];
