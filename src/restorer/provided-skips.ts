@@ -14,7 +14,7 @@ import { loadKubernetesRules } from "../resourceset/kubernetes-rules.js";
 import { leavingOut } from "../resourceset/namespace-rules.js";
 import type { RestoreRules, SkipRule } from "../resourceset/restore-schema.js";
 import type { Reference } from "../resourceset/schema.js";
-import { matcherOf } from "../resourceset/selector.js";
+import { matchesUnread } from "../resourceset/selector.js";
 import type { Selector } from "../resourceset/selector-schema.js";
 import type { Target } from "./adapt/target.js";
 import type { Plan } from "./plan/step.js";
@@ -61,10 +61,7 @@ export async function withSafeSkips(
 }
 
 function matching({ objects }: Archive, selector: Selector): Entry[] {
-  const matcher = matcherOf(selector);
-  return [...objects.entries.values()].filter(
-    (entry) => matcher.matchesId(entry.type, entry) ?? matcher.matches(entry.type, objects.read(entry)),
-  );
+  return [...objects.entries.values()].filter((entry) => matchesUnread(selector, entry, () => objects.read(entry)));
 }
 
 /** What the restored objects need by these references, and that neither this restore nor the target provides. */

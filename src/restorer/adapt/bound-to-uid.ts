@@ -1,9 +1,8 @@
 import { isParked, parkingPatch } from "../../holds/parking.js";
-import { patchedPaths } from "../../json/merge-patch.js";
-import { getAt } from "../../json/path.js";
 import { shellWord } from "../../model/words.js";
 import { firstMatch, matcherOf } from "../../resourceset/selector.js";
 import { type Adaptation, wanted } from "./adaptation.js";
+import { writeParking } from "./park.js";
 
 /** Parks what something outside the cluster knows by its UID, which no restore can keep. */
 export function parkBoundToUid(adaptation: Adaptation): void {
@@ -19,11 +18,7 @@ export function parkBoundToUid(adaptation: Adaptation): void {
     if (!rule || isSettled) continue;
 
     const why = rule.why ?? "Something outside the cluster knows it by its UID";
-    const patch = parkingPatch(object, item.hold ?? {});
-    items.rewrite(
-      item,
-      patchedPaths(patch).map((path) => ({ path, value: getAt(patch, path) ?? undefined, why: "its UID changes" })),
-    );
+    writeParking(items, item, parkingPatch(object, item.hold ?? {}), "its UID changes");
     items.revise(item, { isParked: true, note: `parked, since its UID changes: ${why}` });
     const id = item.origin ?? item.id;
     if (destination.migration?.waived?.has(id)) continue;

@@ -1,6 +1,5 @@
 import { parkingPatch } from "../../holds/parking.js";
-import { combinePatches, patchedPaths } from "../../json/merge-patch.js";
-import { getAt } from "../../json/path.js";
+import { combinePatches } from "../../json/merge-patch.js";
 import { findPaths } from "../../json/path-pattern.js";
 import { kindRule } from "../../kinds/index.js";
 import { inlineDiskOf } from "../../kinds/volumes.js";
@@ -11,6 +10,7 @@ import { MOVED } from "../prepare/move.js";
 import { type Adaptation, wanted } from "./adaptation.js";
 import { getsNewDisks } from "./destination.js";
 import { nameMissingGrants } from "./grants.js";
+import { writeParking } from "./park.js";
 import { skipRoutes } from "./routes.js";
 
 /** Makes a copy that changes nothing which the original uses, now or later. */
@@ -81,12 +81,7 @@ function detach({ items }: Adaptation, item: Item): void {
   }
   const pauses = rules.flatMap(({ park }) => (park ? [park] : []));
   if (pauses.length > 0) {
-    const patch = parkingPatch(items.read(item), pauses.reduce(combinePatches));
-    const why = "the copy is parked";
-    items.rewrite(
-      item,
-      patchedPaths(patch).map((path) => ({ path, value: getAt(patch, path) ?? undefined, why })),
-    );
+    writeParking(items, item, parkingPatch(items.read(item), pauses.reduce(combinePatches)), "the copy is parked");
     const reason = rules.find(({ park }) => park)?.why;
     items.revise(item, { isParked: true, note: `parked${reason ? `: ${reason}` : ""}` });
   }

@@ -1,6 +1,4 @@
 import { isParked, parkingPatch } from "../../holds/parking.js";
-import { patchedPaths } from "../../json/merge-patch.js";
-import { getAt } from "../../json/path.js";
 import { parseId } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import { shellWord } from "../../model/words.js";
@@ -11,6 +9,7 @@ import { matcherOf, rulesFor } from "../../resourceset/selector.js";
 import { compileTemplate } from "../../resourceset/template.js";
 import type { Item } from "../prepare/item.js";
 import { type Adaptation, wanted } from "./adaptation.js";
+import { writeParking } from "./park.js";
 
 /** Parks an object whose controller would build anew what the archived set did not save. */
 export async function parkWithout(adaptation: Adaptation): Promise<void> {
@@ -31,11 +30,7 @@ export async function parkWithout(adaptation: Adaptation): Promise<void> {
       )
         continue;
       const lack = `the archived set did not save its ${resource}`;
-      const patch = parkingPatch(object, item.hold ?? {});
-      items.rewrite(
-        item,
-        patchedPaths(patch).map((path) => ({ path, value: getAt(patch, path) ?? undefined, why: lack })),
-      );
+      writeParking(items, item, parkingPatch(object, item.hold ?? {}), lack);
       items.revise(item, { isParked: true, note: `parked, since ${lack}` });
       const next = `use a backup whose set takes them, or to go on without them run \`kubestow release --id ${shellWord(item.id)}\``;
       items.warn(item, "parts-not-saved", `${item.id} is parked, since ${lack}${why ? ` (${why})` : ""}; ${next}`);
