@@ -2,7 +2,9 @@
 // Runs after tsc. Bundles the CLI and the library with all that they use, so that an install resolves no code of its own.
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { compileFunction } from "node:vm";
+import { basename } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { Script } from "node:vm";
 import { build, transform } from "esbuild";
 
 const OUT = "dist/cli";
@@ -59,6 +61,19 @@ function licenceOf(folder) {
   return [`${name}@${version}`, read(/^(?:licen[cs]e|notice)/i).join("\n") || inReadme || `Licence: ${license}`];
 }
 
+/**
+ * V8's code for every function in a file, which it would otherwise compile at the first call.
+ * @param {string} code
+ * @param {string} filename
+ */
+function compile(code, filename) {
+  setFlagsFromString("--no-lazy");
+  const script = new Script(`(function(module,exports,require,__filename){${code}\n})`, { filename });
+  // V8 takes code only under the flags that were set when it was saved.
+  setFlagsFromString("--lazy");
+  return script.createCachedData();
+}
+
 await preparse();
 const { metafile, outputFiles } = await build({
   entryPoints: {
@@ -100,11 +115,7 @@ for (const { path, text } of outputFiles) {
     banner: `"use strict";${url}`,
   });
   writeFileSync(path, code);
-  const { cachedData } = compileFunction(code, ["module", "exports", "require", "__filename"], {
-    produceCachedData: true,
-  });
-  if (!cachedData) throw new Error(`V8 gave no compiled code for ${path}`);
-  writeFileSync(`${path}.cache`, cachedData);
+  writeFileSync(`${path}.cache`, compile(code, basename(path)));
 }
 writeFileSync(`${OUT}/built-with.txt`, `${process.version} ${process.platform} ${process.arch}`);
 copyFileSync("src/cli/start.cjs", `${OUT}/main.js`);

@@ -29,11 +29,11 @@ test("the CLI sets each margin of the heap in its turn, and V8 knows the flag", 
 
 const COMPILING = `
 const vm = require("node:vm");
-const { compileFunction } = vm;
-vm.compileFunction = (code, ...rest) => {
-  const compiled = compileFunction(code, ...rest);
-  console.error(JSON.stringify({ size: code.length, isRejected: compiled.cachedDataRejected }));
-  return compiled;
+vm.Script = class extends vm.Script {
+  constructor(code, options) {
+    super(code, options);
+    console.error(JSON.stringify({ size: code.length, isRejected: this.cachedDataRejected }));
+  }
 };
 `;
 

@@ -4,7 +4,7 @@
 // with the code that the build has compiled for it.
 const { readFileSync } = require("node:fs");
 const { getRawAsset, isSea } = require("node:sea");
-const { compileFunction } = require("node:vm");
+const { Script } = require("node:vm");
 
 /** @param {string} id */
 const read = (id) =>
@@ -24,8 +24,8 @@ function load(id) {
     module = { exports: {} };
     loaded.set(id, module);
     const options = { filename: id, cachedData: isBuiltHere ? read(`${id}.cache`) : undefined };
-    const run = compileFunction(`${read(id)}`, ["module", "exports", "require", "__filename"], options);
-    run(module, module.exports, load, __filename);
+    const script = new Script(`(function(module,exports,require,__filename){${read(id)}\n})`, options);
+    script.runInThisContext()(module, module.exports, load, __filename);
   }
   return module.exports;
 }

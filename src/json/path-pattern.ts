@@ -76,7 +76,8 @@ class Place implements Found {
 /** Every value that the pattern leads to. It does not recurse, since an object may be nested 10,000 levels deep. */
 export function findAll(root: unknown, pattern: PathPattern): Found[] {
   const found: Found[] = [];
-  const todo = root === undefined || root === null ? [] : [new Place(root, 0)];
+  if (!hasStart(root, pattern)) return found;
+  const todo = [new Place(root, 0)];
   for (let place = todo.pop(); place; place = todo.pop()) {
     const { value, stepsDone } = place;
     const step = pattern[stepsDone];
@@ -95,6 +96,16 @@ export function findAll(root: unknown, pattern: PathPattern): Found[] {
     if (anyDepth) todo.push(new Place(value, stepsDone + 1, place.above, place.key));
   }
   return found;
+}
+
+/** Whether the keys before the first wildcard are there. Mostly they are not, and this is quick to tell. */
+function hasStart(root: unknown, pattern: PathPattern): boolean {
+  let value = root;
+  for (const step of pattern) {
+    if (typeof step === "object") break;
+    value = childOf(value, step);
+  }
+  return value !== undefined && value !== null;
 }
 
 /** The places that any of these patterns, as users write them, leads to. */

@@ -1,8 +1,21 @@
 /** The value under `key`, made on first use. */
 export function upsert<K, V>(map: Map<K, V> | WeakMap<K & object, V>, key: K, make: () => V): V {
   const values = map as Map<K, V>;
-  if (!values.has(key)) values.set(key, make());
-  return values.get(key) as V;
+  let value = values.get(key);
+  if (value === undefined && !values.has(key)) {
+    value = make();
+    values.set(key, value);
+  }
+  return value as V;
+}
+
+/** A function that is made at its first call. */
+export function lazily<A extends unknown[], R>(make: () => (...args: A) => R): (...args: A) => R {
+  let made: ((...args: A) => R) | undefined;
+  return (...args) => {
+    made ??= make();
+    return made(...args);
+  };
 }
 
 export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {

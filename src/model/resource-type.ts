@@ -1,5 +1,6 @@
 import type { JsonMap } from "../json/json.js";
 import { getAt, listAt, textAt } from "../json/path.js";
+import { groupBy } from "./collections.js";
 import { splitResource } from "./id.js";
 import type { KubeObject } from "./object.js";
 
@@ -39,6 +40,18 @@ export function isNamed(type: ResourceType, word: string): boolean {
   if (name !== plural && name !== type.kind.toLowerCase() && !type.aliases.includes(name)) return false;
   if (qualifier.length === 0 || qualifier.join(".") === group) return true;
   return /^v\d+(?:(?:alpha|beta)\d+)?$/.test(qualifier[0] ?? "") && qualifier.slice(1).join(".") === group;
+}
+
+/** Whether any of the words names a type. Hundreds of words meet hundreds of types, and few pairs start alike. */
+export function nameTest(words: readonly string[]): (type: ResourceType) => boolean {
+  const byName = groupBy(words, nameIn);
+  return (type) => namesOf(type).some((name) => byName.get(name)?.some((word) => isNamed(type, word)));
+}
+
+const nameIn = (word: string) => splitResource(word.toLowerCase()).plural;
+
+function namesOf({ resource, kind, aliases }: ResourceType): string[] {
+  return [splitResource(resource).plural, kind.toLowerCase(), ...aliases];
 }
 
 /** The usual words for a type, from which to guess at a typo. */
@@ -99,7 +112,7 @@ export class TypeIndex<T extends ResourceType = ResourceType> {
   }
 
   named(word: string): T[] {
-    const types = this.#byWord.get(word) ?? this.all.filter((type) => isNamed(type, word));
+    const types = this.#byWord.get(word) ?? this.all.filter(nameTest([word]));
     this.#byWord.set(word, types);
     return types;
   }

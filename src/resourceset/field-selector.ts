@@ -12,9 +12,10 @@ export function fieldMatcher(selector: string): (root: unknown) => boolean {
   const terms = termsOf(selector);
   return (root) =>
     terms.every(({ pattern, operator, expected }) => {
-      const values = findAll(root, pattern).map(({ value }) => asText(value));
-      if (!operator) return values.length > 0;
-      return (values.length > 0 ? values : [""]).includes(expected) === (operator !== "!=");
+      const found = findAll(root, pattern);
+      if (!operator) return found.length > 0;
+      const isEqual = found.length > 0 ? found.some(({ value }) => asText(value) === expected) : expected === "";
+      return isEqual === (operator !== "!=");
     });
 }
 

@@ -1,4 +1,5 @@
 import { braceExpand, Minimatch } from "minimatch";
+import { lazily } from "../model/collections.js";
 
 // Object names may start with a dot, # or !, and mean nothing by it. Braces are expanded beforehand, and only once.
 const OPTIONS = { dot: true, nobrace: true, nocomment: true, nonegate: true, platform: "linux" } as const;
@@ -58,8 +59,16 @@ export function globMatcher(globs: readonly string[]): (text: string) => boolean
   const literals = new Set(alternatives.filter(isLiteral));
   const others = alternatives.filter((glob) => !isLiteral(glob));
   if (others.length === 0) return (text) => literals.has(text);
-  const patterns = others.map((glob) => new Minimatch(glob, OPTIONS));
-  // Every object meets hundreds of globs, and its first letters rule out nearly all of them.
-  const starts = new RegExp(`^(?:${others.map((glob) => glob.replace(/[^\w:-].*/s, "")).join("|")})`);
-  return (text) => literals.has(text) || (starts.test(text) && patterns.some((one) => one.match(text)));
+  // Every object meets hundreds of globs, and its first and last letters rule out nearly all of them.
+  const ends = new RegExp(`^(?:${others.map(endsOf).join("|")})/*$`, "s");
+  const isMatch = lazily(() => {
+    const patterns = others.map((glob) => new Minimatch(glob, OPTIONS));
+    return (text: string) => patterns.some((one) => one.match(text));
+  });
+  return (text) => literals.has(text) || (ends.test(text) && isMatch(text));
+}
+
+/** A regular expression that takes at least all that the glob does. */
+function endsOf(glob: string): string {
+  return glob.replace(/[^\w:.-](?:.*[^\w:.-])?/s, ".*");
 }

@@ -1,4 +1,5 @@
 import { canonicalJson } from "../json/json.js";
+import { groupBy } from "../model/collections.js";
 import { builtinPath, builtinPaths } from "./builtin.js";
 import type { ChartValues, OwnReference, Shape } from "./builtin-schemas.js";
 import { loadSet } from "./load.js";
@@ -53,7 +54,6 @@ export function loadKubernetesRules(): Promise<KubernetesRules> {
 async function load(): Promise<KubernetesRules> {
   // This set has the references of all the built-in ones.
   const { set: cluster } = await loadSet("cluster");
-  const builtin = new Set(cluster.references.map((reference) => canonicalJson(reference)));
   const links = await readAs("links", builtinPath("kubernetes.yaml"));
   return {
     always: combineRules(await Promise.all(builtinPaths("always/").map((path) => readAs("rules", path)))),
@@ -61,7 +61,14 @@ async function load(): Promise<KubernetesRules> {
     products: [...cluster.references, ...links.products],
     settings: cluster.settings,
     makes: [...links.makes, ...cluster.references.filter(({ output }) => output)],
-    isBuiltinReference: (reference) => builtin.has(canonicalJson(reference)),
+    isBuiltinReference: isAmong(cluster.references),
     madeByCluster: cluster.exclude,
   };
+}
+
+/** Whether a reference is one of these, key for key. */
+export function isAmong(references: readonly Reference[]): (reference: Reference) => boolean {
+  const byPath = groupBy(references, ({ path }) => path);
+  return (one) =>
+    byPath.get(one.path)?.some((other) => other === one || canonicalJson(other) === canonicalJson(one)) ?? false;
 }

@@ -33,7 +33,7 @@ export function unknownNamespace(name: string): KubestowError {
 }
 
 /** Remembers a test's answer per type, since it is asked again for every object. */
-export function perType(test: (type: ResourceType) => boolean): (type: ResourceType) => boolean {
-  const answers = new WeakMap<ResourceType, boolean>();
+export function perType<T>(test: (type: ResourceType) => T): (type: ResourceType) => T {
+  const answers = new WeakMap<ResourceType, T>();
   return (type) => answers.get(type) ?? upsert(answers, type, () => test(type));
 }

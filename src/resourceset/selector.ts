@@ -1,7 +1,7 @@
-import { upsert } from "../model/collections.js";
+import { lazily, upsert } from "../model/collections.js";
 import type { Identity } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
-import { isNamed, type ResourceType } from "../model/resource-type.js";
+import { nameTest, type ResourceType } from "../model/resource-type.js";
 import { fieldMatcher } from "./field-selector.js";
 import { alternativesOf, globMatcher, isLiteral, literalsOf } from "./glob.js";
 import { labelMatcher } from "./label-selector.js";
@@ -66,18 +66,23 @@ function covering<R>(rules: readonly R[], type: ResourceType, selectorOf: (rule:
 export function resourceMatcher(resources: readonly string[]): (type: ResourceType) => boolean {
   const words = resources.flatMap(alternativesOf);
   const matchesGlob = globMatcher(words.filter((word) => !isLiteral(word)).map((glob) => glob.toLowerCase()));
-  const literals = words.filter(isLiteral);
-  return (type) => matchesGlob(type.resource) || literals.some((word) => isNamed(type, word));
+  const isNamed = nameTest(words.filter(isLiteral));
+  return (type) => matchesGlob(type.resource) || isNamed(type);
 }
 
 const always = () => true;
 
+/** Most rules are for kinds that a run never meets, so each part is compiled when it is first asked. */
+function testOf<S, T>(source: S | undefined, compile: (source: S) => (value: T) => boolean): (value: T) => boolean {
+  return source === undefined ? always : lazily(() => compile(source));
+}
+
 function nativeMatcher(selector: Selector): Matcher {
-  const { resources, namespaces, names, labels, fields, crdLabels } = selector;
+  const { resources, namespaces, names, labels, fields, crdLabels, except = [] } = selector;
   const namespaceLabels = selector.namespaceLabels?.trim();
-  const isResource = resources ? resourceMatcher(resources) : always;
-  const isNamespace = namespaces ? globMatcher(namespaces) : always;
-  const hasNamespaceLabels = labelMatcher(namespaceLabels ?? "");
+  const isResource = testOf(resources, resourceMatcher);
+  const isNamespace = testOf(namespaces, globMatcher);
+  const hasNamespaceLabels = testOf(namespaceLabels, labelMatcher);
   /** `undefined` if the Namespace is not known. */
   const isLabelled = (namespace = "", type?: ResourceType) => {
     const object = namespaceLabels ? type?.namespaceOf?.(namespace) : undefined;
@@ -85,32 +90,30 @@ function nativeMatcher(selector: Selector): Matcher {
   };
   const coversNamespace = (namespace: string, type?: ResourceType) =>
     isNamespace(namespace) && isLabelled(namespace, type) !== false;
-  const isName = names ? globMatcher(names) : always;
-  const hasLabels = labels ? labelMatcher(labels) : always;
-  const hasFields = fields ? fieldMatcher(fields) : always;
-  const hasCrdLabels = labelMatcher(crdLabels ?? "");
-  const exceptions = (selector.except ?? []).map(matcherOf);
+  const isName = testOf(names, globMatcher);
+  const hasLabels = testOf(labels, labelMatcher);
+  const hasFields = testOf(fields, fieldMatcher);
+  const hasCrdLabels = testOf(crdLabels, labelMatcher);
+  const isForAll = !(namespaces ?? names ?? labels ?? fields) && !namespaceLabels;
 
-  const coversType = perType(
-    (type) =>
-      isResource(type) &&
-      (type.namespaced || (!namespaces && namespaceLabels === undefined)) &&
-      hasCrdLabels(type.crdLabels) &&
-      !exceptions.some((exception) => exception.coversWholeType(type)),
-  );
-  const coversId = (type: ResourceType, { namespace, name }: Identity) =>
-    coversType(type) && coversNamespace(namespace ?? "", type) && isName(name);
+  /** Those that cover the type, or `false` if this selector does not. */
+  const exceptionsFor = perType((type) => {
+    const isForType = type.namespaced || (!namespaces && namespaceLabels === undefined);
+    if (!isForType || !isResource(type) || !hasCrdLabels(type.crdLabels)) return false;
+    const exceptions = except.map(matcherOf).filter((exception) => exception.coversType(type));
+    return !exceptions.some((exception) => exception.coversWholeType(type)) && exceptions;
+  });
 
   return {
-    coversType,
+    coversType: (type) => exceptionsFor(type) !== false,
     coversNamespace,
-    coversWholeType: (type) =>
-      coversType(type) &&
-      !(namespaces ?? names ?? labels ?? fields) &&
-      !namespaceLabels &&
-      !exceptions.some((exception) => exception.coversType(type)),
+    coversWholeType(type) {
+      const exceptions = isForAll && exceptionsFor(type);
+      return exceptions && exceptions.length === 0;
+    },
     matchesId(type, identity) {
-      if (!coversId(type, identity)) return false;
+      const exceptions = exceptionsFor(type);
+      if (!exceptions || !coversNamespace(identity.namespace ?? "", type) || !isName(identity.name)) return false;
       const excepted = exceptions.map((exception) => exception.matchesId(type, identity));
       if (excepted.includes(true)) return false;
       return labels || fields || !isLabelled(identity.namespace, type) || excepted.includes(undefined)
@@ -118,17 +121,17 @@ function nativeMatcher(selector: Selector): Matcher {
         : true;
     },
     matches(type, object) {
-      const isMatch =
-        coversType(type) &&
-        hasLabels(object.metadata.labels) &&
-        coversNamespace(object.metadata.namespace ?? "", type) &&
-        isName(object.metadata.name) &&
-        hasFields(object) &&
-        !exceptions.some((exception) => exception.matches(type, object));
-      if (isMatch && !isLabelled(object.metadata.namespace, type))
-        throw unknownNamespace(object.metadata.namespace ?? "");
-      return isMatch;
+      const exceptions = exceptionsFor(type);
+      const { metadata } = object;
+      const namespace = metadata.namespace ?? "";
+      if (!exceptions || !hasLabels(metadata.labels) || !coversNamespace(namespace, type)) return false;
+      if (!isName(metadata.name) || !hasFields(object)) return false;
+      for (const exception of exceptions) if (exception.matches(type, object)) return false;
+      if (!isLabelled(namespace, type)) throw unknownNamespace(namespace);
+      return true;
     },
-    narrowing: { namespaces: literalsOf(namespaces), names: literalsOf(names), labels: labels?.trim() || undefined },
+    get narrowing() {
+      return { namespaces: literalsOf(namespaces), names: literalsOf(names), labels: labels?.trim() || undefined };
+    },
   };
 }

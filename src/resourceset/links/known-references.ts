@@ -1,9 +1,8 @@
-import { canonicalJson } from "../../json/json.js";
 import { upsert } from "../../model/collections.js";
 import { CRDS, formatId } from "../../model/id.js";
 import type { KubeObject } from "../../model/object.js";
 import type { TypeIndex } from "../../model/resource-type.js";
-import type { KubernetesRules } from "../kubernetes-rules.js";
+import { isAmong, type KubernetesRules } from "../kubernetes-rules.js";
 import type { Reference, ResolvedSet } from "../schema.js";
 import type { Selector } from "../selector-schema.js";
 import { LinkFinder, type LookUp } from "./links.js";
@@ -18,12 +17,12 @@ const inherited = new WeakMap<readonly Reference[], Reference[]>();
 /** The products' references that hold for a set which does not have them. They are no part of it, or of its digests. */
 export function inheritedBy({ references }: Declaring, { products }: KubernetesRules): Reference[] {
   return upsert(inherited, references, () => {
-    const own = new Set(references.map((one) => canonicalJson(one)));
+    const isOwn = isAmong(references);
     // Many references share a selector, which is then compiled once.
     const selectors = new Map<string, Selector>();
     const narrowed = (from: Selector) =>
-      upsert(selectors, canonicalJson(from), () => ({ ...from, except: [...(from.except ?? []), ALL_CRDS] }));
-    return products.filter((one) => !own.has(canonicalJson(one))).map((one) => ({ ...one, from: narrowed(one.from) }));
+      upsert(selectors, JSON.stringify(from), () => ({ ...from, except: [...(from.except ?? []), ALL_CRDS] }));
+    return products.filter((one) => !isOwn(one)).map((one) => ({ ...one, from: narrowed(one.from) }));
   });
 }
 

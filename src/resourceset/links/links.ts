@@ -1,7 +1,7 @@
 import { isContainer, isMap } from "../../json/json.js";
 import { getAt, type Path, textAt } from "../../json/path.js";
 import { type Found, findAll, parsePathPattern } from "../../json/path-pattern.js";
-import { upsert } from "../../model/collections.js";
+import { lazily, upsert } from "../../model/collections.js";
 import { formatId, type Identity, isLegalName, isLegalNamespace } from "../../model/id.js";
 import { groupOf, type KubeObject } from "../../model/object.js";
 import { groupOfType, type ResourceType, type TypeIndex } from "../../model/resource-type.js";
@@ -53,6 +53,7 @@ type Extractor = (type: ResourceType, object: KubeObject, hasKey: (key: string) 
 /** Finds the by-name links of objects. */
 export class LinkFinder {
   readonly #byType = new Map<string, Extractor[]>();
+  readonly #compiled = new Map<OwnReference, Extractor>();
 
   constructor(
     private readonly references: readonly OwnReference[],
@@ -66,7 +67,7 @@ export class LinkFinder {
     const extractors = upsert(this.#byType, type.resource, () =>
       this.references
         .filter(({ from }) => matcherOf(from).coversType(type))
-        .map((reference) => extractor(reference, this.settings, this.types, this.lookUp)),
+        .map((one) => upsert(this.#compiled, one, () => extractor(one, this.settings, this.types, this.lookUp))),
     );
     let keys: Set<string> | undefined;
     const hasKey = (key: string) => {
@@ -97,7 +98,7 @@ function extractor(
   lookUp?: LookUp,
 ): Extractor {
   const pattern = parsePathPattern(reference.path);
-  const linkAt = linkMaker(reference, settings, types, lookUp);
+  const linkAt = lazily(() => linkMaker(reference, settings, types, lookUp));
   const isDeep = reference.path.startsWith("**") && !pattern.includes("managedFields");
   const keys = isDeep ? pattern.filter((step) => typeof step === "string") : [];
   return (type, object, hasKey) => {
