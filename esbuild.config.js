@@ -61,6 +61,24 @@ function licenceOf(folder) {
   return [`${name}@${version}`, read(/^(?:licen[cs]e|notice)/i).join("\n") || inReadme || `Licence: ${license}`];
 }
 
+/** @param {string} text */
+async function asCommonJs(text) {
+  const url = text.includes("import.meta")
+    ? 'const moduleUrl = require("node:url").pathToFileURL(__filename).href;'
+    : "";
+  const { code } = await transform(text, {
+    ...COMPACT,
+    format: "cjs",
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "moduleUrl" },
+    banner: `"use strict";${url}`,
+  });
+  // esbuild puts a second getter before each export, and V8 cannot inline that one.
+  const direct = code.replace(/__toCommonJS\(\s*stdin_exports\s*\)/, '__defProp(stdin_exports,"__esModule",{value:true})');
+  if (direct === code && /\bexport\s*\{\s*\w/.test(text)) throw new Error("esbuild now writes its exports in another way");
+  return direct;
+}
+
 /**
  * V8's code for every function in a file, which it would otherwise compile at the first call.
  * @param {string} code
@@ -104,16 +122,7 @@ mkdirSync(OUT);
 // esbuild splits only ES modules, but Node loads CommonJS sooner, and then leaves the unused parts of its own modules alone.
 writeFileSync(`${OUT}/package.json`, '{ "type": "commonjs" }\n');
 for (const { path, text } of outputFiles) {
-  const url = text.includes("import.meta")
-    ? 'const moduleUrl = require("node:url").pathToFileURL(__filename).href;'
-    : "";
-  const { code } = await transform(text, {
-    ...COMPACT,
-    format: "cjs",
-    supported: { "dynamic-import": false },
-    define: { "import.meta.url": "moduleUrl" },
-    banner: `"use strict";${url}`,
-  });
+  const code = await asCommonJs(text);
   writeFileSync(path, code);
   writeFileSync(`${path}.cache`, compile(code, basename(path)));
 }

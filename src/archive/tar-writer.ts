@@ -6,10 +6,18 @@ import { pack } from "tar-stream";
 import type { Bytes } from "../model/store.js";
 import type { Member } from "./member.js";
 
-/** zlib works on another thread, and each hand-over costs; so it gets large pieces. */
-const CHUNK_BYTES = 512 * 1024;
-/** Higher levels take three times as long, to save a tenth. */
-const GZIP = { level: 1, memLevel: 9, chunkSize: 2 * CHUNK_BYTES, readableHighWaterMark: 2 * CHUNK_BYTES };
+/** zlib works on another thread, and waits for this one after each piece. So the pieces grow with the archive. */
+const CHUNK_BYTES = { least: 256 * 1024, most: 4 * 1024 * 1024 };
+const GZIP = {
+  // Higher levels take up to three times as long, to save a tenth.
+  level: 3,
+  // In keys and certificates, a wider window finds only false matches, and takes a third longer.
+  windowBits: 14,
+  memLevel: 9,
+  chunkSize: CHUNK_BYTES.most,
+  readableHighWaterMark: CHUNK_BYTES.most,
+  writableHighWaterMark: CHUNK_BYTES.most,
+};
 const USTAR_NAME_BYTES = 100;
 
 type Batches = AsyncIterable<Iterable<Member>>;
@@ -23,6 +31,7 @@ export async function* packMembers(batches: Batches, mtime: Date): Bytes {
 async function* tarChunks(batches: Batches, mtime: Date): Bytes {
   const pieces: Buffer[] = [];
   let size = 0;
+  let given = 0;
   const tar = pack().on("data", (piece) => {
     pieces.push(piece as Buffer);
     size += (piece as Buffer).length;
@@ -32,8 +41,8 @@ async function* tarChunks(batches: Batches, mtime: Date): Bytes {
     for (const { name, content } of batch) {
       // Some readers of logs know long names only as PAX records.
       await add({ name, mtime, mode: 0o600, pax: name.length > USTAR_NAME_BYTES ? {} : undefined }, content);
-      if (size < CHUNK_BYTES) continue;
-      size = 0;
+      if (size - given < Math.min(CHUNK_BYTES.least + given / 32, CHUNK_BYTES.most)) continue;
+      given = size;
       yield Buffer.concat(pieces.splice(0));
     }
   }

@@ -7,8 +7,9 @@ import { type ListPage, parseListPage } from "./list-page.js";
 
 export type Fetch = <T>(request: Request, parse: (body: Buffer) => T) => Promise<T>;
 
-// Objects range from 200 bytes to 1.5 MB, so a page is sized by the bytes of the page before it.
-const FIRST_PAGE_OBJECTS = 250;
+// Objects range from 200 bytes to 1.5 MB, so a page is sized by the bytes of the page before it. The server reads
+// all of a page before it answers, so a first page that turns out too large wastes seconds.
+const FIRST_PAGE_OBJECTS = 32;
 const MAX_PAGE_OBJECTS = 2000;
 const TARGET_PAGE_BYTES = 3 * 1024 * 1024;
 const MAX_PAGE_BYTES = 12 * 1024 * 1024;
