@@ -74,8 +74,12 @@ async function asCommonJs(text) {
     banner: `"use strict";${url}`,
   });
   // esbuild puts a second getter before each export, and V8 cannot inline that one.
-  const direct = code.replace(/__toCommonJS\(\s*stdin_exports\s*\)/, '__defProp(stdin_exports,"__esModule",{value:true})');
-  if (direct === code && /\bexport\s*\{\s*\w/.test(text)) throw new Error("esbuild now writes its exports in another way");
+  const direct = code.replace(
+    /__toCommonJS\(\s*stdin_exports\s*\)/,
+    '__defProp(stdin_exports,"__esModule",{value:true})',
+  );
+  if (direct === code && /\bexport\s*\{\s*\w/.test(text))
+    throw new Error("esbuild now writes its exports in another way");
   return direct;
 }
 

@@ -48,9 +48,12 @@ export function nameTest(words: readonly string[]): (type: ResourceType) => bool
   return (type) => namesOf(type).some((name) => byName.get(name)?.some((word) => isNamed(type, word)));
 }
 
-const nameIn = (word: string) => splitResource(word.toLowerCase()).plural;
+/** A word without its version and group. It names a type only if this is among the type's `namesOf`. */
+export function nameIn(word: string): string {
+  return splitResource(word.toLowerCase()).plural;
+}
 
-function namesOf({ resource, kind, aliases }: ResourceType): string[] {
+export function namesOf({ resource, kind, aliases }: ResourceType): string[] {
   return [splitResource(resource).plural, kind.toLowerCase(), ...aliases];
 }
 

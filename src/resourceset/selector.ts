@@ -1,7 +1,7 @@
 import { lazily, upsert } from "../model/collections.js";
 import type { Identity } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
-import { nameTest, type ResourceType } from "../model/resource-type.js";
+import { nameIn, namesOf, nameTest, type ResourceType } from "../model/resource-type.js";
 import { fieldMatcher } from "./field-selector.js";
 import { alternativesOf, globMatcher, isLiteral, literalsOf } from "./glob.js";
 import { labelMatcher } from "./label-selector.js";
@@ -54,13 +54,22 @@ export function rulesFor<R extends { match: Selector }>(
   return covering(rules, type, ({ match }) => match).filter((rule) => matches(rule.match, type, object));
 }
 
-const narrowed = new WeakMap<readonly unknown[], WeakMap<ResourceType, readonly unknown[]>>();
+const narrowed = new WeakMap<readonly unknown[], (type: ResourceType) => readonly unknown[]>();
 
 /** A long list of rules is narrowed once per kind, since it is asked again for every object. */
 function covering<R>(rules: readonly R[], type: ResourceType, selectorOf: (rule: R) => AnySelector): readonly R[] {
   if (rules.length < 8) return rules;
-  const byType = upsert(narrowed, rules, () => new WeakMap());
-  return upsert(byType, type, () => rules.filter((rule) => matcherOf(selectorOf(rule)).coversType(type))) as R[];
+  return upsert(narrowed, rules, () => perType(coveringOf(rules, selectorOf)))(type) as R[];
+}
+
+/** Finds the rules that cover a type. Most name their kinds in full, and are passed over without being compiled. */
+export function coveringOf<R>(rules: readonly R[], selectorOf: (rule: R) => AnySelector): (type: ResourceType) => R[] {
+  const named = rules.map(selectorOf).map((one) => (one.rancher ? undefined : literalsOf(one.resources)?.map(nameIn)));
+  return (type) => {
+    const names = namesOf(type);
+    const mayCover = (index: number) => named[index]?.some((name) => names.includes(name)) ?? true;
+    return rules.filter((rule, index) => mayCover(index) && matcherOf(selectorOf(rule)).coversType(type));
+  };
 }
 
 export function resourceMatcher(resources: readonly string[]): (type: ResourceType) => boolean {

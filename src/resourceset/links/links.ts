@@ -10,7 +10,7 @@ import { fieldMatcher } from "../field-selector.js";
 import { globMatcher } from "../glob.js";
 import { type LabelSelector, labelMatcher, labelText } from "../label-selector.js";
 import { compileRegex } from "../regex.js";
-import { matcherOf } from "../selector.js";
+import { coveringOf, matcherOf } from "../selector.js";
 import { compileTemplate } from "../template.js";
 
 /** One reference, found in one object. */
@@ -53,22 +53,25 @@ type Extractor = (type: ResourceType, object: KubeObject, hasKey: (key: string) 
 /** Finds the by-name links of objects. */
 export class LinkFinder {
   readonly #byType = new Map<string, Extractor[]>();
-  readonly #compiled = new Map<OwnReference, Extractor>();
+  readonly #extractorsFor: (type: ResourceType) => Extractor[];
 
   constructor(
-    private readonly references: readonly OwnReference[],
-    private readonly settings: Record<string, string>,
-    private readonly types: TypeIndex,
-    private readonly lookUp?: LookUp | undefined,
-  ) {}
+    references: readonly OwnReference[],
+    settings: Record<string, string>,
+    types: TypeIndex,
+    lookUp?: LookUp,
+  ) {
+    // Compiled on first use, since most are for products that a cluster does not have.
+    const all = references.map((one) => ({
+      from: one.from,
+      extract: lazily(() => extractor(one, settings, types, lookUp)),
+    }));
+    const covering = coveringOf(all, ({ from }) => from);
+    this.#extractorsFor = (type) => covering(type).map(({ extract }) => extract);
+  }
 
   linksOf(type: ResourceType, object: KubeObject): Link[] {
-    // Compiled on first use, since most are for products that a cluster does not have.
-    const extractors = upsert(this.#byType, type.resource, () =>
-      this.references
-        .filter(({ from }) => matcherOf(from).coversType(type))
-        .map((one) => upsert(this.#compiled, one, () => extractor(one, this.settings, this.types, this.lookUp))),
-    );
+    const extractors = upsert(this.#byType, type.resource, () => this.#extractorsFor(type));
     let keys: Set<string> | undefined;
     const hasKey = (key: string) => {
       keys ??= keysIn(object);

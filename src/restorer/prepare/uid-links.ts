@@ -14,6 +14,8 @@ import type { NamespaceMap } from "./namespace-map.js";
 
 // The middle of a UUID: a search for its first digits would stop at every fourth character of base64.
 const UUID_MIDDLE = /-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-/g;
+/** From the last dash of a UID to the end of a key of managed fields that has it. */
+const UID_TAIL_BYTES = 32;
 const EVERY_VALUE = parsePathPattern("**");
 const OWN_PLACES: Path[] = ["uid", "name", "ownerReferences"].map((key) => ["metadata", key]);
 
@@ -38,7 +40,8 @@ export class UidLinkFinder {
 
   /** `bytes` is the object's JSON, which is quicker to search than the object. */
   linksOf(entry: Entry, object: KubeObject, bytes: Buffer): UidLink[] {
-    const text = bytes.toString("latin1");
+    // Base64 has no dash, and is most of a Secret.
+    const text = bytes.toString("latin1", 0, bytes.lastIndexOf("-") + UID_TAIL_BYTES);
     const owners = this.#owners(entry, object);
     const known = uuidsIn(text).filter((uid) => uid === entry.uid || this.#byUid.has(uid));
     // Each owner's UID is there once or twice by right: in the reference, and in the record of who manages that.
