@@ -41,55 +41,86 @@ export class BodyStore {
   }
 }
 
+interface Block {
+  start: number;
+  content: Buffer | Spilled;
+}
+
+/** Bodies one after another. None lies across two blocks. */
 class Blocks {
-  bytes = 0;
-  /** Bodies are added to the last, which is always in memory. */
-  readonly #blocks: (Buffer | Spilled)[] = [];
-  /** Per body: its block, its offset and its length. */
-  readonly #places: number[] = [];
-  #open = Buffer.alloc(0);
-  #openUsed = 0;
-  #lastRead: { block: Spilled; bytes: Buffer } | undefined;
+  /** Where each body ends. */
+  readonly #ends: number[] = [];
+  readonly #closed: Block[] = [];
+  /** Bodies are added here. With a file, it is used again and again. */
+  #open: Buffer;
+  #openStart = 0;
+  #lastRead: { content: Spilled; bytes: Buffer } | undefined;
 
   constructor(
-    private readonly blockBytes: number,
+    blockBytes: number,
     readonly file?: SpillFile,
-  ) {}
+  ) {
+    this.#open = Buffer.allocUnsafeSlow(blockBytes);
+  }
 
   get count(): number {
-    return this.#places.length / 3;
+    return this.#ends.length;
+  }
+
+  get bytes(): number {
+    return this.#startOf(this.count);
   }
 
   put(body: Buffer): BodyHandle {
-    if (this.#openUsed + body.length >= this.#open.length) this.#startBlock(body.length);
-    this.#places.push(this.#blocks.length - 1, this.#openUsed, body.length);
-    this.#open.set(body, this.#openUsed);
-    this.#openUsed += body.length;
-    this.bytes += body.length;
-    return this.count - 1;
+    const { bytes, file } = this;
+    if (bytes - this.#openStart + body.length > this.#open.length) {
+      this.#close(this.#open.subarray(0, bytes - this.#openStart));
+      // Blocks in memory grow, since the allocator gives only large ones back to the system.
+      if (!file) this.#open = Buffer.allocUnsafeSlow(Math.max(body.length, this.#open.length, bytes >> 1));
+    }
+    if (body.length > this.#open.length) this.#close(body);
+    else this.#open.set(body, bytes - this.#openStart);
+    return this.#ends.push(bytes + body.length) - 1;
   }
 
   get(handle: BodyHandle): Buffer {
-    const [index = 0, offset = 0, length = 0] = this.#places.slice(3 * handle, 3 * handle + 3);
-    return this.#bytesOf(this.#blocks[index] as Buffer | Spilled).subarray(offset, offset + length);
+    const [from, to] = [this.#startOf(handle), this.#startOf(handle + 1)];
+    if (from >= this.#openStart) {
+      const body = this.#open.subarray(from - this.#openStart, to - this.#openStart);
+      return this.file ? Buffer.from(body) : body;
+    }
+    const { start, content } = this.#closedAt(from);
+    return this.#bytesOf(content).subarray(from - start, to - start);
   }
 
   sizeOf(handle: BodyHandle): number {
-    return this.#places[3 * handle + 2] ?? 0;
+    return this.#startOf(handle + 1) - this.#startOf(handle);
   }
 
-  #startBlock(least: number): void {
-    if (this.file && this.#blocks.length > 0)
-      this.#blocks[this.#blocks.length - 1] = this.file.append(this.#open.subarray(0, this.#openUsed));
-    // Blocks in memory grow, since the allocator gives only large ones back to the system.
-    this.#open = Buffer.allocUnsafeSlow(Math.max(least, this.blockBytes, this.file ? 0 : this.bytes >> 1));
-    this.#openUsed = 0;
-    this.#blocks.push(this.#open);
+  #startOf(handle: BodyHandle): number {
+    return this.#ends[handle - 1] ?? 0;
   }
 
-  #bytesOf(block: Buffer | Spilled): Buffer {
-    if (Buffer.isBuffer(block)) return block;
-    if (this.#lastRead?.block !== block) this.#lastRead = { block, bytes: (this.file as SpillFile).read(block) };
+  #close(bytes: Buffer): void {
+    if (bytes.length === 0) return;
+    this.#closed.push({ start: this.#openStart, content: this.file?.append(bytes) ?? bytes });
+    this.#openStart += bytes.length;
+  }
+
+  #closedAt(offset: number): Block {
+    let low = 0;
+    for (let high = this.#closed.length; high - low > 1; ) {
+      const middle = (low + high) >> 1;
+      if ((this.#closed[middle] as Block).start <= offset) low = middle;
+      else high = middle;
+    }
+    return this.#closed[low] as Block;
+  }
+
+  #bytesOf(content: Buffer | Spilled): Buffer {
+    if (Buffer.isBuffer(content)) return content;
+    if (this.#lastRead?.content !== content)
+      this.#lastRead = { content, bytes: (this.file as SpillFile).read(content) };
     return this.#lastRead.bytes;
   }
 }

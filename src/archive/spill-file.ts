@@ -17,6 +17,7 @@ export class SpillFile {
   readonly #key = randomBytes(32);
   #file: number | undefined;
   #size = 0;
+  #reading = Buffer.alloc(0);
 
   append(bytes: Buffer): Spilled {
     const offset = this.#size;
@@ -34,7 +35,8 @@ export class SpillFile {
   }
 
   read({ offset, length }: Spilled): Buffer {
-    const sealed = Buffer.allocUnsafe(length + TAG_BYTES);
+    if (this.#reading.length < length + TAG_BYTES) this.#reading = Buffer.allocUnsafe(length + TAG_BYTES);
+    const sealed = this.#reading.subarray(0, length + TAG_BYTES);
     readSync(this.#file as number, sealed, 0, sealed.length, offset);
     const decipher = createDecipheriv("aes-256-gcm", this.#key, nonce(offset)).setAuthTag(sealed.subarray(length));
     const bytes = decipher.update(sealed.subarray(0, length));

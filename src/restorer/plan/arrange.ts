@@ -1,20 +1,11 @@
 import { LAST_STAGE } from "../../resourceset/restore-rules.js";
 import type { StageRule } from "../../resourceset/restore-schema.js";
 import { firstMatch } from "../../resourceset/selector.js";
-import { compact, type Items, NONE } from "../prepare/item.js";
-import { findDependencies, REQUIRED } from "./dependencies.js";
+import { type Items, NONE } from "../prepare/item.js";
+import { findDependencies, listSharer, REQUIRED } from "./dependencies.js";
 import { dependencyOrder } from "./order.js";
 import { assignPhases, assignStages, canBeReady } from "./stages.js";
-import {
-  type Decision,
-  type Decisions,
-  type Dependency,
-  PHASES,
-  type Plan,
-  type Stage,
-  type Step,
-  type Task,
-} from "./step.js";
+import { type Decision, type Decisions, PHASES, type Plan, type Stage, type Step, type Task } from "./step.js";
 
 /** Gives each decision its dependencies, its stage and its phase. */
 export function arrange(
@@ -36,7 +27,7 @@ export function arrange(
   );
 
   const steps = new Map<string, Step>();
-  let after: Step["after"] = NONE;
+  const share = listSharer<Step>();
   for (const decision of ordered) {
     const { item, serving, action, live, ...rest } = decision;
     // An edge to a later step is one that a cycle has broken.
@@ -44,8 +35,6 @@ export function arrange(
       const on = steps.get(earlier.item.id);
       return on ? { on, strength, blocks } : [];
     });
-    // Most steps wait only for their Namespace, as the one before them does.
-    if (!isSame(own, after)) after = compact(own);
     const condition = rules[item.stage ?? -1]?.waitFor;
     const awaited = condition && canBeReady(decision, items.read(item), condition) ? condition : undefined;
     const stage = stageOf(decision);
@@ -56,7 +45,7 @@ export function arrange(
       serving,
       action,
       live,
-      after,
+      after: share(own),
       stage,
       phase: phaseOf(decision),
       awaited,
@@ -71,12 +60,6 @@ export function arrange(
     steps: all.filter(({ stage }) => stage === index),
   }));
   return { steps, stages };
-}
-
-function isSame(first: Step["after"], second: Step["after"]): boolean {
-  const isAt = ({ on, strength, blocks }: Dependency, index: number) =>
-    on === second[index]?.on && strength === second[index].strength && blocks === second[index].blocks;
-  return first.length === second.length && first.every(isAt);
 }
 
 export interface TaskOptions {

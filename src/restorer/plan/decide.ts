@@ -59,7 +59,9 @@ export function decideAll(input: PlanInput, discovery: Discovery): Map<string, D
   const all = [...input.items.all];
   for (const item of [...all.filter(definesKinds), ...all.filter((one) => !definesKinds(one))]) {
     const serving = servingOf(item);
-    decisions.set(item.id, { item, serving, ...decide(item, serving, input) });
+    const { action, live, ...rest } = decide(item, serving, input);
+    // V8 stores the fields before a spread in less room.
+    decisions.set(item.id, { item, serving, action, live, ...rest });
   }
   return decisions;
 }

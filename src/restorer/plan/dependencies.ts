@@ -3,8 +3,7 @@ import { kindRule } from "../../kinds/index.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import { append } from "../../model/collections.js";
 import { crdId, namespaceId } from "../../model/id.js";
-import type { Item } from "../prepare/item.js";
-import { ownerIdsOf } from "../prepare/item.js";
+import { compact, type Item, NONE, ownerIdsOf } from "../prepare/item.js";
 import { apiServiceId } from "./serving.js";
 import type { Decision, Decisions, Dependency } from "./step.js";
 
@@ -13,13 +12,18 @@ const OWNERSHIP = 1;
 export const REQUIRED = 2;
 
 /** Every reason for one object to come after another. The result may have cycles. */
-export function findDependencies(decisions: Decisions): Map<Decision, Dependency<Decision>[]> {
-  const edges = new Map<Decision, Dependency<Decision>[]>();
-  const add = (from: Decision, on: Decision | undefined, strength: number, blocks: boolean) => {
-    if (on && from !== on && !from.item.skip && !on.item.skip) append(edges, from, { on, strength, blocks });
-  };
+export function findDependencies(decisions: Decisions): Map<Decision, readonly Dependency<Decision>[]> {
+  const edges = new Map<Decision, readonly Dependency<Decision>[]>();
+  const fromOthers = new Map<Decision, Dependency<Decision>[]>();
+  const share = listSharer<Decision>();
   for (const decision of decisions.values()) {
     const { item } = decision;
+    const own: Dependency<Decision>[] = [];
+    const add = (from: Decision, on: Decision | undefined, strength: number, blocks: boolean) => {
+      if (!on || from === on || from.item.skip || on.item.skip) return;
+      if (from === decision) own.push({ on, strength, blocks });
+      else append(fromOthers, from, { on, strength, blocks });
+    };
     for (const id of prerequisites(item)) {
       const on = decisions.get(id);
       // A Namespace or CRD that could not be updated still does its job.
@@ -41,8 +45,21 @@ export function findDependencies(decisions: Decisions): Map<Decision, Dependency
       // It also waits for a create that has failed, which it would otherwise spoil for every rerun.
       if (decision.action !== "skip" && !decision.live && !later.live) add(later, decision, OWNERSHIP, true);
     }
+    edges.set(decision, share(own));
   }
+  for (const [decision, more] of fromOthers) edges.set(decision, [...(edges.get(decision) ?? []), ...more]);
   return edges;
+}
+
+/** Most objects wait only for their Namespace, as the one before them does. Then they get the same list. */
+export function listSharer<T>(): (list: readonly Dependency<T>[]) => readonly Dependency<T>[] {
+  let last: readonly Dependency<T>[] = NONE;
+  const isAt = ({ on, strength, blocks }: Dependency<T>, index: number) =>
+    on === last[index]?.on && strength === last[index].strength && blocks === last[index].blocks;
+  return (list) => {
+    if (list.length !== last.length || !list.every(isAt)) last = compact(list);
+    return last;
+  };
 }
 
 function prerequisites(item: Item): string[] {

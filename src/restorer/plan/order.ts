@@ -6,7 +6,7 @@ export interface Edge<T> {
 
 /**
  * Every node once, after all that it depends on as far as cycles allow. An edge is broken only inside a cycle of edges
- * that are at least as strong as itself. Takes linear time for each strength in use.
+ * that are at least as strong as itself. Edges must lead to `nodes`. Takes linear time for each strength in use.
  */
 export function dependencyOrder<T>(
   nodes: readonly T[],
@@ -15,9 +15,9 @@ export function dependencyOrder<T>(
 ): T[] {
   const ordered: T[] = [];
   const place = (group: readonly T[], weakest: number): void => {
-    const members = new Set(group);
+    const members = group === nodes ? undefined : new Set(group);
     const next = (node: T) =>
-      edgesOf(node).flatMap(({ on, strength }) => (strength >= weakest && members.has(on) ? [on] : []));
+      edgesOf(node).flatMap(({ on, strength }) => (strength >= weakest && members?.has(on) !== false ? [on] : []));
     for (const component of components(group, next)) {
       if (component.length > 1 && weakest < strongest) place(component, weakest + 1);
       else for (const node of component) ordered.push(node);
