@@ -62,8 +62,15 @@ test("bodies come back from memory and from the spill file", () => {
   const sizes = fc.array(fc.oneof(fc.nat(3000), fc.constantFrom(0, 32_768, 100_000)), { size: "medium" });
   const check = (lengths, memory) => {
     const store = new BodyStore(memory);
-    const stored = lengths.map((size) => randomBytes(size)).map((body) => ({ body, handle: store.put(body) }));
+    const stored = lengths.map((size) => {
+      const body = randomBytes(size);
+      const handle = store.put(body);
+      return { body, handle, early: store.get(handle) };
+    });
     const found = [...stored, ...stored.toReversed()].map(({ body, handle }) => [body, store.get(handle)]);
+    // What was read stays as it is, whatever is put or read afterwards.
+    found.push(...stored.map(({ body, early }) => [body, early]));
+    expect(stored.map(({ handle }) => store.sizeOf(handle))).toEqual(lengths);
     store.close();
     expect(found.filter(([body, copy]) => !body.equals(copy))).toEqual([]);
   };

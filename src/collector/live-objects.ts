@@ -10,14 +10,21 @@ export interface LiveObject {
   body: BodyHandle;
 }
 
+export type ObjectTest = (id: string, object: KubeObject) => boolean;
+
 /** What a cluster has at the addresses that were asked for. One that cannot be read counts as absent. */
 export class LiveObjects {
   readonly bodies: BodyStore;
   /** The IDs that the server refused to answer for. */
   readonly unreadable = new Set<string>();
+  /** The IDs of those that have passed `isMarked`. To ask while they arrive spares reading each again. */
+  readonly marked = new Set<string>();
   readonly #found = new Map<string, LiveObject>();
 
-  constructor(memoryBytes?: number) {
+  constructor(
+    memoryBytes?: number,
+    private readonly isMarked?: ObjectTest,
+  ) {
     this.bodies = new BodyStore(memoryBytes);
   }
 
@@ -30,7 +37,9 @@ export class LiveObjects {
   }
 
   async lookUp(cluster: Cluster, addresses: Iterable<Address>): Promise<void> {
-    const keep = (id: string, { bytes, view: { metadata } }: RawObject) => {
+    const keep = (id: string, { bytes, view }: RawObject) => {
+      const { metadata } = view;
+      if (this.isMarked?.(id, view)) this.marked.add(id);
       const isDying = Boolean(metadata.deletionTimestamp);
       this.#found.set(id, { uid: metadata.uid ?? "", isDying, body: this.bodies.put(bytes) });
     };

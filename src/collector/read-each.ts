@@ -31,7 +31,8 @@ export async function readEach(
   const list = async (wanted: Address[], namespace: string | undefined) => {
     const { resource, version, name } = wanted[0] as Address;
     const collection: Collection = { resource, version, namespace };
-    const ids = new Map(wanted.map(idOfAddress).map((id) => [id, id]));
+    const ids = new Map<string, string>();
+    for (const id of wanted.map(idOfAddress)) ids.set(id, id);
     try {
       for await (const page of cluster.list(collection, { metadataOnly, name: ids.size === 1 ? name : undefined })) {
         for (const raw of page) {

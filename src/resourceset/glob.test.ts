@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { minimatch } from "minimatch";
 import { checkGlob, globMatcher, literalsOf } from "./glob.js";
 import { SEED } from "./sets.fixture.js";
 
@@ -55,4 +56,31 @@ test("any text is refused, or can be matched against the longest name", () => {
     }),
     SEED,
   );
+});
+
+test("a list of globs matches what minimatch says of any of them", () => {
+  const piece = fc.constantFrom(
+    "a",
+    "b",
+    ".",
+    "-",
+    ":",
+    "*",
+    "**",
+    "?",
+    "[ab]",
+    "[!a]",
+    "\\*",
+    "\\a",
+    "@(a|b)",
+    "!(a)",
+    "{a,}",
+  );
+  const globs = fc.array(fc.string({ unit: piece, minLength: 1, maxLength: 4 }), { minLength: 1, maxLength: 3 });
+  const names = fc.array(fc.string({ unit: fc.constantFrom(..."ab.-:*"), maxLength: 4 }), { minLength: 30 });
+  const check = (list, texts) => {
+    const isMatch = (text) => list.some((glob) => minimatch(text, glob, { dot: true, nonegate: true }));
+    expect(texts.filter(globMatcher(list))).toEqual(texts.filter(isMatch));
+  };
+  fc.assert(fc.property(globs, names, check), { ...SEED, numRuns: 3000 });
 });

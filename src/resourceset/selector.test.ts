@@ -1,6 +1,8 @@
 import fc from "fast-check";
+import { BUILTIN_TYPES } from "../model/builtin-types.js";
 import { parseId } from "../model/id.js";
-import { matcherOf, matches } from "./selector.js";
+import { loadKubernetesRules } from "./kubernetes-rules.js";
+import { coveringOf, matcherOf, matches } from "./selector.js";
 import { objectAt, SEED, TYPES } from "./sets.fixture.js";
 
 const covered = (selector) => TYPES.all.filter(matcherOf(selector).coversType).map(({ resource }) => resource);
@@ -67,4 +69,25 @@ test("no shortcut contradicts the full match", () => {
     if (result) expect(matcher.narrowing.names ?? [object.metadata.name]).toContain(object.metadata.name);
   });
   fc.assert(property, SEED);
+});
+
+test("passing over rules by the names of their kinds loses none", async () => {
+  const { always, references, products } = await loadKubernetesRules();
+  const words = [
+    "Secret",
+    "deploy",
+    "deployments.v1.apps",
+    "WD.example.test",
+    "services.",
+    "{cm,pool}",
+    "*.other.test",
+  ];
+  const selectors = [
+    ...words.map((word) => ({ resources: [word] })),
+    ...[...always.sorts, ...always.copies].map(({ match }) => match),
+    ...[...references, ...products].map(({ from }) => from),
+  ];
+  const covering = coveringOf(selectors, (selector) => selector);
+  for (const type of [...TYPES.all, ...BUILTIN_TYPES])
+    expect(covering(type)).toEqual(selectors.filter((selector) => matcherOf(selector).coversType(type)));
 });

@@ -22,7 +22,7 @@ type Needs = Map<string, Map<Lack["verb"], Set<string>>>;
 export async function reportMissingReferences(given: NeedsInput, journal: Journal): Promise<void> {
   const { plan, target, input } = given;
   const kubernetes = await loadKubernetesRules();
-  const finder = new NeedFinder(given, kubernetes, await skipsOf(input.rules.skip));
+  const finder = new NeedFinder(given, kubernetes, await skipsOf(input.rules.skip, kubernetes));
   const restored = [...plan.steps.values()].filter((step) => isRestored(step, plan)).map(({ item }) => item);
   const needs: Needs = new Map();
   const add = ({ id, by, verb }: Lack) => {
@@ -61,9 +61,10 @@ export async function reportMissingReferences(given: NeedsInput, journal: Journa
   }
 }
 
-async function skipsOf(rules: readonly Selector[]): Promise<Skips> {
-  const builtin = rules.length > 0 ? await loadBuiltinRules() : new Set();
-  const own = rules.filter((rule) => rule.required !== false && !builtin.has(canonicalJson(["skip", rule])));
+async function skipsOf(rules: readonly Selector[], { always }: KubernetesRules): Promise<Skips> {
+  const added = rules.filter((rule) => rule.required !== false && !always.skip.includes(rule));
+  const builtin = added.length > 0 ? await loadBuiltinRules() : new Set();
+  const own = added.filter((rule) => !builtin.has(canonicalJson(["skip", rule])));
   return { own, harmless: rules.filter((rule) => !own.includes(rule)) };
 }
 

@@ -12,6 +12,7 @@ import { LAST_STAGE } from "../resourceset/restore-rules.js";
 import type { RestoreRules } from "../resourceset/restore-schema.js";
 import { adaptItems } from "./adapt/adapt.js";
 import { findDestination } from "./adapt/destination.js";
+import { neverReplaceTest } from "./adapt/replacements.js";
 import { Target } from "./adapt/target.js";
 import { buildPlan, type PlannedRestore } from "./build-plan.js";
 import { checkFilterValues, checkRuleNames } from "./mistakes.js";
@@ -55,7 +56,7 @@ export async function withPlan<T>(
   requireNamespaceLabels(archive, rules, items);
 
   const namespaces = new NamespaceMap(settings.namespaces);
-  const live = await survey(cluster, discovery, items.all);
+  const live = await survey(cluster, discovery, items.all, neverReplaceTest(items, rules));
   try {
     const { existing, maps, isRerun = false } = settings;
     const target = new Target(cluster, discovery, live, holdsInForce(record, live));

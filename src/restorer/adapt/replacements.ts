@@ -1,16 +1,28 @@
+import type { ObjectTest } from "../../collector/live-objects.js";
 import { sameJson } from "../../json/json.js";
 import { formatPath, getAt } from "../../json/path.js";
 import { findPaths } from "../../json/path-pattern.js";
 import { shellWord } from "../../model/words.js";
-import { matcherOf, rulesFor } from "../../resourceset/selector.js";
+import type { RestoreRules } from "../../resourceset/restore-schema.js";
+import { rulesFor } from "../../resourceset/selector.js";
+import type { Items } from "../prepare/item.js";
 import { type Adaptation, isWritten, wanted } from "./adaptation.js";
+
+/** For the survey, which marks the target's objects that `refuseReplacements` has to read. */
+export function neverReplaceTest(items: Items, rules: RestoreRules): ObjectTest {
+  return (id, live) => {
+    const item = items.byId.get(id);
+    return item !== undefined && rulesFor(rules.neverReplace, item.type, live).length > 0;
+  };
+}
 
 /** Where the target needs its own value and the restored objects need the archived one, only the user can choose. */
 export function refuseReplacements(adaptation: Adaptation): void {
   const { items, rules, target } = adaptation;
   for (const item of wanted(adaptation)) {
     if (!isWritten(item) || item.isNamed || !target.has(item.id)) continue;
-    if (!rules.neverReplace.some(({ match }) => matcherOf(match).coversType(item.type))) continue;
+    // A held one did not show the survey its true values.
+    if (!target.live.marked.has(item.id) && !target.holds.has(item.id)) continue;
     const live = target.read(item.id);
     if (!live) continue;
     for (const { paths, why = "A neverReplace rule matches it" } of rulesFor(rules.neverReplace, item.type, live)) {

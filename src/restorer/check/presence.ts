@@ -16,7 +16,9 @@ export async function checkPresence(context: ExecutionContext): Promise<void> {
     !step.item.isStandIn && ["created", "updated"].includes(ledger.resultOf(step)?.outcome ?? "");
   const written = [...plan.steps.values()].filter(isWritten);
   const ownersOf = ({ item }: Step) => ownerIdsOf(item).filter((id) => ledger.uidOf(id));
-  const namespaces = unique(written.flatMap(({ item }) => item.namespace ?? [])).map(namespaceId);
+  const names = new Set<string>();
+  for (const { item } of written) if (item.namespace) names.add(item.namespace);
+  const namespaces = [...names].map(namespaceId);
   const related = unique([...namespaces, ...written.flatMap(ownersOf)]).flatMap((id): Address | [] => {
     const step = plan.steps.get(id);
     const identity = parseId(id);
@@ -25,7 +27,7 @@ export async function checkPresence(context: ExecutionContext): Promise<void> {
   });
 
   const present = new Set<string>();
-  const addresses = [...written.map(({ item }) => item), ...related];
+  const addresses = written.map(({ item }): Address => item).concat(related);
   const refusals = await readEach(
     cluster,
     addresses,

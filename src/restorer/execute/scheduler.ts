@@ -68,11 +68,16 @@ function tracker<T>(tasks: readonly T[], after: Work<T>["after"]): { ready: T[];
     }
   }
   const ready = tasks.filter((task) => unmet.get(task) === 0);
+  for (const task of ready) unmet.delete(task);
   const done = (task: T) => {
     for (const dependent of dependents.get(task) ?? []) {
-      unmet.set(dependent, (unmet.get(dependent) ?? 0) - 1);
-      if (unmet.get(dependent) === 0) ready.push(dependent);
+      const left = (unmet.get(dependent) ?? 0) - 1;
+      unmet.set(dependent, left);
+      if (left > 0) continue;
+      unmet.delete(dependent);
+      ready.push(dependent);
     }
+    dependents.delete(task);
   };
   return { ready, done };
 }

@@ -111,5 +111,8 @@ function isObjectReference({ path, parent }: Found, other: Entry): boolean {
 }
 
 function uuidsIn(text: string): string[] {
-  return Array.from(text.matchAll(UUID_MIDDLE), ({ index }) => text.slice(Math.max(index - 8, 0), index + 28));
+  const found: string[] = [];
+  while (UUID_MIDDLE.test(text))
+    found.push(text.slice(Math.max(UUID_MIDDLE.lastIndex - 24, 0), UUID_MIDDLE.lastIndex + 12));
+  return found;
 }

@@ -1,4 +1,4 @@
-import { LiveObjects } from "../../collector/live-objects.js";
+import { LiveObjects, type ObjectTest } from "../../collector/live-objects.js";
 import { isBuiltin } from "../../model/builtin-types.js";
 import type { Address, Cluster, Discovery } from "../../model/cluster.js";
 import { CRDS, crdId, type Identity, NAMESPACES, namespaceId, parseId } from "../../model/id.js";
@@ -8,7 +8,12 @@ import type { Item } from "../prepare/item.js";
 const TOO_MANY_FOR_MEMORY = 100_000;
 
 /** Reads what the target has of these items, and of what they link to. Close the result after use. */
-export async function survey(cluster: Cluster, { types }: Discovery, items: Iterable<Item>): Promise<LiveObjects> {
+export async function survey(
+  cluster: Cluster,
+  { types }: Discovery,
+  items: Iterable<Item>,
+  isMarked?: ObjectTest,
+): Promise<LiveObjects> {
   const wanted = new Map<string, Identity & { version?: string }>();
   const related = new Set<string>();
   for (const item of items) {
@@ -28,7 +33,7 @@ export async function survey(cluster: Cluster, { types }: Discovery, items: Iter
     return [isServed ? (identity as Address) : { ...identity, version: versions[0].name }];
   });
   const isContainer = ({ resource }: Address) => resource === NAMESPACES || resource === CRDS;
-  const live = new LiveObjects(addresses.length > TOO_MANY_FOR_MEMORY ? 0 : undefined);
+  const live = new LiveObjects(addresses.length > TOO_MANY_FOR_MEMORY ? 0 : undefined, isMarked);
   try {
     await live.lookUp(cluster, addresses.filter(isContainer));
     const hasNamespace = (name: string) =>
