@@ -1,5 +1,7 @@
 import { Readable } from "node:stream";
+import { bech32 } from "@scure/base";
 import { Decrypter, Encrypter, type Recipient } from "age-encryption";
+import { upsert } from "../model/collections.js";
 import { KubestowError, messageOf, UsageError } from "../model/errors.js";
 import { LIMITS, overLimit } from "../model/limits.js";
 import type { Bytes } from "../model/store.js";
@@ -60,13 +62,31 @@ export interface Header {
  * before the first.
  */
 export async function* decrypt(ciphertext: Bytes, identities: readonly AgeIdentity[], header: Header): Bytes {
-  const decrypter = new Decrypter();
-  for (const identity of identities) decrypter.addIdentity(identity);
+  const decrypter = await upsert(decrypters, identities, () => decrypterFor(identities));
   yield* await decrypter.decrypt(webStream(withBoundedHeader(ciphertext, header))).catch((cause: unknown) => {
     if (!messageOf(cause).startsWith("no identity matched")) throw cause;
     const hint = "pass the identity file of a recipient that the backup was made for";
     throw new KubestowError("wrong-key", "none of the given keys opens it", { cause, hint });
   });
+}
+
+/** To import a key takes as long as to read a small file, and a log has thousands. */
+const decrypters = new WeakMap<readonly AgeIdentity[], Promise<Decrypter>>();
+const X25519_PKCS8_PREFIX = Buffer.from("302e020100300506032b656e04220420", "hex");
+
+async function decrypterFor(identities: readonly AgeIdentity[]): Promise<Decrypter> {
+  const decrypter = new Decrypter();
+  for (const identity of identities) {
+    const isClassic = typeof identity === "string" && identity.startsWith("AGE-SECRET-KEY-1");
+    decrypter.addIdentity(isClassic ? await importIdentity(identity) : identity);
+  }
+  return decrypter;
+}
+
+/** Given the text, age-encryption would import it again for each file. */
+function importIdentity(identity: string) {
+  const key = Buffer.concat([X25519_PKCS8_PREFIX, bech32.decodeToBytes(identity).bytes]);
+  return crypto.subtle.importKey("pkcs8", key, "X25519", false, ["deriveBits"]);
 }
 
 export function decryptWhole(file: Buffer, identities: readonly AgeIdentity[], header: Header): Promise<Buffer> {
