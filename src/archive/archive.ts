@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { own, parseJsonBytes } from "../json/json.js";
+import { own } from "../json/json.js";
 import { formatPath } from "../json/path.js";
 import { tryParseJson } from "../json/try-parse.js";
 import { BUILTIN_TYPES } from "../model/builtin-types.js";
@@ -163,7 +163,8 @@ export class ObjectTable {
 /** For looking at only: large numbers may be rounded. */
 export function checkedObject(member: string, bytes: Buffer): KubeObject {
   checkJsonLimits(member, bytes);
-  const object = parseJsonBytes(bytes, tryParseJson);
+  // `parseJsonBytes` would pass a control character in a long string.
+  const object = tryParseJson(bytes.toString());
   if (object === undefined) throw invalidArchive(`its member ${member} is not JSON`);
   const flaw = flawIn(object);
   if (!flaw) return object as KubeObject;

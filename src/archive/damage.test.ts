@@ -49,6 +49,11 @@ test.each([
   ],
   ["a list for an object", [manifest, { ...a, content: "[]" }], /^invalid-archive: .*a.json.*body/],
   ["a body that is not JSON", [manifest, edited(a, "{}", "s3cret")], /^invalid-archive: (?!.*s3cret).*a.json.*JSON/],
+  [
+    "zeros in a long string",
+    [manifest, edited(a, "{}", `{"key":"${"A".repeat(MIB)}\0\0"}`)],
+    /^invalid-archive: .*a.json.*JSON/,
+  ],
   ["a changed body", [manifest, edited(a, "{}", "[]"), b, summary], /^invalid-archive: .*digest/],
   ["a changed manifest", [edited(manifest, "here", "there"), a, b, summary], /^invalid-archive: .*digest/],
   ["a member removed", [manifest, a, summary], /^invalid-archive: .*\b1\b.*\b2\b/],
