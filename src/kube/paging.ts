@@ -1,3 +1,4 @@
+import { isBuiltin } from "../model/builtin-types.js";
 import { type ApiError, type Collection, hasStatus, type ListOptions } from "../model/cluster.js";
 import { LIMITS } from "../model/limits.js";
 import type { RawObject } from "../model/object.js";
@@ -8,8 +9,9 @@ import { type ListPage, parseListPage } from "./list-page.js";
 export type Fetch = <T>(request: Request, parse: (body: Buffer) => T) => Promise<T>;
 
 // Objects range from 200 bytes to 1.5 MB, so a page is sized by the bytes of the page before it. The server reads
-// all of a page before it answers, so a first page that turns out too large wastes seconds.
-const FIRST_PAGE_OBJECTS = 32;
+// all of a page before it answers, so a first page that turns out too large wastes seconds. Other kinds may come
+// from an aggregated API that obeys the limit but cannot go on from it.
+const FIRST_PAGE_OBJECTS = { builtin: 32, other: 250 };
 const MAX_PAGE_OBJECTS = 2000;
 const TARGET_PAGE_BYTES = 3 * 1024 * 1024;
 const MAX_PAGE_BYTES = 12 * 1024 * 1024;
@@ -44,7 +46,7 @@ class Pager {
     readonly collection: Collection,
     readonly options: ListOptions,
   ) {
-    this.#limit = options.atMost ?? FIRST_PAGE_OBJECTS;
+    this.#limit = options.atMost ?? FIRST_PAGE_OBJECTS[isBuiltin(collection.resource) ? "builtin" : "other"];
     this.#revision = options.revision;
   }
 
