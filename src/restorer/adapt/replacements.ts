@@ -4,16 +4,24 @@ import { formatPath, getAt } from "../../json/path.js";
 import { findPaths } from "../../json/path-pattern.js";
 import { shellWord } from "../../model/words.js";
 import type { RestoreRules } from "../../resourceset/restore-schema.js";
-import { rulesFor } from "../../resourceset/selector.js";
+import { matcherOf, rulesFor } from "../../resourceset/selector.js";
+import type { Selector } from "../../resourceset/selector-schema.js";
 import type { Items } from "../prepare/item.js";
 import { type Adaptation, isWritten, wanted } from "./adaptation.js";
 
 /** For the survey, which marks the target's objects that `refuseReplacements` has to read. */
 export function neverReplaceTest(items: Items, rules: RestoreRules): ObjectTest {
+  // The survey sees large numbers rounded, so it cannot answer for a field selector.
+  const undecided = rules.neverReplace.flatMap(({ match }) => (hasFields(match) ? matcherOf(match) : []));
   return (id, live) => {
-    const item = items.byId.get(id);
-    return item !== undefined && rulesFor(rules.neverReplace, item.type, live).length > 0;
+    const type = items.byId.get(id)?.type;
+    if (!type) return false;
+    return undecided.some((one) => one.coversType(type)) || rulesFor(rules.neverReplace, type, live).length > 0;
   };
+}
+
+function hasFields({ fields, except = [] }: Selector): boolean {
+  return Boolean(fields) || except.some(hasFields);
 }
 
 /** Where the target needs its own value and the restored objects need the archived one, only the user can choose. */
