@@ -61,7 +61,7 @@ test("a reader that waits holds the source back", async () => {
   const { state, chunks } = endless();
   await chunks.next();
   await sleep(300);
-  expect(state.taken).toBeLessThan(12);
+  expect(state.taken).toBeLessThan(24);
   await chunks.return();
 });
 

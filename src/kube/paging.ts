@@ -1,4 +1,3 @@
-import { isBuiltin } from "../model/builtin-types.js";
 import { type ApiError, type Collection, hasStatus, type ListOptions } from "../model/cluster.js";
 import { LIMITS } from "../model/limits.js";
 import type { RawObject } from "../model/object.js";
@@ -9,12 +8,12 @@ import { type ListPage, parseListPage } from "./list-page.js";
 export type Fetch = <T>(request: Request, parse: (body: Buffer) => T) => Promise<T>;
 
 // Objects range from 200 bytes to 1.5 MB, so a page is sized by the bytes of the page before it. The server reads
-// all of a page before it answers, so a first page that turns out too large wastes seconds. Other kinds may come
-// from an aggregated API that obeys the limit but cannot go on from it.
-const FIRST_PAGE_OBJECTS = { builtin: 32, other: 250 };
+// all of a page before it answers, so a first page that turns out too large wastes seconds.
+const FIRST_PAGE_OBJECTS = 32;
 const MAX_PAGE_OBJECTS = 2000;
 const TARGET_PAGE_BYTES = 3 * 1024 * 1024;
 const MAX_PAGE_BYTES = 12 * 1024 * 1024;
+const NO_LIMIT = 0;
 const MAX_RESTARTS = 5;
 const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -46,14 +45,18 @@ class Pager {
     readonly collection: Collection,
     readonly options: ListOptions,
   ) {
-    this.#limit = options.atMost ?? FIRST_PAGE_OBJECTS[isBuiltin(collection.resource) ? "builtin" : "other"];
+    this.#limit = options.atMost ?? FIRST_PAGE_OBJECTS;
     this.#revision = options.revision;
   }
 
   async next(): Promise<ListPage> {
     for (;;) {
       try {
-        return await this.fetch(this.#request(), (body) => this.#advance(parseListPage(body), body.length));
+        const limit = this.#token || this.options.atMost ? undefined : this.#limit;
+        const page = await this.fetch(this.#request(), (body) => this.#advance(parseListPage(body), body.length));
+        // An aggregated API may obey the limit and offer no way to go on. Only an answer without a limit tells.
+        if (!limit || page.count !== limit || page.continueToken) return page;
+        this.#limit = NO_LIMIT;
       } catch (error) {
         if (error instanceof ResponseTooLarge && this.#limit > 1) this.#limit = Math.ceil(this.#limit / 32);
         else if (this.#lostRevision(error)) this.#moveOn(error);
