@@ -1,18 +1,16 @@
 // @ts-check
 // Runs after tsc. Bundles the CLI and the library with all that they use, so that an install resolves no code of its own.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename } from "node:path";
-import { setFlagsFromString } from "node:v8";
-import { Script } from "node:vm";
-import { build, transform } from "esbuild";
+import { build } from "esbuild";
+import { asCommonJs, COMPACT, compile } from "./build/commonjs.js";
+import { licencesOf } from "./build/licences.js";
 
 const OUT = "dist/cli";
 const CIPHER = "src/archive/native-cipher.ts";
 /** The source loads these with `require`, when it needs them. Each gets a file, so that other runs do not parse it. */
 const LATE = ["re2js", "cli-progress"];
-/** @type {import("esbuild").CommonOptions} */
-const COMPACT = { platform: "node", target: "node20", minifyWhitespace: true, minifySyntax: true, lineLimit: 200 };
 
 /** @param {string} name */
 const compiled = (name) => import(`./dist/${name}.js`);
@@ -47,55 +45,6 @@ const noFilesBeside = {
   },
 };
 
-/**
- * A package's `name@version`, and its licence. A few have no such file, and give the text in their README, or only the name.
- * @param {string} folder
- * @returns {[string, string]}
- */
-function licenceOf(folder) {
-  const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
-  /** @param {RegExp} pattern */
-  const read = (pattern) =>
-    readdirSync(folder).flatMap((file) => (pattern.test(file) ? readFileSync(`${folder}/${file}`, "utf8") : []));
-  const inReadme = /^(?:#+ )?licen[cs]e$.*/ims.exec(read(/^readme/i).join())?.[0];
-  return [`${name}@${version}`, read(/^(?:licen[cs]e|notice)/i).join("\n") || inReadme || `Licence: ${license}`];
-}
-
-/** @param {string} text */
-async function asCommonJs(text) {
-  const url = text.includes("import.meta")
-    ? 'const moduleUrl = require("node:url").pathToFileURL(__filename).href;'
-    : "";
-  const { code } = await transform(text, {
-    ...COMPACT,
-    format: "cjs",
-    supported: { "dynamic-import": false },
-    define: { "import.meta.url": "moduleUrl" },
-    banner: `"use strict";${url}`,
-  });
-  // esbuild puts a second getter before each export, and V8 cannot inline that one.
-  const direct = code.replace(
-    /__toCommonJS\(\s*stdin_exports\s*\)/,
-    '__defProp(stdin_exports,"__esModule",{value:true})',
-  );
-  if (direct === code && /\bexport\s*\{\s*\w/.test(text))
-    throw new Error("esbuild now writes its exports in another way");
-  return direct;
-}
-
-/**
- * V8's code for every function in a file, which it would otherwise compile at the first call.
- * @param {string} code
- * @param {string} filename
- */
-function compile(code, filename) {
-  setFlagsFromString("--no-lazy");
-  const script = new Script(`(function(module,exports,require,__filename){${code}\n})`, { filename });
-  // V8 takes code only under the flags that were set when it was saved.
-  setFlagsFromString("--lazy");
-  return script.createCachedData();
-}
-
 await preparse();
 const { metafile, outputFiles } = await build({
   entryPoints: {
@@ -123,7 +72,6 @@ if (!inputs.includes(CIPHER) || inputs.some((file) => file.includes("@noble/ciph
 
 rmSync(OUT, { recursive: true, force: true });
 mkdirSync(OUT);
-// esbuild splits only ES modules, but Node loads CommonJS sooner, and then leaves the unused parts of its own modules alone.
 writeFileSync(`${OUT}/package.json`, '{ "type": "commonjs" }\n');
 for (const { path, text } of outputFiles) {
   const code = await asCommonJs(text);
@@ -135,8 +83,7 @@ copyFileSync("src/cli/start.cjs", `${OUT}/main.js`);
 const exports = metafile.outputs[`${OUT}/library.js`]?.exports ?? [];
 writeFileSync("dist/index.js", `export { ${exports.join(", ")} } from "./cli/library.js";\n`);
 
-const folders = new Set(inputs.flatMap((file) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []));
-const licences = new Map([...folders].sort().map(licenceOf));
+const licences = licencesOf(inputs);
 writeFileSync(`${OUT}/LICENSES.txt`, [...licences].map(([id, text]) => `==== ${id} ====\n\n${text}\n`).join("\n"));
 // For the release's SBOM.
 writeFileSync("dist/bundled.json", JSON.stringify([...licences.keys()]));
