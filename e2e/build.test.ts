@@ -19,7 +19,7 @@ process.exit = () => {};
 setTimeout(() => reallyExit(1), 30_000);
 `;
 
-test("the CLI sets each margin of the heap in its turn, and V8 knows the flag", async () => {
+test("the CLI sets each margin of the heap in its turn, and V8 knows the flags", async () => {
   const preload = join(scratch({ "growing.cjs": GROWING }), "growing.cjs");
   const { stdout, stderr } = await mustRun(process.execPath, ["--require", preload, CLI, "--version"]);
   expect(stdout.match(/(?<=^--heap-growing-percent=)\d+/gm)).toEqual(["200", "70", "15"]);
