@@ -23,7 +23,8 @@ export class Decrypter {
   }
 }
 
-export const generateX25519Identity = async () => "AGE-SECRET-KEY-1NONE";
+/** Not an X25519 key, which Node would import on another thread, outside the model's clock. */
+export const generateX25519Identity = async () => "AGE-SECRET-KEY-NONE";
 export const generateHybridIdentity = generateX25519Identity;
 export const identityToRecipient = async () => "age1none";
 /** The model has no keys with a passphrase. */
