@@ -68,6 +68,8 @@ async function contents(cluster, namespace) {
   };
 }
 
+/** Of the ConfigMaps only: how many pages other lists have depends on what else is in the shared cluster. */
+const isLaterPage = ({ path, query }) => path.endsWith("/configmaps") && Boolean(query.continue);
 const refusal = (status, headers) => ({ status, headers, body: { kind: "Status", code: status, message: "injected" } });
 const FAULTS = {
   "429": () => refusal(429, { "retry-after": "1" }),
@@ -134,7 +136,7 @@ test("a restore ends when every write loses its first answer", async () => {
 });
 
 test("an expired continue token costs the point in time, and nothing else", async () => {
-  const proxy = await faulty(source, (request) => (request.query.continue ? refusal(410) : undefined));
+  const proxy = await faulty(source, (request) => (isLaterPage(request) ? refusal(410) : undefined));
   const { report } = await work.backup(proxy, set);
   expect(report).toMatchObject({ result: "complete", pointInTime: false, warnings: [{ code: "not-point-in-time" }] });
   expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
@@ -208,14 +210,14 @@ test("a backup and a restore wait out a restart of the API server", async () => 
   expect(restored.report.result).toBe("complete");
   expect(await contents(cluster, ns)).toEqual(expected);
 
-  const reading = await restartAt(({ query }) => query.continue);
+  const reading = await restartAt(isLaterPage);
   const { report } = await work.backup(reading, set);
   await expect(reading.restarted()).resolves.toBeUndefined();
   expect(await sameAsArchive(report.archive)).toEqual(ALL_SAME);
 });
 
 test.concurrent("a cluster that goes away for good is a failure that leaves no archive", async () => {
-  const proxy = await apiProxy(source, ({ query }) => void (query.continue && proxy.stop()));
+  const proxy = await apiProxy(source, (request) => void (isLaterPage(request) && proxy.stop()));
   expect(await work.backup(proxy, set, "--store", "gone", ...QUICK)).toMatchObject({
     code: 1,
     report: { error: { code: "cluster-unreachable" } },
@@ -226,7 +228,7 @@ test.concurrent("a cluster that goes away for good is a failure that leaves no a
 test("SIGKILL leaves no archive under a final name, and a killed restore is finished by the next", async () => {
   const [reading, writing] = await Promise.all([apiProxy(source), apiProxy(target)]);
   const saving = work.backup(reading, set, "--store", "killed");
-  expect((await interrupt(saving, reading, ({ query }) => query.continue)).signal).toBe("SIGKILL");
+  expect((await interrupt(saving, reading, isLaterPage)).signal).toBe("SIGKILL");
   expect(readdirSync(join(work.cwd, "killed")).filter((name) => !name.endsWith(".partial"))).toEqual([]);
 
   const { into, flags } = await ownNamespace();
