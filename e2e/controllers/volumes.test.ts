@@ -16,7 +16,7 @@ import {
   write,
 } from "../support/index.js";
 import { claimIn, contentsOf, deleteNamespace, openScene, remove, schedule, untilReady } from "./volumes/scene.js";
-import { PATIENCE } from "./volumes/storage.js";
+import { PATIENCE, SNAPSHOT_API } from "./volumes/storage.js";
 
 let source, target, storage, withData, withSnapshot, catchUp, abandon, open;
 beforeAll(async () => {
@@ -283,6 +283,24 @@ describe("a backup's snapshots", () => {
     expectExit(await interrupt(backUp(work, app, proxy), proxy, at, { signal: "SIGTERM" }), 143);
     await expectNoneLeft(app);
     expect(readdirSync(join(work.cwd, "store"))).toEqual([]);
+  });
+
+  test.concurrent("are not left where the sidecar sees the deletion before it has noted the driver's answer", async () => {
+    const [work, app] = [await open(), await withData()];
+    const annotations = { "snapshot.storage.kubernetes.io/volumesnapshot-being-created": "yes" };
+    const proxy = await apiProxy(source, async (request) => {
+      if (write(/PATCH .*contents/, /Retain/)(request)) return { status: 403, body: { message: "refused" } };
+      if (!write(/DELETE .*volumesnapshots\//)(request)) return undefined;
+      // The sidecar removes its annotation when it sees the deletion, and does not look again by itself.
+      const [{ metadata }] = await contentsOf(source, app.namespace);
+      await source.patch(`/apis/${SNAPSHOT_API}/volumesnapshotcontents/${metadata.name}`, {
+        metadata: { annotations },
+      });
+      return undefined;
+    });
+    const run = expectExit(await backUp(work, app, proxy), 3);
+    expect([warned(run, "snapshots-remain"), app.log()]).toEqual([[], [...CUT, "source delete snapshot"]]);
+    await expectNoneLeft(app);
   });
 
   test.concurrent("control: SIGKILL leaves one, which on Linux the next backup removes", async () => {

@@ -47,9 +47,14 @@ export function snapshotClassesFor(driver: string, classes: readonly KubeObject[
   return ([named, defaults].find((some) => some.length > 0) ?? own).map(({ metadata }) => metadata.name);
 }
 
+/** The sidecar has asked the driver for this content's snapshot, and has yet to note the answer. */
+export function isBeingCreated(content: unknown): boolean {
+  return Boolean(getAt(content, markOf("being-created")));
+}
+
 /** The driver has cut the snapshot, or has yet to answer. An earlier error stays in the status until it is ready. */
 export function isUnderWay(content: unknown): boolean {
-  return Boolean(textAt(content, "status", "snapshotHandle") || getAt(content, markOf("being-created")));
+  return Boolean(textAt(content, "status", "snapshotHandle")) || isBeingCreated(content);
 }
 
 const MIN_PATIENCE_MS = 30_000;

@@ -22,6 +22,8 @@ export const PENDING_UNTIL = "kubestow/pending-until";
 export const PENDING_FOR = "kubestow/pending-for";
 /** An annotation: the ID of the claim that the snapshot was taken of, or is restored to. */
 export const CLAIM = "kubestow/claim";
+/** An annotation on a content that is being deleted. Writing it makes the driver's sidecar look again. */
+export const REMOVING = "kubestow/removing";
 
 const MAX_LABEL = 63;
 const MAX_TIMEOUT_MS = 7 * 24 * 60 * 60_000;

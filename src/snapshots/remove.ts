@@ -1,12 +1,12 @@
 import pMap from "p-map";
-import { textAt } from "../json/path.js";
-import { snapshotIdOf } from "../kinds/snapshots.js";
+import { getAt, listAt, textAt } from "../json/path.js";
+import { isBeingCreated, isReadyToUse, snapshotIdOf } from "../kinds/snapshots.js";
 import { type Cluster, hasStatus, ignoring } from "../model/cluster.js";
 import { KubestowError } from "../model/errors.js";
 import { patchSeen } from "../model/guarded-write.js";
 import { idOf } from "../model/id.js";
 import type { KubeObject } from "../model/object.js";
-import { CONTENTS, RESTORED_FROM } from "../model/own-snapshots.js";
+import { CONTENTS, REMOVING, RESTORED_FROM } from "../model/own-snapshots.js";
 import { pollUntil } from "../model/poll.js";
 import { formatList } from "../model/words.js";
 import { addressOf, annotationOf, labelOf, ownContents } from "./objects.js";
@@ -33,7 +33,7 @@ export async function removeSnapshots(
     return undefined;
   };
   let left: string[] = [];
-  let round = 0;
+  let emptyLooks = 0;
   const isSettled = async () => {
     refusal = undefined;
     const contents = new Map((await ownContents(cluster).catch(noteRefusal))?.map((one) => [snapshotIdOf(one), one]));
@@ -45,8 +45,9 @@ export async function removeSnapshots(
       return deleteNext(cluster, id, isAllowed ? content : undefined).catch(noteRefusal);
     };
     left = (await pMap(ids, step, { concurrency: cluster.concurrency })).flatMap((id) => id ?? []);
-    // A second look finds what a request that was under way has made since the first.
-    return ++round > 1 && left.length === 0;
+    // A second look finds what was made during the first: by a request under way, or for a snapshot that then went.
+    emptyLooks = left.length === 0 ? emptyLooks + 1 : 0;
+    return emptyLooks > 1;
   };
   try {
     let before = ids.length;
@@ -64,18 +65,33 @@ export async function removeSnapshots(
 async function deleteNext(cluster: Cluster, id: string, content: KubeObject | undefined): Promise<string | undefined> {
   const contentId = content && idOf(CONTENTS, content);
   const snapshot = (await cluster.get(addressOf(id)))?.view;
+  if (snapshot && isAwaitingContent(snapshot, content)) return id;
   // The controller deletes the content with its snapshot. One that has outlived its namespace is deleted here.
   const [nextId, next] = snapshot ? [id, snapshot] : [contentId, content];
-  if (nextId && next && !next.metadata.deletionTimestamp)
-    await cluster.delete(addressOf(nextId), { uid: next.metadata.uid }).catch(ignoring(409));
+  if (nextId && next && !next.metadata.deletionTimestamp) {
+    const { uid, resourceVersion } = next.metadata;
+    await cluster.delete(addressOf(nextId), { uid, resourceVersion }).catch(ignoring(409));
+  }
   return nextId;
+}
+
+/** A content that has no finalizer yet would go at once, and leave what the driver is cutting in the storage system. */
+function isAwaitingContent(snapshot: KubeObject, content: KubeObject | undefined): boolean {
+  const hasAnswer = isReadyToUse(snapshot) || getAt(snapshot, ["status", "error"]);
+  const hasFinalizer = (object: unknown) => listAt(object, "metadata", "finalizers").length > 0;
+  return !hasAnswer && hasFinalizer(snapshot) && !hasFinalizer(content);
 }
 
 /** Returns false if the content has changed since it was read. */
 async function allowDeletion(cluster: Cluster, content: KubeObject): Promise<boolean> {
   const deletionPolicy = labelOf(content, RESTORED_FROM) ? "Retain" : "Delete";
-  if (textAt(content, "spec", "deletionPolicy") === deletionPolicy && annotationOf(content, BEING_DELETED)) return true;
-  const patch = { metadata: { annotations: { [BEING_DELETED]: "yes" } }, spec: { deletionPolicy } };
+  // The sidecar overlooks a deletion that comes while it cuts the snapshot, until the content next changes.
+  const mayBeOverlooked = content.metadata.deletionTimestamp && isReadyToUse(content) && !isBeingCreated(content);
+  const marks = mayBeOverlooked ? [BEING_DELETED, REMOVING] : [BEING_DELETED];
+  const hasMarks = marks.every((mark) => annotationOf(content, mark));
+  if (textAt(content, "spec", "deletionPolicy") === deletionPolicy && hasMarks) return true;
+  const annotations = Object.fromEntries(marks.map((mark) => [mark, "yes"]));
   const address = addressOf(idOf(CONTENTS, content));
+  const patch = { metadata: { annotations }, spec: { deletionPolicy } };
   return Boolean(await patchSeen(cluster, address, content, patch).catch(ignoring(404, 409)));
 }
