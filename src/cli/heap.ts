@@ -8,12 +8,8 @@ const MARGINS: { percent: number; flags?: string[]; isDue(usage: NodeJS.MemoryUs
   { percent: 200, isDue: ({ arrayBuffers, heapUsed }) => arrayBuffers >= Math.max(32 * MIB, 2 * heapUsed) },
   // With memory to spare, V8 would let the heap grow to four times what is live.
   { percent: 70, isDue: ({ heapUsed }) => heapUsed >= 48 * MIB },
-  // The flags make full collections compact the heap, and keep the space for new objects small.
-  {
-    percent: 15,
-    flags: ["--optimize-for-size", "--semi-space-growth-factor=1"],
-    isDue: ({ heapUsed }) => heapUsed >= 80 * MIB,
-  },
+  // The flag makes full collections compact the heap.
+  { percent: 15, flags: ["--optimize-for-size"], isDue: ({ heapUsed }) => heapUsed >= 80 * MIB },
 ];
 
 /** Once any flag is set, Node compiles its own modules anew, so a small run is left alone. */

@@ -32,7 +32,7 @@ export class Session {
   #isJson: boolean;
   readonly #log: Log;
   readonly #interruption = new Interruption();
-  readonly #heard = { warnings: [] as Warning[], objects: new Map<string, ObjectResult>(), left: {} as LeftBehind };
+  readonly #heard = { warnings: [] as Warning[], objects: [] as ObjectResult[], left: {} as LeftBehind };
   readonly #places = new Places();
   #hasReported = false;
   /** While a question is on the terminal, the events that wait to be logged. */
@@ -61,7 +61,7 @@ export class Session {
       if (event.type === "place" && !this.#places.add(event.place)) return;
       if (event.type === "warning") this.#heard.warnings.push(event.warning);
       if (lasting && this.#heard.warnings.length > lasting.keptWarnings) this.#heard.warnings.shift();
-      if (event.type === "object") this.#heard.objects.set(event.result.id, event.result);
+      if (event.type === "object") this.#heard.objects.push(event.result);
       if (event.type === "left-behind") this.#heard.left = event;
       if (this.#waiting) this.#waiting.push(event);
       else this.#log.event(event);
@@ -125,7 +125,8 @@ export class Session {
     if (process.env.KUBESTOW_DEBUG) writeLines(process.stderr, String((thrown as Error).stack).split("\n"));
     const { warnings, objects, left } = this.#heard;
     const { undo, held, heldInSource } = left;
-    const report = { result: "failed", error, objects: objects.size > 0 ? [...objects.values()] : undefined };
+    const latest = [...new Map(objects.map((result) => [result.id, result])).values()];
+    const report = { result: "failed", error, objects: latest.length > 0 ? latest : undefined };
     if (this.#isJson)
       process.stdout.write(jsonText(this.#places.addedTo({ ...report, held, heldInSource, undo, warnings })));
     else writeLines(process.stdout, leftBehindLines(left));

@@ -9,9 +9,10 @@ import type { UidLink } from "../prepare/item.js";
 export class Ledger {
   /** The steps whose object this run has made, whatever became of them afterwards. */
   readonly created: Step[] = [];
-  readonly #results = new Map<Step, ObjectResult>();
+  readonly #results: (ObjectResult | undefined)[];
   /** Of the objects whose body this run has written, or found in place. */
-  readonly #uids = new Map<Step, string>();
+  readonly #uids: (string | undefined)[];
+  #settled = 0;
 
   /** `earlier` has what a migration's earlier rounds have created or updated. */
   constructor(
@@ -19,48 +20,50 @@ export class Ledger {
     private readonly live: LiveObjects,
     private readonly journal: Journal,
     private readonly earlier: ReadonlyMap<string, ObjectResult> = new Map(),
-  ) {}
+  ) {
+    this.#results = Array(plan.steps.size);
+    this.#uids = Array(plan.steps.size);
+  }
 
   /** In the plan's order. */
   get results(): ObjectResult[] {
     return this.plan.stages.flatMap(({ steps }) =>
-      steps.flatMap((step) => (step.item.isStandIn ? [] : (this.#results.get(step) ?? []))),
+      steps.flatMap((step) => (step.item.isStandIn ? [] : (this.resultOf(step) ?? []))),
     );
   }
 
   get hasFailures(): boolean {
-    for (const result of this.#results.values()) if (isFailure(result)) return true;
-    return false;
+    return this.#results.some(isFailure);
   }
 
   resultOf(step: Step): ObjectResult | undefined {
-    return this.#results.get(step);
+    return this.#results[step.index];
   }
 
   hasFailed(step: Step): boolean {
-    return isFailure(this.#results.get(step));
+    return isFailure(this.resultOf(step));
   }
 
   hasArrived(step: Step): boolean {
-    return this.#uids.has(step);
+    return this.#uids[step.index] !== undefined;
   }
 
   /** The UID of an object in the target, if it is there by now. */
   uidOf = (id: string): string | undefined => {
     const step = this.plan.steps.get(id);
     const present = step && !step.item.skip ? step.live : this.live.get(id);
-    return (step && this.#uids.get(step)) ?? (present?.isDying ? undefined : present?.uid);
+    return (step && this.#uids[step.index]) ?? (present?.isDying ? undefined : present?.uid);
   };
 
   /** Whether a link's target is still to be created or, if it is an owner, to be written. */
   isAwaited = ({ target = "", ownerKind }: UidLink): boolean => {
     const step = this.plan.steps.get(target);
-    if (!step || step.action === "skip" || this.#results.has(step) || this.hasArrived(step)) return false;
+    if (!step || step.action === "skip" || this.resultOf(step) || this.hasArrived(step)) return false;
     return !step.live || (ownerKind !== undefined && writes(step));
   };
 
   arrived(step: Step, uid = "", isOwn = false): void {
-    this.#uids.set(step, uid);
+    this.#uids[step.index] = uid;
     if (isOwn) this.created.push(step);
   }
 
@@ -70,22 +73,25 @@ export class Ledger {
     if (answer.type === "refused" && outcome === "skipped")
       this.journal.warn("denial-tolerated", `${id} is not restored: ${reason}`, id);
     if (changes.length > 0) result.changes = [...changes];
-    this.#results.set(step, (!isFailure(result) && this.earlier.get(id)) || result);
-    this.journal.progress(this.#results.size);
+    if (!this.resultOf(step)) this.#settled++;
+    this.#results[step.index] = (!isFailure(result) && this.earlier.get(id)) || result;
+    this.journal.progress(this.#settled);
   }
 
   /** A field of a settled object has been given its archived value after all. */
   amend(step: Step, field: Path): void {
-    const { changes = [], ...result } = this.#results.get(step) as ObjectResult;
+    const { changes = [], ...result } = this.resultOf(step) as ObjectResult;
     const left = changes.filter(({ path }) => path !== formatPath(field));
     const outcome = result.outcome === "created" ? "created" : "updated";
-    this.#results.set(step, { ...result, outcome, ...(left.length > 0 && { changes: left }) });
+    this.#results[step.index] = { ...result, outcome, ...(left.length > 0 && { changes: left }) };
   }
 
   /** Tells the listener, once the outcomes are final. */
   publish(): void {
-    for (const [{ item }, result] of this.#results) {
-      if (!item.isStandIn) this.journal.emit({ type: "object", result });
+    for (const step of this.plan.steps.values()) {
+      const result = this.resultOf(step);
+      if (!result) continue;
+      if (!step.item.isStandIn) this.journal.emit({ type: "object", result });
       else if (isFailure(result))
         this.journal.warn("namespace-missing", `cannot create ${result.id}: ${result.reason}`, result.id);
     }

@@ -1,7 +1,7 @@
 import { LAST_STAGE } from "../../resourceset/restore-rules.js";
 import type { StageRule } from "../../resourceset/restore-schema.js";
 import { firstMatch } from "../../resourceset/selector.js";
-import { type Items, NONE } from "../prepare/item.js";
+import type { Items } from "../prepare/item.js";
 import { findDependencies, listSharer, REQUIRED } from "./dependencies.js";
 import { dependencyOrder } from "./order.js";
 import { assignPhases, assignStages, canBeReady } from "./stages.js";
@@ -13,14 +13,13 @@ export function arrange(
   rules: readonly StageRule[],
   items: Items,
 ): Pick<Plan, "steps" | "stages"> {
-  const edges = findDependencies(decisions);
-  const edgesOf = (decision: Decision) => edges.get(decision) ?? NONE;
+  const edgesOf = findDependencies(decisions);
   const ordered = dependencyOrder([...decisions.values()], edgesOf, REQUIRED);
   const isLeftHeld = ({ item }: Decision, stage: number) => {
     const selectors = item.hold && item.stage !== stage ? rules[stage]?.leavesHeld : undefined;
     return selectors !== undefined && firstMatch(selectors, item.type, items.read(item)) !== undefined;
   };
-  const staged = assignStages(decisions, edges, rules, isLeftHeld);
+  const staged = assignStages(decisions, edgesOf, rules, isLeftHeld);
   const stageOf = (decision: Decision) => staged.get(decision) ?? rules.length;
   const phaseOf = assignPhases(ordered, (decision) =>
     edgesOf(decision).flatMap(({ on, blocks }) => (blocks && stageOf(on) === stageOf(decision) ? [on] : [])),
@@ -29,7 +28,7 @@ export function arrange(
   const steps = new Map<string, Step>();
   const share = listSharer<Step>();
   for (const decision of ordered) {
-    const { item, serving, action, live, ...rest } = decision;
+    const { index, item, serving, action, live, ...rest } = decision;
     // An edge to a later step is one that a cycle has broken.
     const own = edgesOf(decision).flatMap(({ on: earlier, strength, blocks }) => {
       const on = steps.get(earlier.item.id);
@@ -41,6 +40,7 @@ export function arrange(
     const held = isLeftHeld(decision, stage) && { heldUntil: item.stage ?? rules.length };
     // V8 stores the fields before a spread in less room.
     steps.set(item.id, {
+      index,
       item,
       serving,
       action,

@@ -61,7 +61,7 @@ export function decideAll(input: PlanInput, discovery: Discovery): Map<string, D
     const serving = servingOf(item);
     const { action, live, ...rest } = decide(item, serving, input);
     // V8 stores the fields before a spread in less room.
-    decisions.set(item.id, { item, serving, action, live, ...rest });
+    decisions.set(item.id, { index: decisions.size, item, serving, action, live, ...rest });
   }
   return decisions;
 }

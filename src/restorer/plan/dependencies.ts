@@ -12,8 +12,9 @@ const OWNERSHIP = 1;
 export const REQUIRED = 2;
 
 /** Every reason for one object to come after another. The result may have cycles. */
-export function findDependencies(decisions: Decisions): Map<Decision, readonly Dependency<Decision>[]> {
-  const edges = new Map<Decision, readonly Dependency<Decision>[]>();
+export function findDependencies(decisions: Decisions): (decision: Decision) => readonly Dependency<Decision>[] {
+  const edges = Array<readonly Dependency<Decision>[]>(decisions.size);
+  const edgesOf = ({ index }: Decision) => edges[index] ?? NONE;
   const fromOthers = new Map<Decision, Dependency<Decision>[]>();
   const share = listSharer<Decision>();
   for (const decision of decisions.values()) {
@@ -45,10 +46,10 @@ export function findDependencies(decisions: Decisions): Map<Decision, readonly D
       // It also waits for a create that has failed, which it would otherwise spoil for every rerun.
       if (decision.action !== "skip" && !decision.live && !later.live) add(later, decision, OWNERSHIP, true);
     }
-    edges.set(decision, share(own));
+    edges[decision.index] = share(own);
   }
-  for (const [decision, more] of fromOthers) edges.set(decision, [...(edges.get(decision) ?? []), ...more]);
-  return edges;
+  for (const [decision, more] of fromOthers) edges[decision.index] = [...edgesOf(decision), ...more];
+  return edgesOf;
 }
 
 /** Most objects wait only for their Namespace, as the one before them does. Then they get the same list. */

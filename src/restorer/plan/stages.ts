@@ -13,7 +13,7 @@ import { type Decision, type Decisions, type Dependency, PHASES, type Phase, wri
 /** The first stage that matches each decision, or that needs it. The others, in the last stage, are left out. */
 export function assignStages(
   decisions: Decisions,
-  edges: ReadonlyMap<Decision, readonly Dependency<Decision>[]>,
+  edgesOf: (decision: Decision) => readonly Dependency<Decision>[],
   rules: readonly StageRule[],
   isLeftHeld: (decision: Decision, stage: number) => boolean,
 ): Map<Decision, number> {
@@ -21,7 +21,7 @@ export function assignStages(
   const { ownedBy } = ownershipOf(decisions);
   const isOpen = (decision: Decision) => !stages.has(decision);
   const needs = (decision: Decision, staysHeld: boolean) => [
-    ...(edges.get(decision) ?? []).flatMap(({ on, strength }) => (staysHeld && strength === PREFERRED ? [] : on)),
+    ...edgesOf(decision).flatMap(({ on, strength }) => (staysHeld && strength === PREFERRED ? [] : on)),
     ...decision.item.uidLinks.flatMap(({ target }) => decisions.get(target ?? "") ?? []),
   ];
   for (const [index, rule] of rules.entries()) {

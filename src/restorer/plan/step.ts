@@ -20,6 +20,8 @@ export type Phase = (typeof PHASES)[number];
 
 /** What will happen to one object. */
 export interface Decision {
+  /** Counts up from 0. A list by this takes a fifth of the memory of a Map. */
+  readonly index: number;
   readonly item: Item;
   readonly serving: Readonly<Serving>;
   readonly action: Action;
@@ -35,7 +37,7 @@ export interface Decision {
 export type Decisions = ReadonlyMap<string, Decision>;
 
 /** What a closer look has shown about one decision. */
-export type Finding = { readonly id: string } & Partial<Omit<Decision, "item">>;
+export type Finding = { readonly id: string } & Partial<Omit<Decision, "index" | "item">>;
 
 export function withFindings(decisions: Decisions, findings: readonly Finding[]): Decisions {
   if (findings.length === 0) return decisions;
