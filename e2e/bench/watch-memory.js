@@ -36,7 +36,7 @@ export async function benchMemory(recipient, scaled) {
   await untilIdle(watcher);
   const atEnd = watcher.megabytes();
   const { megabytes, report } = await watcher.stop();
-  const { objects, changes, bases, gaps } = report.counts;
+  const { objects, changes, bases } = report.counts;
   if (objects !== count + Math.min(count, NAMESPACES)) throw new Error(`the watcher ended with ${objects} objects`);
   printRow(
     "watch-memory",
@@ -46,7 +46,7 @@ export async function benchMemory(recipient, scaled) {
     `${Math.round(atStart)} MB after the base`,
     `most in each tenth: ${peaks.join(" ")}`,
     `${Math.round(atEnd)} MB at the end`,
-    `${changes} changes logged, ${bases} bases, ${gaps} gaps`,
+    `${changes} changes logged, ${bases} bases, gaps: ${report.gaps.map(({ reason }) => reason).join(" ") || "none"}`,
   );
 }
 

@@ -2,6 +2,7 @@
 import { CONTENTS, SNAPSHOT_API, SNAPSHOTS } from "../model/own-snapshots.js";
 import { ControlPlane } from "../testing/control-plane.js";
 import { crd, namespace, object } from "../testing/objects.js";
+import { refusal } from "../testing/refusals.js";
 import { removeSnapshots } from "./remove.js";
 
 const NAME = `kubestow-${"0".repeat(24)}`;
@@ -40,18 +41,46 @@ test("removes a content that was made after the contents were listed, for a snap
   expect([await remove(), plane.read(SNAPSHOT), plane.read(CONTENT)]).toEqual([undefined, undefined, undefined]);
 });
 
-test("deletes a snapshot that the controller has just taken up only once its content has a finalizer", async () => {
-  plane.before(
-    ({ verb }) => verb === "delete",
-    () => plane.edit(SNAPSHOT, PROTECTED),
-  );
-  const states = [];
-  for (const step of [() => {}, addContent, () => plane.edit(CONTENT, PROTECTED)]) {
-    step();
-    expect(await remove()).toContain("has not finished");
-    states.push(isDeleting());
+describe("a snapshot that the controller takes up just as it is to be deleted", () => {
+  /** Takes each step at the next look. Returns, for each, whether the deletion had been asked for before it. */
+  async function removeDuring(...steps) {
+    const states = [];
+    plane.before(
+      ({ verb }) => verb === "delete",
+      () => plane.edit(SNAPSHOT, PROTECTED),
+    );
+    plane.hooks.push((request, forward) => {
+      if (request.verb === "list" && plane.read(SNAPSHOT).metadata.finalizers && steps.length > 0) {
+        states.push(isDeleting());
+        steps.shift()();
+      }
+      return forward();
+    });
+    await remove();
+    return states;
   }
-  expect(states).toEqual([false, false, true]);
+  const nothing = () => {};
+  const protect = () => plane.edit(CONTENT, PROTECTED);
+
+  test("waits until its content has a finalizer", async () => {
+    expect(await removeDuring(nothing, addContent, protect, nothing)).toEqual([false, false, false, true]);
+  });
+
+  test("waits no longer for a user who may not patch that", async () => {
+    plane.hooks.push(({ verb }, forward) =>
+      verb === "patch" ? Promise.reject(refusal(403, "Forbidden", "no")) : forward(),
+    );
+    expect(await removeDuring(addContent, protect, nothing)).toEqual([false, false, true]);
+  });
+
+  test("waits no longer once the driver has cut it", async () => {
+    const cut = () => plane.edit(SNAPSHOT, { status: { creationTime: "2026-01-01T00:00:00Z" } });
+    expect(await removeDuring(nothing, cut, nothing)).toEqual([false, false, true]);
+  });
+
+  test("is marked for deletion in the end, if the controller has stopped", async () => {
+    expect([await removeDuring(nothing, nothing), isDeleting()]).toEqual([[false, false], true]);
+  });
 });
 
 test("deletes a snapshot that no controller has seen", async () => {

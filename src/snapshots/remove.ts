@@ -34,6 +34,8 @@ export async function removeSnapshots(
   };
   let left: string[] = [];
   let emptyLooks = 0;
+  // After this, deletion is asked for in any case, so that a controller which is down finds it later.
+  const patientUntil = cluster.now() + waitMs / 2;
   const isSettled = async () => {
     refusal = undefined;
     const contents = new Map((await ownContents(cluster).catch(noteRefusal))?.map((one) => [snapshotIdOf(one), one]));
@@ -42,9 +44,14 @@ export async function removeSnapshots(
       // Without the right to patch, a content that has the policy Delete still goes with its snapshot.
       const isAllowed = content ? await allowDeletion(cluster, content).catch(noteRefusal) : true;
       if (isAllowed === false) return id;
-      return deleteNext(cluster, id, isAllowed ? content : undefined).catch(noteRefusal);
+      const snapshot = (await cluster.get(addressOf(id)))?.view;
+      if (snapshot && cluster.now() < patientUntil && isAwaitingContent(snapshot, content)) return id;
+      if (snapshot) return deleteSeen(cluster, id, snapshot);
+      // The controller deletes the content with its snapshot. One that has outlived its namespace is deleted here.
+      return content && isAllowed ? deleteSeen(cluster, idOf(CONTENTS, content), content) : undefined;
     };
-    left = (await pMap(ids, step, { concurrency: cluster.concurrency })).flatMap((id) => id ?? []);
+    const found = await pMap(ids, (id) => step(id).catch(noteRefusal), { concurrency: cluster.concurrency });
+    left = found.flatMap((id) => id ?? []);
     // A second look finds what was made during the first: by a request under way, or for a snapshot that then went.
     emptyLooks = left.length === 0 ? emptyLooks + 1 : 0;
     return emptyLooks > 1;
@@ -61,23 +68,16 @@ export async function removeSnapshots(
   );
 }
 
-/** Takes the next step, and returns the ID of what was still there. */
-async function deleteNext(cluster: Cluster, id: string, content: KubeObject | undefined): Promise<string | undefined> {
-  const contentId = content && idOf(CONTENTS, content);
-  const snapshot = (await cluster.get(addressOf(id)))?.view;
-  if (snapshot && isAwaitingContent(snapshot, content)) return id;
-  // The controller deletes the content with its snapshot. One that has outlived its namespace is deleted here.
-  const [nextId, next] = snapshot ? [id, snapshot] : [contentId, content];
-  if (nextId && next && !next.metadata.deletionTimestamp) {
-    const { uid, resourceVersion } = next.metadata;
-    await cluster.delete(addressOf(nextId), { uid, resourceVersion }).catch(ignoring(409));
-  }
-  return nextId;
+/** Returns the ID, since the object may stay for a while. */
+async function deleteSeen(cluster: Cluster, id: string, { metadata }: KubeObject): Promise<string> {
+  const { uid, resourceVersion, deletionTimestamp } = metadata;
+  if (!deletionTimestamp) await cluster.delete(addressOf(id), { uid, resourceVersion }).catch(ignoring(409));
+  return id;
 }
 
 /** A content that has no finalizer yet would go at once, and leave what the driver is cutting in the storage system. */
 function isAwaitingContent(snapshot: KubeObject, content: KubeObject | undefined): boolean {
-  const hasAnswer = isReadyToUse(snapshot) || getAt(snapshot, ["status", "error"]);
+  const hasAnswer = ["readyToUse", "creationTime", "error"].some((key) => getAt(snapshot, ["status", key]));
   const hasFinalizer = (object: unknown) => listAt(object, "metadata", "finalizers").length > 0;
   return !hasAnswer && hasFinalizer(snapshot) && !hasFinalizer(content);
 }
